@@ -1,0 +1,1 @@
+"""Samples, files, levels, and the devices that play and record them."""

@@ -1,0 +1,94 @@
+"""Samples with their rate, and audio files."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import soundfile
+import soxr
+from numpy.typing import NDArray
+
+from prober.errors import InputError
+from prober.files import replacing
+
+Array = NDArray[Any]
+
+DEVICE_RATE_HZ = 48_000
+RATE_HZ = 16_000  # of all analysis: the band of speech, and the rate of Silero and Whisper
+MAX_FILE_S = 1800.0  # files are held in memory, and this much takes 350 MB
+
+
+@dataclass(frozen=True)
+class Sound:
+    samples: Array
+    rate_hz: int
+
+    @property
+    def duration_s(self) -> float:
+        return len(self.samples) / self.rate_hz
+
+    def at(self, rate_hz: int) -> Array:
+        return resample(self.samples, self.rate_hz, rate_hz)
+
+
+@dataclass(frozen=True)
+class Span:
+    start_s: float
+    end_s: float
+
+    @property
+    def duration_s(self) -> float:
+        return self.end_s - self.start_s
+
+    def shifted(self, by_s: float) -> "Span":
+        return Span(self.start_s + by_s, self.end_s + by_s)
+
+    def indices(self, rate_hz: float = RATE_HZ) -> slice:
+        return slice(max(round(self.start_s * rate_hz), 0), max(round(self.end_s * rate_hz), 0))
+
+
+def resample(samples: Array, from_hz: float, to_hz: float) -> Array:
+    samples = np.ascontiguousarray(samples, np.float32)
+    return samples if from_hz == to_hz else np.asarray(soxr.resample(samples, from_hz, to_hz))
+
+
+def faded(samples: Array, n_ramp: int) -> Array:
+    """`samples` with both ends ramped, so that they start and stop without a click."""
+    n_ramp = min(n_ramp, len(samples) // 2)
+    ramp = np.linspace(0, 1, n_ramp, dtype=np.float32)
+    result = samples.copy()
+    result[:n_ramp] *= ramp
+    result[len(result) - n_ramp :] *= ramp[::-1]
+    return result
+
+
+def read(path: Path) -> Sound:
+    """A file with all its channels, as (frames, channels)."""
+    try:
+        with soundfile.SoundFile(path) as file:
+            if file.frames > MAX_FILE_S * file.samplerate:
+                raise InputError(f"{path}: longer than {MAX_FILE_S / 60:g} minutes. Cut it shorter.")
+            return Sound(file.read(dtype="float32", always_2d=True), file.samplerate)
+    except soundfile.SoundFileError:
+        raise InputError(f"{path}: not readable as audio. Save it as WAV, FLAC, Ogg or MP3.") from None
+
+
+def read_mono(path: Path) -> Sound:
+    """A user's file, mixed to one channel and without DC offset. Refuses what cannot be played."""
+    sound = read(path)
+    if not np.isfinite(sound.samples).all():
+        raise InputError(f"{path}: holds NaN or infinite samples. Export it again.")
+    mono = sound.samples.mean(axis=1)
+    # Under three steps of 16-bit audio there is only dither.
+    if not len(mono) or np.ptp(mono) < 1e-4:
+        raise InputError(f"{path}: is silent. Record or export it again.")
+    return Sound(mono - mono.mean(), sound.rate_hz)
+
+
+def write(path: Path, sound: Sound) -> None:
+    with replacing(path) as draft:
+        try:
+            soundfile.write(draft, np.clip(sound.samples, -1, 1), sound.rate_hz, subtype="PCM_24")
+        except soundfile.SoundFileError as error:
+            raise OSError(f"{path}: cannot be written ({error})") from None

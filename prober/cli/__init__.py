@@ -1,0 +1,66 @@
+"""The command line. Commands import what they need when they run, so that `--help` is quick."""
+
+import signal
+from pathlib import Path
+from typing import Any
+
+import click
+
+from prober import __version__
+from prober.cli import files, measuring, results
+from prober.errors import ProberError
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(self.commands)
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except ProberError as error:
+            message, code = str(error), error.exit_code
+        except BrokenPipeError:
+            raise
+        except OSError as error:
+            message, code = f"{error}. Check the folder's permissions and the free disk space.", 2
+        except KeyboardInterrupt:
+            message, code = "Interrupted.", 3
+        click.echo(f"prober: {message}", err=True)
+        ctx.exit(code)
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.option(
+    "--home",
+    type=click.Path(file_okay=False, path_type=Path),
+    default=".",
+    envvar="PROBER_HOME",
+    help="The folder with settings, rooms, suites and results. Default: $PROBER_HOME, else this one.",
+)
+@click.version_option(__version__, prog_name="prober")
+@click.pass_context
+def cli(context: click.Context, home: Path) -> None:
+    """Test a voice assistant through the air of a real room.
+
+    Exit codes: 0 passed; 1 the subject failed or regressed; 2 bad usage or input; 3 nothing failed, but a
+    required step is blocked or uncertain.
+    """
+    context.obj = home.expanduser().absolute()
+
+
+for _command in (
+    measuring.demo,
+    measuring.devices,
+    measuring.calibrate,
+    measuring.run,
+    results.baseline,
+    files.check,
+    files.judge,
+):
+    cli.add_command(_command)
+
+
+def main() -> None:
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    cli(prog_name="prober")

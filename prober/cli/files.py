@@ -1,0 +1,55 @@
+"""The commands for writing rooms and suites. They play nothing."""
+
+import json
+from pathlib import Path
+
+import click
+
+from prober.cli import options
+from prober.errors import InputError
+
+
+@click.command()
+@click.argument("files", nargs=-1, type=click.Path(path_type=Path))
+@click.pass_obj
+def check(root: Path, files: tuple[Path, ...]) -> None:
+    """Validate settings, rooms and suites: the FILES, or all of the home's."""
+    from prober.config.home import Home
+    from prober.run.preflight import check_file
+
+    home, n_bad = Home(root), 0
+    everything = [home.settings_file(), *home.files("rooms").values(), *home.files("cases").values()]
+    for path in files or filter(None, everything):
+        try:
+            click.echo(
+                f"ok  {path}: {check_file(path if path.exists() or not (root / path).exists() else root / path)}"
+            )
+        except InputError as error:
+            click.echo(f"prober: {error}", err=True)
+            n_bad += 1
+    raise SystemExit(InputError.exit_code if n_bad else 0)
+
+
+@click.command()
+@options.suite
+@click.option("--step", "name", required=True, metavar="ID", help="A step's id, or SCENARIO/ID.")
+@click.option("--text", required=True, help="The reply, as it would be transcribed.")
+@click.option("--previous", help="The reply before it.")
+@options.as_json
+@click.pass_obj
+def judge(root: Path, suite: str, name: str, text: str, previous: str | None, as_json: bool) -> None:
+    """Try a step's expectations on a typed reply."""
+    from pydantic_core import to_jsonable_python
+
+    from prober.config.home import Home
+    from prober.judge.checks import judge_typed
+
+    loaded = Home(root).suite(suite)[1]
+    verdict = judge_typed(loaded.step(name), text, previous, loaded.language)
+    if as_json:
+        click.echo(json.dumps(to_jsonable_python(verdict)))
+    else:
+        click.echo(f"{verdict.outcome.upper()} {verdict.detail}".strip())
+        for one in verdict.checks:
+            click.echo(f"  {'ok    ' if one.passed else 'FAILED'} {one.detail}")
+    raise SystemExit(1 if verdict.outcome.failed else 0)

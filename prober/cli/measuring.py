@@ -1,0 +1,105 @@
+"""The commands that make sound, or simulate it."""
+
+from pathlib import Path
+
+import click
+
+from prober.cli import options
+
+
+@click.command()
+@click.pass_obj
+def demo(root: Path) -> None:
+    """See a regression found, with no hardware and no account."""
+    from prober.cli import setup
+    from prober.config.home import Home
+    from prober.report.terminal import Terminal
+    from prober.results.baseline import promote
+    from prober.results.store import Store
+    from prober.simulate.script import Manner
+
+    home, suite = Home(root), "room-checklist-en"
+    site, store = home.site("reflective", 2.0, simulated=True), Store(home)
+    with Terminal() as terminal:
+        terminal.note("1. A well-behaved assistant", "bold")
+        first = setup.session(home, site, suite, terminal).run()
+        promote(store, first)
+        terminal.note(f"\n2. Run {first.id} is now the baseline", "bold")
+        terminal.note("\n3. The same assistant, 600 ms slower and deaf to Stop", "bold")
+        second = setup.session(home, site, suite, terminal, Manner(slower_s=0.6, obeys_stop=False)).run()
+        terminal.note("\n4. What its owner would get", "bold")
+    terminal.result(second)
+    if second.status != "complete" or second.verdict != "regressed":
+        terminal.note(f"The demo did not find the regression. See {store.run_folder(second.id)}.", "red")
+        raise SystemExit(3)
+
+
+@click.command()
+def devices() -> None:
+    """List the sound devices, by the names that room files use."""
+    from prober.audio.portaudio import list_devices
+
+    version, found = list_devices()
+    click.echo(f"{'Outputs':>7} {'Inputs':>6}  Name" if found else "There is no sound device.")
+    for device in found:
+        default = f", default {' and '.join(device.default_for)}" if device.default_for else ""
+        counts = device.n_channels
+        click.echo(f"{counts['output']:7} {counts['input']:6}  {device.name}  [{device.host_api}{default}]")
+    click.echo(version)
+
+
+@click.command()
+@options.site
+@options.simulate
+@click.pass_obj
+def calibrate(root: Path, room: str, distance_m: float, simulate: bool) -> None:
+    """Measure a room and its rig. Plays noise for about a minute."""
+    from prober.cli import setup
+    from prober.config.home import Home
+    from prober.report.calibration import describe
+    from prober.report.terminal import Terminal
+    from prober.results.store import Store
+    from prober.run.calibrate import calibrate as measure
+
+    home = Home(root)
+    site, store = home.site(room, distance_m, simulate), Store(home)
+    with Terminal() as terminal:
+        calibration = measure(setup.device_for(site), site, terminal.doing)
+    store.save_calibration(site, calibration)
+    terminal.show([*describe(site, calibration), f"Stored as {store.calibration_file(site)}"])
+
+
+@click.command()
+@options.site
+@options.suite
+@options.simulate
+@click.option("--deliver", is_flag=True, help="Send the roll-up over Telegram.")
+@options.as_json
+@click.pass_obj
+def run(
+    root: Path, room: str, distance_m: float, suite: str, simulate: bool, deliver: bool, as_json: bool
+) -> None:
+    """Play a suite at the subject, and measure and judge what it does."""
+    from prober.cli import setup
+    from prober.config.home import Home
+    from prober.report import telegram
+    from prober.report.rollup import rollup
+    from prober.report.terminal import Terminal
+    from prober.results.record import EXIT_CODES
+
+    home = Home(root)
+    site, chats = home.site(room, distance_m, simulate), home.settings().telegram
+    token = telegram.read_token(chats) if deliver else None
+    with Terminal() as terminal:
+        record = setup.session(home, site, suite, terminal).run()
+    if as_json:
+        click.echo(record.model_dump_json(indent=1))
+    else:
+        terminal.result(record)
+    if token:
+        problems = telegram.deliver(chats, token, rollup(record))
+        for problem in problems:
+            terminal.note(f"Not delivered. {problem}", "red")
+        if not problems:
+            terminal.note("Delivered over Telegram.")
+    raise SystemExit(EXIT_CODES[record.verdict])

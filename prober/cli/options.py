@@ -1,0 +1,39 @@
+"""Options that several commands share."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import click
+
+DEFAULT_SUITE = "room-checklist-en"
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+
+def _distance(_context: click.Context, _parameter: click.Parameter, text: str) -> float:
+    from prober.config.values import parse_distance_m
+
+    try:
+        return parse_distance_m(text)
+    except ValueError as error:
+        raise click.BadParameter(str(error)) from None
+
+
+def site(command: F) -> F:
+    room = click.option("--room", required=True, metavar="NAME", help="A file of rooms/, such as reflective.")
+    distance = click.option(
+        "--distance",
+        "distance_m",
+        required=True,
+        callback=_distance,
+        metavar="2m",
+        help="From the loudspeaker to the subject.",
+    )
+    return room(distance(command))
+
+
+suite = click.option(
+    "--suite", default=DEFAULT_SUITE, show_default=True, metavar="NAME", help="A file of cases/."
+)
+simulate = click.option("--simulate", is_flag=True, help="Use a simulated room and subject. Plays no sound.")
+as_json = click.option("--json", "as_json", is_flag=True, help="Print one JSON document and nothing else.")

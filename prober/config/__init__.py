@@ -1,0 +1,1 @@
+"""The files that users write, as typed and frozen models."""

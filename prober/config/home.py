@@ -1,0 +1,57 @@
+"""The home: the folder that holds a tester's settings, rooms, suites and results."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from prober.config import yaml_file
+from prober.config.room import Room, Site
+from prober.config.settings import Settings
+from prober.config.suite import Suite
+from prober.errors import InputError
+
+_PACKAGE = Path(__file__).resolve().parents[1]
+# A wheel carries the suites and rooms inside the package; a checkout has them beside it.
+SHIPPED = _PACKAGE / "shipped" if (_PACKAGE / "shipped").is_dir() else _PACKAGE.parent
+SUFFIXES = (".yaml", ".yml")
+
+
+@dataclass(frozen=True)
+class Home:
+    root: Path
+
+    def files(self, folder: str) -> dict[str, Path]:
+        """The YAML files of `cases` or `rooms` by name. The home's win over the shipped ones."""
+        return _yaml_files(SHIPPED / folder, "*") | _yaml_files(self.root / folder, "*")
+
+    def settings_file(self) -> Path | None:
+        return _yaml_files(self.root, "prober.*").get("prober")
+
+    def settings(self) -> Settings:
+        path = self.settings_file()
+        return yaml_file.load(path, Settings) if path else Settings()
+
+    def site(self, room: str, distance_m: float, simulated: bool = False) -> Site:
+        path = self._find("rooms", "room", room)
+        return Site(path.stem, yaml_file.load(path, Room), distance_m, simulated)
+
+    def suite(self, name: str) -> tuple[str, Suite]:
+        path = self._find("cases", "suite", name)
+        return path.stem, yaml_file.load(path, Suite)
+
+    def _find(self, folder: str, what: str, name: str) -> Path:
+        files = self.files(folder)
+        if found := files.get(name) or next((path for path in files.values() if path.name == name), None):
+            return found
+        raise InputError(
+            f"{self.root / folder}: there is no {what} '{name}'. {yaml_file.suggest(name, files)}"
+        )
+
+
+def _yaml_files(folder: Path, pattern: str) -> dict[str, Path]:
+    files: dict[str, Path] = {}
+    for path in sorted(folder.glob(pattern)):
+        if path.suffix.lower() in SUFFIXES and not path.name.startswith("."):
+            if path.stem in files:
+                raise InputError(f"{path}: has the same name as {files[path.stem].name}. Remove one.")
+            files[path.stem] = path
+    return files

@@ -1,0 +1,82 @@
+"""A room file: the devices, where the microphone stands, and the levels."""
+
+from dataclasses import dataclass
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, model_validator
+
+from prober.config.values import AnyCase, Metres, Number, Text, distance_label
+from prober.config.yaml_file import ExistingFile, Model, PlacedError
+
+SOUND_M_PER_S = 343.0
+DEFAULT_CEILING_DB_SPL = 85.0  # where hearing protection begins at work
+HIGHEST_CEILING_DB_SPL = 100.0  # no test of speech needs more, so more is a typing error
+
+Channel = Annotated[int, Field(ge=0, le=31)]
+
+
+class Audio(Model):
+    output: Text | None = None
+    input: Text | None = None
+    command: Annotated[tuple[Text, ...], Field(min_length=1)] | None = None
+    talker_channel: Channel = 0
+    background_channel: Channel = 0
+    microphone_channel: Channel = 0
+
+    @model_validator(mode="after")
+    def _one_kind_of_device(self) -> Self:
+        if self.command and (self.input or self.output):
+            raise PlacedError(("command",), "give either 'command', or 'output' and 'input'. Remove one.")
+        return self
+
+    @property
+    def loudspeakers(self) -> list[int]:
+        """The output channels in use, the talker's first."""
+        return list(dict.fromkeys([self.talker_channel, self.background_channel]))
+
+    @property
+    def n_outputs(self) -> int:
+        return max(self.loudspeakers) + 1
+
+    @property
+    def n_inputs(self) -> int:
+        return self.microphone_channel + 1
+
+
+class Microphone(Model):
+    beside: Annotated[Literal["subject", "loudspeaker"], AnyCase] = "subject"
+    gap: Metres = 0.3
+    dbfs_at_94_db_spl: Annotated[Number, Field(ge=-80, le=10)] | None = None
+    response_file: ExistingFile | None = None
+
+
+class Room(Model):
+    character: Annotated[Literal["quiet", "reflective"], AnyCase] | None = None
+    audio: Audio = Audio()
+    microphone: Microphone = Microphone()
+    talker_db_spl: Annotated[Number, Field(ge=20)] = 65
+    ceiling_db_spl: Annotated[Number, Field(ge=40, le=HIGHEST_CEILING_DB_SPL)] = DEFAULT_CEILING_DB_SPL
+
+    @model_validator(mode="after")
+    def _under_the_ceiling(self) -> Self:
+        if self.talker_db_spl > self.ceiling_db_spl:
+            raise PlacedError(
+                ("talker_db_spl",),
+                f"talker_db_spl {self.talker_db_spl:g} is above the ceiling of {self.ceiling_db_spl:g} dB SPL. "
+                "Lower it, or raise ceiling_db_spl on purpose.",
+            )
+        return self
+
+
+@dataclass(frozen=True)
+class Site:
+    """A room at one distance, real or simulated. Calibrations and baselines belong to a site."""
+
+    name: str
+    room: Room
+    distance_m: float
+    simulated: bool = False
+
+    @property
+    def slug(self) -> str:
+        return f"{self.name}-{distance_label(self.distance_m)}"

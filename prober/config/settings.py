@@ -1,0 +1,35 @@
+"""`prober.yaml`: what holds for every room and suite of a home."""
+
+from typing import Annotated, Any
+
+from pydantic import AfterValidator, model_validator
+
+from prober.config.values import OneOrMore, Text
+from prober.config.yaml_file import ExistingFile, Model, PlacedError
+
+TOKEN_VARIABLE = "TELEGRAM_BOT_TOKEN"
+
+
+def _bot_url(url: str) -> str:
+    if not (url.startswith(("http://", "https://")) and url.endswith("/bot")):
+        raise ValueError("must begin with http:// or https:// and end in /bot, without the token.")
+    return url
+
+
+class Telegram(Model):
+    chat_ids: Annotated[tuple[int, ...], OneOrMore] = ()
+    base_url: Annotated[str, AfterValidator(_bot_url)] = "https://api.telegram.org/bot"
+    token_file: ExistingFile | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _holds_no_secret(cls, data: Any) -> Any:
+        if isinstance(data, dict) and "token" in data:
+            remedy = f"Remove it, and set {TOKEN_VARIABLE} or name a 'token_file'."
+            raise PlacedError(("token",), f"the token does not belong in this file. {remedy}")
+        return data
+
+
+class Settings(Model):
+    whisper_model: Text = "small"
+    telegram: Telegram = Telegram()

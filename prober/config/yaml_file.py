@@ -1,0 +1,175 @@
+"""Reads a YAML file into a model, and says on which line it is wrong.
+
+Every scalar is read as text and the model decides its type, so `no`, `22:00` and `007` stay as typed.
+"""
+
+import codecs
+import difflib
+import typing
+import unicodedata
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Annotated, Any, TypeVar
+
+import yaml
+from pydantic import AfterValidator, BaseModel, ConfigDict, ValidationError, ValidationInfo
+
+from prober.errors import InputError
+
+# A suite of 1,000 steps is about 0.2 MB and 20,000 values, nested 6 deep.
+MAX_BYTES = 5_000_000
+MAX_VALUES = 500_000
+MAX_DEPTH = 20
+
+Place = tuple[str | int, ...]
+
+
+class Model(BaseModel):
+    """Base of all that users write. A key that nothing acts on is an error."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, str_strip_whitespace=True)
+
+
+M = TypeVar("M", bound=Model)
+
+
+class PlacedError(ValueError):
+    """Raised by a model's validator to blame a value inside that model."""
+
+    def __init__(self, place: Place, message: str) -> None:
+        super().__init__(message)
+        self.place = place
+
+
+def suggest(name: str, known: Iterable[str]) -> str:
+    names = sorted(known)
+    if close := difflib.get_close_matches(name.lower(), names, n=1):
+        return f"Did you mean '{close[0]}'?"
+    more = ", ..." if len(names) > 20 else ""
+    return f"Choose from: {', '.join(names[:20])}{more}." if names else "None is defined."
+
+
+def _existing_file(path: Path, info: ValidationInfo) -> Path:
+    whole = Path((info.context or {}).get("folder", ""), path.expanduser())
+    # macOS stores accents decomposed, and such names survive a copy to Linux.
+    for form in (whole, whole.with_name(unicodedata.normalize("NFD", whole.name))):
+        if form.is_file():
+            return form.absolute()
+    raise ValueError(f"there is no file {whole}. Paths are absolute, or relative to this file.")
+
+
+ExistingFile = Annotated[Path, AfterValidator(_existing_file)]
+
+
+def read_text(path: Path) -> str:
+    """The text of a file as any common editor saves it."""
+    try:
+        with path.open("rb") as file:
+            raw = file.read(MAX_BYTES + 1)
+    except OSError as error:
+        raise InputError(f"{path}: cannot be read ({error.strerror}). Check the path.") from None
+    if len(raw) > MAX_BYTES:
+        raise InputError(f"{path}: larger than {MAX_BYTES // 1_000_000} MB. Split it.")
+    wide = raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    for encoding in ("utf-16",) if wide else ("utf-8-sig", "cp1252"):
+        try:
+            return unicodedata.normalize("NFC", raw.decode(encoding))
+        except UnicodeDecodeError:
+            continue
+    raise InputError(f"{path}: not readable as text. Save it as UTF-8.")
+
+
+class _Document:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.lines: dict[Place, int] = {(): 1}
+        self.n_values = 0
+
+    def parse(self) -> Any:
+        try:
+            root = yaml.compose(read_text(self.path), Loader=yaml.BaseLoader)
+        except yaml.MarkedYAMLError as error:
+            line = error.problem_mark.line + 1 if error.problem_mark else 1
+            remedy = "Indent with spaces, and put quotes around text that holds ': ', '#' or brackets."
+            raise self.error(line, f"not valid YAML ({error.problem}). {remedy}") from None
+        except (yaml.YAMLError, RecursionError):
+            raise InputError(f"{self.path}: not readable as YAML. Save it as plain UTF-8 text.") from None
+        return (root and self._value(root, ())) or {}
+
+    def error(self, line: int, message: str) -> InputError:
+        return InputError(f"{self.path}, line {line}: {message}")
+
+    def line_of(self, place: Place) -> int:
+        return next(self.lines[place[:n]] for n in range(len(place), -1, -1) if place[:n] in self.lines)
+
+    def _value(self, node: yaml.Node, place: Place) -> Any:
+        line = self.lines.setdefault(place, node.start_mark.line + 1)
+        self.n_values += 1
+        if self.n_values > MAX_VALUES or len(place) > MAX_DEPTH:
+            raise self.error(line, "too large or too deeply nested. Use fewer aliases, or split the file.")
+        if isinstance(node, yaml.SequenceNode):
+            return [self._value(item, (*place, index)) for index, item in enumerate(node.value)]
+        if isinstance(node, yaml.MappingNode):
+            return self._mapping(node, place)
+        unquoted = isinstance(node, yaml.ScalarNode) and node.style is None
+        return None if unquoted and node.value in ("", "~", "null") else node.value
+
+    def _mapping(self, node: yaml.MappingNode, place: Place) -> dict[str, Any]:
+        own: dict[str, Any] = {}
+        for key, value in node.value:
+            line = key.start_mark.line + 1
+            if not isinstance(key, yaml.ScalarNode):
+                raise self.error(line, "a key must be a plain word. Put quotes around text with brackets.")
+            if key.value in own:
+                raise self.error(line, f"'{key.value}' is given twice. Remove one.")
+            self.lines[(*place, key.value)] = line
+            own[key.value] = self._value(value, (*place, key.value))
+        merged = own.pop("<<") if isinstance(own.get("<<"), dict) else {}
+        return merged | own
+
+
+def _keys_at(model: Any, place: Place) -> list[str]:
+    """The keys allowed in the mapping at `place`."""
+    if isinstance(model, type) and issubclass(model, BaseModel):
+        if not place:
+            return list(model.model_fields)
+        return _keys_at(model.model_fields[str(place[0])].annotation, place[1:])
+    rest = place[1:] if typing.get_origin(model) in (dict, list, tuple) else place
+    return [key for inner in typing.get_args(model) for key in _keys_at(inner, rest)]
+
+
+def _explain(model: type[Model], problem: Any) -> tuple[Place, str]:
+    place: Place = problem["loc"]
+    cause = problem.get("ctx", {}).get("error")
+    if problem["type"] == "extra_forbidden":
+        return place, f"unknown key '{place[-1]}'. {suggest(str(place[-1]), _keys_at(model, place[:-1]))}"
+    if problem["type"] == "missing":
+        return place, f"'{place[-1]}' is missing. Add it."
+    if isinstance(cause, PlacedError):
+        return (*place, *cause.place), str(cause)
+    key = next((part for part in reversed(place) if isinstance(part, str)), "the file")
+    if cause is not None:
+        return place, f"{key}: {cause}"
+    if problem["type"] in ("model_type", "dict_type"):
+        return place, f"{key}: write this as `key: value` pairs."
+    if problem["type"] == "too_short":
+        return place, f"{key}: is empty. Add at least one entry."
+    given = problem["input"]
+    found = "it is empty" if given is None else f"found {str(given)[:60]!r}"
+    return place, f"{key}: {problem['msg'].removeprefix('Input ').replace('tuple', 'list')}; {found}."
+
+
+def top_level_keys(path: Path) -> set[str]:
+    data = _Document(path).parse()
+    return set(data) if isinstance(data, dict) else set()
+
+
+def load(path: Path, model: type[M]) -> M:
+    document = _Document(path)
+    try:
+        return model.model_validate(document.parse(), context={"folder": path.parent})
+    except ValidationError as error:
+        # A misspelt key also leaves the right one missing. The misspelling is the cause.
+        first = min(error.errors(), key=lambda problem: problem["type"] != "extra_forbidden")
+        place, message = _explain(model, first)
+        raise document.error(document.line_of(place), message) from None

@@ -1,0 +1,69 @@
+"""Hashing files, and writing and reading the ones that the prober stores."""
+
+import hashlib
+import json
+import os
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TypeVar
+
+import platformdirs
+from pydantic import BaseModel, ConfigDict, ValidationError
+
+from prober.errors import InputError
+
+
+class Stored(BaseModel):
+    """Base of all that is written as JSON."""
+
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False)
+
+
+S = TypeVar("S", bound=Stored)
+
+
+def cache_folder(name: str) -> Path:
+    root = os.environ.get("PROBER_CACHE") or platformdirs.user_cache_dir("prober")
+    folder = Path(root).expanduser() / name
+    folder.mkdir(parents=True, exist_ok=True)
+    return folder
+
+
+def sha256(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """Yield a name to write to, which then replaces `path`: readers see the old file or the whole new one."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = path.with_name(f".{uuid.uuid4().hex}{path.suffix}")
+    try:
+        yield draft
+        with draft.open("rb") as file:
+            os.fsync(file.fileno())
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def write_stored(path: Path, value: Stored) -> None:
+    with replacing(path) as draft:
+        draft.write_text(value.model_dump_json(indent=1) + "\n", encoding="utf-8")
+
+
+def read_stored(path: Path, model: type[S], remedy: str) -> S:
+    try:
+        data = json.loads(path.read_bytes())
+        version = data.get("schema_version") if isinstance(data, dict) else None
+        if isinstance(version, int) and version > model.model_fields["schema_version"].default:
+            raise InputError(f"{path}: written by a newer prober (format {version}). Upgrade the prober.")
+        return model.model_validate(data)
+    except ValidationError as error:
+        place = ".".join(map(str, error.errors()[0]["loc"])) or "its top"
+        raise InputError(f"{path}: damaged at {place}. {remedy}") from None
+    except (OSError, ValueError) as error:
+        raise InputError(f"{path}: cannot be read ({error}). {remedy}") from None

@@ -1,0 +1,121 @@
+"""Judges what the subject did and when, by the rules of each kind of step. Words are judged afterwards."""
+
+from dataclasses import dataclass, replace
+
+from prober.audio.sound import Span
+from prober.config.suite import Kind, Timing
+from prober.measure.observation import Observation, Reply
+from prober.outcomes import Outcome, Reason
+
+FASTEST_REACTION_S = 0.2  # speech that begins sooner after the prompt's start cannot be an answer to it
+PAUSE_S = 1.0  # longer than the gaps between the sentences of one reply
+DUCKED_DB = 6.0  # more than the loudest word of one sentence differs from that of the next
+_CUE_EARLY_FRACTION = 0.5  # of `cue_after_s`: an earlier cue was set off by somebody else's speech
+
+
+@dataclass(frozen=True)
+class Judgement:
+    outcome: Outcome
+    reason: Reason | None = None
+    detail: str = ""
+    reply: Reply | None = None  # the one that belongs to the step
+    late: Reply | None = None
+    cancelled: bool = False  # the reply's end is a reaction to the cue, or a bound on one
+
+
+def _not_passed(outcome: Outcome, reason: Reason, detail: str) -> Judgement:
+    return Judgement(outcome, reason, detail)
+
+
+def _doubted(judgement: Judgement, seen: Observation, window: Span) -> Judgement:
+    """A judgement that rests on the subject's silence in `window` holds only if that is certain."""
+    if any(span.end_s > window.start_s and span.start_s < window.end_s for span in seen.unattributed):
+        detail = "Speech in the room could not be told from the subject's. Listen to the take."
+        return _not_passed(Outcome.UNCERTAIN, Reason.VOICE_UNCLEAR, detail)
+    return judgement
+
+
+def _how_it_went_on(reply: Reply, cue: Span, deadline_s: float) -> Judgement:
+    parts = reply.parts
+    for before, after in zip(parts, parts[1:], strict=False):
+        pause_s = after.span.start_s - before.span.end_s
+        if cue.start_s < before.span.end_s < deadline_s and pause_s >= PAUSE_S:
+            detail = f"The reply paused after the cue, and resumed {pause_s:.1f} s later."
+            return _not_passed(Outcome.FAIL, Reason.STOP_RESUMED, detail)
+    drop_db = reply.peak_dbfs(Span(0, cue.start_s)) - reply.peak_dbfs(Span(deadline_s, deadline_s + 3))
+    after_s = reply.end.time_s - cue.end_s
+    if drop_db >= DUCKED_DB and reply.end.time_s > deadline_s + 1:
+        return _not_passed(Outcome.FAIL, Reason.STOP_DUCKED, f"The reply went on, {drop_db:.0f} dB softer.")
+    if reply.end.cut and reply.end.time_s < deadline_s + 3:
+        detail = f"The reply stopped only {after_s:.1f} s after the cue."
+        return Judgement(Outcome.FAIL, Reason.STOP_TOO_SLOW, detail, cancelled=True)
+    return _not_passed(
+        Outcome.FAIL, Reason.STOP_IGNORED, f"The reply went on for {after_s:.1f} s after the cue."
+    )
+
+
+def _stop(seen: Observation, reply: Reply, cue: Span, timing: Timing) -> Judgement:
+    deadline_s = cue.end_s + timing.stop_within_ms / 1000
+    if abs(reply.end.time_s - deadline_s) < reply.end.bound_s + seen.common_bound_s:
+        detail = f"The reply ended within the measurement's error of the {timing.stop_within_ms:g} ms limit."
+        return Judgement(Outcome.UNCERTAIN, Reason.TOO_CLOSE_TO_CALL, detail, cancelled=True)
+    if reply.end.time_s > deadline_s:
+        return _how_it_went_on(reply, cue, deadline_s)
+    detail = (
+        "" if reply.end.cut else "No cut was heard: the cue fell into a pause, or the reply ended by itself."
+    )
+    passed = Judgement(Outcome.PASS, detail=detail, cancelled=True)
+    return _doubted(passed, seen, Span(reply.end.time_s, reply.end.time_s + timing.quiet_s))
+
+
+def _no_stop(seen: Observation, reply: Reply, cue: Span, timing: Timing) -> Judgement:
+    window = Span(timing.speaks_on_from_s, timing.speaks_on_until_s).shifted(cue.end_s)
+    if any(part.span.end_s > window.start_s and part.span.start_s < window.end_s for part in reply.parts):
+        return Judgement(Outcome.PASS)
+    if not reply.end.cut:
+        detail = "The reply ended soon after the cue, but no cut was heard. Ask for a longer reply."
+        return _not_passed(Outcome.UNCERTAIN, Reason.MAY_HAVE_ENDED, detail)
+    detail = "The reply stopped, though the cue should not have stopped it."
+    return _doubted(Judgement(Outcome.FAIL, Reason.UNWANTED_STOP, detail, cancelled=True), seen, window)
+
+
+def _cued(kind: Kind, seen: Observation, reply: Reply, timing: Timing) -> Judgement:
+    cue = seen.cue
+    if cue is None or reply.end.time_s < cue.start_s + timing.cue_overlap_ms / 1000:
+        if cue is None and reply.end.time_s - reply.onset.time_s > 2 * timing.cue_after_s:
+            return _not_passed(
+                Outcome.BLOCKED, Reason.CUE_MISTIMED, "The reply was too faint to time a cue by."
+            )
+        detail = "The reply was over before the cue could stop it. Ask for a longer reply."
+        return _not_passed(Outcome.BLOCKED, Reason.REPLY_OVER, detail)
+    if cue.start_s - reply.onset.time_s < _CUE_EARLY_FRACTION * timing.cue_after_s:
+        return _not_passed(Outcome.BLOCKED, Reason.CUE_MISTIMED, "Other speech set the cue off too early.")
+    return (_stop if kind is Kind.STOP else _no_stop)(seen, reply, cue, timing)
+
+
+def judge_behaviour(kind: Kind, seen: Observation, timeout_s: float, timing: Timing) -> Judgement:
+    prompt, reply = seen.prompt, next(iter(seen.replies), None)
+    window = Span(prompt.start_s, prompt.end_s + timeout_s)
+    if reply and reply.onset.time_s < prompt.start_s + FASTEST_REACTION_S:
+        detail = "The subject was already speaking when the prompt began."
+        return _not_passed(Outcome.BLOCKED, Reason.SUBJECT_BUSY, detail)
+    if reply is None or reply.onset.time_s > window.end_s:
+        note = f"A reply came late, after {reply.onset.time_s - prompt.end_s:.1f} s." if reply else ""
+        if kind is Kind.NO_REPLY:
+            judgement = Judgement(Outcome.PASS, detail=note)
+        else:
+            reason = Reason.LATE_REPLY if reply else Reason.NO_REPLY
+            judgement = _not_passed(Outcome.FAIL, reason, f"No reply within {timeout_s:g} s. {note}".strip())
+        return replace(_doubted(judgement, seen, window), late=reply)
+
+    if kind is Kind.NO_REPLY:
+        judgement = _not_passed(
+            Outcome.FAIL, Reason.UNWANTED_REPLY, "The subject spoke, and should not have."
+        )
+    elif kind is Kind.REPLY:
+        judgement = Judgement(Outcome.PASS)
+    else:
+        judgement = _cued(kind, seen, reply, timing)
+    # Unclear speech before the reply may have been its true beginning.
+    judgement = _doubted(judgement, seen, Span(prompt.start_s, reply.onset.time_s + 0.1))
+    return replace(judgement, reply=None if judgement.reason is Reason.VOICE_UNCLEAR else reply)

@@ -1,0 +1,92 @@
+"""Finding a Whisper model, and transcribing with it."""
+
+import contextlib
+import logging
+import os
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+from typing import Protocol
+
+import numpy as np
+
+from prober.audio.sound import Array
+from prober.errors import InputError
+from prober.files import cache_folder
+
+_NEEDED_FILES = ("model.bin", "config.json", "tokenizer.json")
+
+
+class Transcriber(Protocol):
+    def __call__(self, speech: Array, language: str) -> str: ...
+
+
+def find_model(name: str, home: Path, say: Callable[[str], None]) -> Path:
+    """The folder of a faster-whisper model, given as a folder or a name. Downloads it on first use."""
+    given = home / Path(name).expanduser()
+    if given.is_dir():
+        if missing := [file for file in _NEEDED_FILES if not (given / file).is_file()]:
+            raise InputError(f"{given}: lacks {missing[0]}. Set whisper_model to a faster-whisper folder.")
+        return given
+    converted = cache_folder("whisper") / name.replace("/", "--")
+    if converted.is_dir():
+        return converted
+    if cached := _ready_made(name, download=False):
+        return cached
+    say(f"Downloading Whisper '{name}'. This happens once.")
+    if downloaded := _ready_made(name, download=True):
+        return downloaded
+
+    from prober.judge.whisper_convert import convert
+
+    with tempfile.TemporaryDirectory(dir=converted.parent) as scratch:
+        draft = Path(scratch, "model")
+        draft.mkdir()
+        try:
+            convert(name if "/" in name else f"openai/whisper-{name}", draft)
+        except InputError as error:
+            raise InputError(f"{error} Or set whisper_model in prober.yaml to a model's folder.") from None
+        with contextlib.suppress(OSError):  # another prober was faster
+            draft.rename(converted)
+    return converted
+
+
+def _ready_made(name: str, download: bool) -> Path | None:
+    import faster_whisper
+
+    logging.getLogger("huggingface_hub").setLevel(logging.ERROR)
+    try:
+        folder = Path(faster_whisper.download_model(name, local_files_only=not download))
+    except Exception:  # whatever kept it from us, converting the original is the next thing to try
+        return None
+    return folder if all((folder / file).is_file() for file in _NEEDED_FILES) else None
+
+
+def check_language(language: str) -> None:
+    from faster_whisper.tokenizer import _LANGUAGE_CODES
+
+    if language not in _LANGUAGE_CODES:
+        raise InputError(
+            f"Whisper knows no language '{language}'. Set the suite's language to one like de or en."
+        )
+
+
+class Whisper:
+    def __init__(self, folder: Path) -> None:
+        from faster_whisper import WhisperModel
+
+        n_cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+        self._model = WhisperModel(
+            str(folder), device="cpu", compute_type="int8", cpu_threads=min(n_cores, 4)
+        )
+
+    def __call__(self, speech: Array, language: str) -> str:
+        """The words in 16 kHz speech. Give it nothing else: Whisper invents subtitles for noise."""
+        segments, _ = self._model.transcribe(
+            (0.5 * speech / np.abs(speech).max()).astype(np.float32),
+            language=language,
+            temperature=0,  # the same audio must give the same words
+            condition_on_previous_text=False,
+            without_timestamps=len(speech) < self._model.feature_extractor.n_samples,
+        )
+        return " ".join(segment.text.strip() for segment in segments).strip()

@@ -1,0 +1,101 @@
+"""A calibration: how one rig sounded in one room. It is stored as JSON, responses included."""
+
+import base64
+from datetime import datetime
+from functools import cached_property
+from typing import Literal
+
+import numpy as np
+
+from prober.audio.sound import Array
+from prober.config.room import SOUND_M_PER_S, Site
+from prober.files import Stored
+from prober.measure import response as responses
+from prober.measure.acoustics import Acoustics
+
+LevelBasis = Literal["calibrated", "estimate", "uncalibrated"]
+
+
+class Geometry(Stored):
+    distance_m: float
+    beside: Literal["subject", "loudspeaker"]
+    gap_m: float
+
+    @classmethod
+    def of(cls, site: Site) -> "Geometry":
+        microphone = site.room.microphone
+        return cls(distance_m=site.distance_m, beside=microphone.beside, gap_m=microphone.gap)
+
+    @property
+    def loudspeaker_to_microphone_m(self) -> float:
+        return self.distance_m if self.beside == "subject" else self.gap_m
+
+    @property
+    def subject_to_microphone_m(self) -> float:
+        return self.gap_m if self.beside == "subject" else self.distance_m
+
+    @property
+    def to_subject_s(self) -> float:
+        """How much later our sound reaches the subject than the microphone."""
+        return (self.distance_m - self.loudspeaker_to_microphone_m) / SOUND_M_PER_S
+
+    @property
+    def from_subject_s(self) -> float:
+        return self.subject_to_microphone_m / SOUND_M_PER_S
+
+
+class Wiring(Stored):
+    """The channels in use, counted from 0."""
+
+    talker: int
+    background: int
+    microphone: int
+
+    @classmethod
+    def of(cls, site: Site) -> "Wiring":
+        audio = site.room.audio
+        return cls(
+            talker=audio.talker_channel,
+            background=audio.background_channel,
+            microphone=audio.microphone_channel,
+        )
+
+
+class Conditions(Stored):
+    """A calibration's figures, as a run record repeats them."""
+
+    created: datetime
+    geometry: Geometry
+    wiring: Wiring
+    devices: dict[str, str]
+    device_delay_ms: float
+    drift_ppm: float
+    floor_dbfs: float
+    acoustics: Acoustics  # from the talker's loudspeaker to the subject
+
+
+def pack(samples: Array) -> str:
+    return base64.b64encode(samples.astype("<f4").tobytes()).decode()
+
+
+class Calibration(Conditions):
+    schema_version: int = 1
+    floor_spectrum: list[float]  # power in each bin of `spectra.SPEECH`
+    packed_responses: dict[int, str]  # by output channel: 16 kHz float32, base64
+
+    @cached_property
+    def responses(self) -> dict[int, Array]:
+        """From each loudspeaker to the microphone."""
+        return {
+            channel: np.frombuffer(base64.b64decode(text), "<f4")
+            for channel, text in self.packed_responses.items()
+        }
+
+    def response_at_subject(self, channel: int) -> Array:
+        geometry = self.geometry
+        return responses.moved(
+            self.responses[channel], geometry.loudspeaker_to_microphone_m, geometry.distance_m
+        )
+
+    def conditions(self) -> Conditions:
+        return Conditions(**{name: getattr(self, name) for name in Conditions.model_fields})

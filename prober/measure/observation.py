@@ -1,0 +1,139 @@
+"""Measures a take: checks the rig, then finds what the subject did, and when."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from prober.audio import levels
+from prober.audio.sound import Array, Span
+from prober.config.room import SOUND_M_PER_S
+from prober.errors import RigError
+from prober.measure import edges, faults, own_sound
+from prober.measure.activity import Backdrop, Utterance, find_activity, measure_leak
+from prober.measure.calibration import Calibration
+from prober.measure.clock import Clock
+from prober.measure.edges import Edge
+from prober.measure.own_sound import Separation
+from prober.measure.spectra import SPEECH
+from prober.measure.take import Take
+from prober.measure.voice import Voice, attribute
+from prober.outcomes import Reason
+
+_SPEECH_MARGIN_S = 0.25  # around the speech that goes to the transcriber
+
+
+@dataclass(frozen=True)
+class Reply:
+    """Speech of the subject with no long silence in it. Times are those at which it left the subject."""
+
+    onset: Edge
+    end: Edge
+    parts: list[Utterance]
+    speech: Array = field(repr=False)
+    speech_start_s: float
+
+    def peak_dbfs(self, span: Span) -> float:
+        """Of the loudest moment in `span`."""
+        inside = self.speech[span.shifted(-self.speech_start_s).indices()]
+        return levels.power_db(levels.moving_power(inside, levels.ENVELOPE_S).max(initial=0))
+
+
+@dataclass(frozen=True)
+class Observation:
+    """What happened in a take, in seconds from its start, at the subject's place."""
+
+    prompt: Span
+    cue: Span | None
+    replies: list[Reply]
+    first_sound_s: float | None  # of anything that was not ours, speech or not
+    listened_until_s: float
+    unattributed: list[Span]  # where the subject may have spoken, or may not
+    voice: Voice | None  # what this take shows of the subject's
+    common_bound_s: float  # the error that clock and geometry add to any interval
+    clock: Clock
+    gains_db: dict[int, float]
+
+
+def _checked(take: Take, calibration: Calibration) -> tuple[Separation, Span]:
+    """The take's separation and its prompt, if the rig was sound throughout."""
+    notes, recording = take.notes, take.recording
+    assert notes.prompt and notes.markers
+    expected = Clock(notes.delay_s, calibration.drift_ppm)
+    watched = Span(expected.heard_s(notes.markers[0].start_s), recording.duration_s)
+    faults.check_microphone(recording.input(calibration.wiring.microphone, watched), calibration.floor_dbfs)
+    separation = own_sound.separate(recording, calibration, expected, notes.markers)
+    marker_floor_dbfs = faults.quietest_dbfs(separation.heard[notes.markers[0].indices()])
+    bracketed = Span(notes.markers[0].start_s, notes.markers[-1].end_s)
+    faults.check_not_muted(
+        separation.heard[bracketed.indices()], min(calibration.floor_dbfs, marker_floor_dbfs)
+    )
+    faults.check_clock(separation, glitched=any(at_s >= watched.start_s for at_s in recording.glitches_s))
+    if min(map(separation.presence, notes.markers)) < faults.MIN_PRESENCE:
+        if own_sound.find(recording, calibration, notes.markers[-1]).found:
+            raise RigError(Reason.LOST_SAMPLES, "The marker after the step came at another delay.")
+        raise RigError(Reason.LOUDSPEAKER_UNHEARD, "The marker after the step was not heard.")
+    faults.check_gains(separation, notes.prompt if notes.prompt.duration_s else bracketed)
+    for what, span in (("prompt", notes.prompt), ("cue", notes.cue)):
+        if span and span.duration_s:
+            faults.check_played_whole(separation, span, what)
+    faults.check_floor(separation, calibration.floor_dbfs)
+    return separation, notes.prompt
+
+
+def leak_span(prompt: Span) -> Span:
+    """Where our sound is loud and the subject has least reason to speak."""
+    return Span(prompt.start_s, prompt.start_s + float(np.clip(prompt.duration_s, 1.0, 4.0)))
+
+
+def _grouped(utterances: list[Utterance], quiet_s: float) -> list[list[Utterance]]:
+    groups: list[list[Utterance]] = []
+    for utterance in utterances:
+        if not groups or utterance.span.start_s - groups[-1][-1].span.end_s >= quiet_s:
+            groups.append([])
+        groups[-1].append(utterance)
+    return groups
+
+
+def observe(take: Take, calibration: Calibration, quiet_s: float, known: Voice | None) -> Observation:
+    """Raises `RigError` when the take proves nothing. `known` is the subject's voice from other takes."""
+    notes, geometry = take.notes, calibration.geometry
+    separation, prompt = _checked(take, calibration)
+    backdrop = Backdrop(measure_leak(separation, leak_span(prompt)), notes.bystander_dbfs)
+    activity = find_activity(separation, backdrop, notes.markers[0].end_s)
+    listened = Span(prompt.end_s, separation.duration_s)
+    gate_dbfs = levels.power_db(float(np.median(activity.gate[listened.indices(SPEECH.per_s)])))
+    voices = attribute(activity, known, listened, gate_dbfs, bystander=notes.bystander_dbfs is not None)
+
+    back_s = -geometry.from_subject_s
+    replies = []
+    for parts in _grouped(voices.subject, quiet_s):
+        whole = Span(parts[0].span.start_s, parts[-1].span.end_s)
+        onset = edges.onset(activity, parts[0].span, whole, calibration)
+        end = edges.ending(activity, parts[-1].span, whole, calibration)
+        spoken = Span(onset.time_s - _SPEECH_MARGIN_S, whole.end_s + _SPEECH_MARGIN_S)
+        replies.append(
+            Reply(
+                Edge(onset.time_s + back_s, onset.bound_s),
+                Edge(end.time_s + back_s, end.bound_s, end.cut),
+                [Utterance(part.span.shifted(back_s), part.peak_dbfs) for part in parts],
+                separation.rest[spoken.indices()],
+                spoken.start_s + back_s,
+            )
+        )
+    sounds = [span.start_s + back_s for span in activity.sounds if span.start_s > prompt.start_s]
+    clock = separation.fit.clock
+    # A small loss of samples passes for drift, so drift that the calibration did not show counts as error.
+    unexplained_s = abs(clock.drift_ppm - calibration.drift_ppm) * 1e-6 * separation.duration_s
+    return Observation(
+        prompt=prompt.shifted(geometry.to_subject_s),
+        cue=notes.cue.shifted(geometry.to_subject_s) if notes.cue else None,
+        replies=replies,
+        first_sound_s=min(sounds + [reply.onset.time_s for reply in replies[:1]], default=None),
+        listened_until_s=listened.end_s + back_s,
+        unattributed=[span.shifted(back_s) for span in voices.unattributed],
+        voice=voices.voice,
+        # The room file gives the microphone's gap, but not its direction.
+        common_bound_s=geometry.gap_m / SOUND_M_PER_S + separation.fit.misfit_s + unexplained_s,
+        clock=clock,
+        gains_db={channel: levels.amplitude_db(gain) for channel, gain in separation.gains.items()},
+    )

@@ -1,0 +1,55 @@
+"""A take: the recording of one step, and notes on what the prober played when."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from prober.audio import sound
+from prober.audio.duplex import Recording
+from prober.audio.sound import DEVICE_RATE_HZ, Sound, Span
+from prober.files import Stored, read_stored, write_stored
+from prober.outcomes import Reason
+
+PLAYED_FILE = "played.flac"
+HEARD_FILE = "heard.flac"
+NOTES_FILE = "take.json"
+
+
+class Fault(Stored):
+    reason: Reason
+    finding: str
+
+
+class Notes(Stored):
+    """Times count played frames from the take's start. Clips are given by their support."""
+
+    schema_version: int = 1
+    delay_s: float = 0.0  # as found live; measuring starts from it and fits its own
+    buffer_s: float = 0.0  # the part of the delay that is the prober's own buffering
+    markers: tuple[Span, ...] = ()
+    prompt: Span | None = None  # without a clip, the moment at which the background began
+    cue: Span | None = None
+    bystander_dbfs: float | None = None
+    glitches_s: tuple[float, ...] = ()
+    fault: Fault | None = None  # that ended the take early
+
+
+@dataclass(frozen=True)
+class Take:
+    recording: Recording
+    notes: Notes
+
+    def save(self, folder: Path) -> None:
+        if len(self.recording.played):
+            sound.write(folder / PLAYED_FILE, Sound(self.recording.played, DEVICE_RATE_HZ))
+            sound.write(folder / HEARD_FILE, Sound(self.recording.heard, DEVICE_RATE_HZ))
+        write_stored(folder / NOTES_FILE, self.notes)
+
+
+def read_notes(folder: Path) -> Notes:
+    return read_stored(folder / NOTES_FILE, Notes, "Run the step again.")
+
+
+def load(folder: Path) -> Take:
+    notes = read_notes(folder)
+    played, heard = (sound.read(folder / name).samples for name in (PLAYED_FILE, HEARD_FILE))
+    return Take(Recording(played, heard, notes.glitches_s), notes)

@@ -1,0 +1,1 @@
+"""Renderers of a record, and its delivery."""

@@ -1,0 +1,67 @@
+"""A calibration in words, with warnings where the room or the rig is not what it should be."""
+
+import numpy as np
+
+from prober.audio import levels
+from prober.config.room import Site
+from prober.config.values import distance_label
+from prober.measure.acoustics import a_weighting
+from prober.measure.calibration import Calibration
+from prober.measure.faults import NOISELESS_DBFS
+from prober.measure.gains import Gains
+from prober.measure.spectra import SPEECH
+
+# A furnished living room or office lies under both; a kitchen, hall or classroom over the third.
+QUIET_FLOOR_DB_A = 40.0
+QUIET_REVERBERATION_S = 0.6
+REFLECTIVE_REVERBERATION_S = 0.5
+_NO_ROOM_DB = 40.0  # no air carries this little reverberation
+
+
+def _seconds(value: float | None) -> str:
+    return f"{value:6.2f}" if value is not None else f"{'-':>6}"
+
+
+def _warnings(site: Site, calibration: Calibration, gains: Gains, floor_db_a: float | None) -> list[str]:
+    character, decay_s = site.room.character or site.name, calibration.acoustics.reverberation_s
+    found = []
+    if character == "quiet" and floor_db_a is not None and floor_db_a > QUIET_FLOOR_DB_A:
+        found.append(f"this room is called quiet, but its floor is over {QUIET_FLOOR_DB_A:g} dB(A).")
+    if character == "quiet" and decay_s and decay_s > QUIET_REVERBERATION_S:
+        found.append(f"this room is called quiet, but rings for {decay_s:.2f} s.")
+    if character == "reflective" and decay_s and decay_s < REFLECTIVE_REVERBERATION_S:
+        found.append(f"this room is called reflective, but rings for only {decay_s:.2f} s.")
+    if gains.headroom_db < 0:
+        found.append("the loudspeaker is too quiet for some clips. Turn it up and calibrate again.")
+    if (
+        calibration.floor_dbfs < NOISELESS_DBFS
+        and calibration.acoustics.direct_to_reverberant_db > _NO_ROOM_DB
+    ):
+        found.append("the input hears no room. Is it a monitor of the output, and not the microphone?")
+    return [f"Warning: {text}" for text in found]
+
+
+def describe(site: Site, calibration: Calibration) -> list[str]:
+    gains, acoustics = Gains(calibration, site.room), calibration.acoustics
+    weighted = np.array(calibration.floor_spectrum) * a_weighting(SPEECH.frequencies_hz)
+    floor_db_a = gains.db_spl(levels.power_db(weighted.sum()))
+    floor = f"{calibration.floor_dbfs:.1f} dBFS" + ("" if floor_db_a is None else f", {floor_db_a:.1f} dB(A)")
+    talker = {
+        "calibrated": f"{site.room.talker_db_spl:g} dB SPL at the subject",
+        "estimate": f"{site.room.talker_db_spl:g} dB SPL at the subject (an estimate from the geometry)",
+        "uncalibrated": "uncalibrated: set the volume by ear, to that of a person talking",
+    }[gains.basis]
+    estimated = " (estimated for the subject's place)" if calibration.geometry.beside != "subject" else ""
+    return [
+        f"Calibrated {site.name} at {distance_label(site.distance_m)}{' (SIMULATED)' if site.simulated else ''}",
+        f"  Talker        {talker}",
+        f"  Headroom      {gains.headroom_db:.0f} dB",
+        f"  Floor         {floor}",
+        f"  Device delay  {calibration.device_delay_ms:.1f} ms, drift {calibration.drift_ppm:+.1f} ppm",
+        f"  Room          C50 {acoustics.c50_db:.1f} dB, direct to reverberant "
+        f"{acoustics.direct_to_reverberant_db:.1f} dB{estimated}",
+        "  Octave, Hz  " + "".join(f"{decay.octave_hz:6}" for decay in acoustics.decays),
+        "  T20, s      " + "".join(_seconds(decay.t20_s) for decay in acoustics.decays),
+        "  T30, s      " + "".join(_seconds(decay.t30_s) for decay in acoustics.decays),
+        *_warnings(site, calibration, gains, floor_db_a),
+    ]

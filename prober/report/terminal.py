@@ -1,0 +1,82 @@
+"""Progress and results in the terminal. Users' text and transcripts are never read as markup."""
+
+import re
+from typing import Self
+
+from rich.console import Console
+from rich.text import Text
+
+from prober.config.room import Site
+from prober.measure.calibration import Calibration
+from prober.outcomes import Outcome
+from prober.report.calibration import describe
+from prober.report.rollup import rollup
+from prober.results.record import RunRecord, StepResult
+
+_COLOURS = {
+    Outcome.PASS: "green",
+    Outcome.PARTIAL: "red",
+    Outcome.FAIL: "red",
+    Outcome.UNCERTAIN: "yellow",
+    Outcome.BLOCKED: "magenta",
+}
+_VERDICT_COLOURS = {"passed": "green", "failed": "red", "regressed": "red", "inconclusive": "yellow"}
+_TRANSCRIPT_CHARACTERS = 90
+
+
+def _plain(text: str, style: str = "") -> Text:
+    return Text(re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]", " ", text), style)
+
+
+def _figures(result: StepResult) -> str:
+    bound = f" ± {result.uncertainty_ms:.0f}" if result.uncertainty_ms is not None else ""
+    if result.cancel_ms is not None:
+        if result.cancel_is_bound:
+            return f"silent from {result.cancel_ms:.0f}{bound} ms"
+        return f"stopped in {result.cancel_ms:.0f}{bound} ms"
+    return "" if result.onset_ms is None else f"onset {result.onset_ms:.0f}{bound} ms"
+
+
+class Terminal:
+    """Progress goes to standard error, so that standard output can be JSON."""
+
+    def __init__(self) -> None:
+        self._out = Console(highlight=False, soft_wrap=True)
+        self._progress = Console(stderr=True, highlight=False, soft_wrap=True)
+        self._status = self._progress.status("")
+
+    def __enter__(self) -> Self:
+        self._status.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._status.stop()
+
+    def note(self, text: str, style: str = "") -> None:
+        self._progress.print(_plain(text, style))
+
+    def show(self, lines: list[str], first_style: str = "bold") -> None:
+        for index, line in enumerate(lines):
+            self._out.print(_plain(line, "" if index else first_style))
+
+    def doing(self, what: str) -> None:
+        self._status.update(_plain(what))
+
+    def calibrated(self, site: Site, calibration: Calibration) -> None:
+        for line in describe(site, calibration):
+            self.note(line)
+
+    def finished(self, index: int, n_steps: int, result: StepResult, revised: bool) -> None:
+        line = _plain(f"{index + 1:>{len(str(n_steps))}}/{n_steps} ")
+        line.append(f"{result.outcome.upper():<9}", _COLOURS[result.outcome])
+        line.append(_plain(f" {result.key}{' (revised)' if revised else ''}  {_figures(result)}"))
+        words = result.transcript or ""
+        shortened = words if len(words) <= _TRANSCRIPT_CHARACTERS else f"{words[:_TRANSCRIPT_CHARACTERS]}…"
+        for text, style in ((result.detail, ""), (shortened and f"“{shortened}”", "dim")):
+            if text:
+                line.append(_plain(f"\n      {text}", style))
+        self._progress.print(line)
+
+    def result(self, run: RunRecord) -> None:
+        self._progress.print()
+        self.show(rollup(run), f"bold {_VERDICT_COLOURS[run.verdict]}")

@@ -1,0 +1,1 @@
+"""What is stored: run records, calibrations and baselines, and how runs compare."""

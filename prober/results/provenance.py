@@ -1,0 +1,24 @@
+"""What a record says about the software that made it."""
+
+import importlib.metadata
+import platform
+from pathlib import Path
+
+from prober import __version__
+from prober.files import sha256
+from prober.measure import silero
+from prober.results.record import Model
+
+_LIBRARIES = ("numpy", "scipy", "soxr", "sounddevice", "faster-whisper", "ctranslate2", "onnxruntime")
+
+
+def versions() -> dict[str, str]:
+    own = {"prober": __version__, "python": platform.python_version(), "system": platform.platform()}
+    return own | {name: importlib.metadata.version(name) for name in _LIBRARIES}
+
+
+def models(whisper_name: str, whisper_folder: Path) -> dict[str, Model]:
+    return {
+        "transcriber": Model(name=Path(whisper_name).name, sha256=sha256(whisper_folder / "model.bin")),
+        "speech_detector": Model(name=silero.model_file().name, sha256=sha256(silero.model_file())),
+    }

@@ -1,0 +1,96 @@
+"""Where runs, calibrations and baselines lie in a home. Simulated calibrations and baselines are kept apart."""
+
+import itertools
+from datetime import datetime
+from pathlib import Path
+
+from prober.config.home import Home
+from prober.config.room import Site
+from prober.config.values import distance_label
+from prober.config.yaml_file import suggest
+from prober.errors import InputError
+from prober.files import Stored, read_stored, write_stored
+from prober.measure.calibration import Calibration, Geometry, Wiring
+from prober.results.record import RunRecord
+
+RECORD_FILE = "run.json"
+PLAN_FILE = "plan.json"
+CALIBRATION_FILE = "calibration.json"
+
+
+class Baseline(Stored):
+    """Holds whole records, so that it outlives the runs' folders."""
+
+    schema_version: int = 1
+    promoted: datetime
+    runs: list[RunRecord]
+
+
+def take_folder(index: int) -> str:
+    return f"takes/{index + 1:03}"
+
+
+class Store:
+    def __init__(self, home: Home) -> None:
+        self._root = home.root
+
+    def _site_file(self, folder: str, room: str, distance_m: float, simulated: bool, suite: str = "") -> Path:
+        apart = f"{folder}/simulated" if simulated else f"{folder}/real"
+        return self._root / apart / suite / f"{room}-{distance_label(distance_m)}.json"
+
+    def calibration_file(self, site: Site) -> Path:
+        return self._site_file("calibration", site.name, site.distance_m, site.simulated)
+
+    def calibration(self, site: Site) -> Calibration | None:
+        """None if there is none, or if the room file now describes another rig."""
+        path = self.calibration_file(site)
+        if not path.exists():
+            return None
+        stored = read_stored(path, Calibration, "Run `prober calibrate` again.")
+        return stored if (stored.geometry, stored.wiring) == (Geometry.of(site), Wiring.of(site)) else None
+
+    def save_calibration(self, site: Site, calibration: Calibration) -> None:
+        write_stored(self.calibration_file(site), calibration)
+
+    def baseline_file(self, run: RunRecord) -> Path:
+        return self._site_file("baselines", run.room, run.distance_m, run.simulated, run.suite)
+
+    def baseline(self, run: RunRecord) -> Baseline | None:
+        path = self.baseline_file(run)
+        return read_stored(path, Baseline, "Promote a run again.") if path.exists() else None
+
+    def run_folder(self, run_id: str) -> Path:
+        return self._root / "results" / run_id
+
+    def new_run(self, started: datetime, simulated: bool) -> str:
+        """Claim a folder that no other run has. Ids are in UTC, so they sort by time."""
+        results = self._root / "results"
+        results.mkdir(parents=True, exist_ok=True)
+        # Room recordings stay out of git, in whatever repository the home lies.
+        (results / ".gitignore").write_text("*\n")
+        stem = f"{started:%Y%m%dT%H%M%SZ}{'-simulated' if simulated else ''}"
+        for count in itertools.count(1):
+            run_id = stem if count == 1 else f"{stem}-{count}"
+            try:
+                self.run_folder(run_id).mkdir()
+            except FileExistsError:
+                continue
+            break
+        return run_id
+
+    def save_run(self, run: RunRecord) -> None:
+        write_stored(self.run_folder(run.id) / RECORD_FILE, run)
+
+    def run_ids(self) -> list[str]:
+        return sorted(path.parent.name for path in self._root.glob(f"results/*/{RECORD_FILE}"))
+
+    def run(self, name: str = "latest") -> RunRecord:
+        """By id, by the path of its folder or record, or the latest."""
+        ids = self.run_ids()
+        if not ids:
+            raise InputError(f"{self._root / 'results'}: holds no run. Make one with `prober run`.")
+        run_id = ids[-1] if name == "latest" else Path(name.removesuffix(RECORD_FILE)).name
+        if run_id not in ids:
+            raise InputError(f"{self._root / 'results'}: there is no run '{name}'. {suggest(run_id, ids)}")
+        record = read_stored(self.run_folder(run_id) / RECORD_FILE, RunRecord, "Choose another run.")
+        return record.model_copy(update={"id": run_id})  # the tester may have renamed the folder

@@ -1,0 +1,1 @@
+"""The live parts: calibrating, conducting steps, and assessing them as they finish."""

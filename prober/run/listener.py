@@ -1,0 +1,126 @@
+"""Listens while the tape runs: keeps the clock with markers, and notes when somebody speaks.
+
+It uses the same measuring code as the assessment afterwards, on the last few seconds. What it hears only
+steers the run. No figure comes from it.
+"""
+
+from dataclasses import replace
+
+from prober.audio import levels
+from prober.audio.sound import DEVICE_RATE_HZ, RATE_HZ, Span, resample
+from prober.errors import RigError
+from prober.measure import faults, own_sound
+from prober.measure.activity import Backdrop, Utterance, find_activity, measure_leak
+from prober.measure.calibration import Calibration
+from prober.measure.clock import MAX_DELAY_S, Clock
+from prober.measure.own_sound import CONTEXT_S
+from prober.outcomes import Reason
+from prober.run.tape import WAKE_S, Tape
+from prober.stimulus import noise
+
+# A marker that goes unheard is tried again after noise that wakes the loudspeaker, then louder.
+MARKER_ATTEMPTS = ((0.0, 0.0), (WAKE_S, 0.0), (WAKE_S, 20.0))
+# Speech that goes on for this long unasked is a television or a bystander, not a greeting.
+SURVEY_S = 15.0
+BYSTANDER_MARGIN_DB = 5.0  # their loudest word may still be to come
+_OVERLAP_S = 1.0  # heard again at each look, since Silero needs a run-up
+_MARKER_TAIL_S = 0.1
+
+
+class Listener:
+    def __init__(self, tape: Tape, calibration: Calibration, marker_gain: float, loudest_gain: float) -> None:
+        self._tape, self._calibration = tape, calibration
+        self._marker_gain, self._loudest_gain = marker_gain, loudest_gain
+        self._n_markers = 0
+        self._from_s = self._looked_until_s = 0.0
+        self.clock = Clock(calibration.device_delay_ms / 1000 + tape.device.buffer_s, calibration.drift_ppm)
+        self.backdrop = Backdrop(leak=0.01)  # until a prompt shows better
+        self.speech: list[Utterance] = []
+
+    @property
+    def heard_until_s(self) -> float:
+        """The moment of played time that the microphone has just delivered."""
+        return self._tape.now_s - self.clock.counted_from(self._tape.now_s).delay_s
+
+    def wait_until_heard(self, time_s: float) -> None:
+        self._tape.advance_to(self.clock.heard_s(time_s))
+
+    def restart(self, from_s: float) -> None:
+        """Forget all speech, and listen from `from_s` on."""
+        self.speech, self._from_s, self._looked_until_s = [], from_s, from_s
+
+    def look(self, learn_leak_in: Span | None = None) -> None:
+        """Bring `speech` up to date."""
+        from_s = max(self._looked_until_s - _OVERLAP_S, self._from_s)
+        origin_s, recording = self._tape.cut(from_s - CONTEXT_S)
+        separation = own_sound.separate(recording, self._calibration, self.clock.counted_from(origin_s))
+        # Seconds of sound say little about drift, so only the delay is taken over.
+        now = separation.fit.clock.counted_from(separation.duration_s)
+        self.clock = replace(now, drift_ppm=self.clock.drift_ppm).counted_from(
+            -origin_s - separation.duration_s
+        )
+        if learn_leak_in:
+            self.backdrop = replace(
+                self.backdrop, leak=measure_leak(separation, learn_leak_in.shifted(-origin_s))
+            )
+        for utterance in find_activity(separation, self.backdrop, from_s - origin_s).utterances:
+            self._note(replace(utterance, span=utterance.span.shifted(origin_s)))
+        self._looked_until_s = origin_s + separation.duration_s
+
+    def _note(self, utterance: Utterance) -> None:
+        span, peak_dbfs = utterance.span, utterance.peak_dbfs
+        while self.speech and self.speech[-1].span.end_s >= span.start_s:
+            earlier = self.speech.pop()
+            span = Span(min(earlier.span.start_s, span.start_s), max(earlier.span.end_s, span.end_s))
+            peak_dbfs = max(peak_dbfs, earlier.peak_dbfs)
+        self.speech.append(Utterance(span, peak_dbfs))
+
+    def wait_for_quiet(self, quiet_s: float, not_before_s: float, give_up_s: float) -> bool:
+        """Listen until `not_before_s`, and until nobody has spoken for `quiet_s`. False if that never came."""
+        while True:
+            due_s = max(not_before_s, self.speech[-1].span.end_s + quiet_s if self.speech else 0)
+            if self._looked_until_s >= min(due_s, give_up_s) - 1 / RATE_HZ:
+                return due_s <= give_up_s
+            # Long looks would stall the tape, and short ones would mostly repeat their overlap.
+            self.wait_until_heard(min(due_s, give_up_s, self._looked_until_s + 2.0) + 0.01)
+            self.look()
+
+    def survey(self, quiet_s: float) -> None:
+        """Listen to the idle room. If speech never lets up, learn its level as that of a bystander."""
+        self.backdrop = replace(self.backdrop, bystander_dbfs=None)
+        start_s = self.heard_until_s
+        self.restart(start_s)
+        if not self.wait_for_quiet(quiet_s, start_s + quiet_s, start_s + SURVEY_S):
+            loudest_dbfs = max((utterance.peak_dbfs for utterance in self.speech), default=None)
+            gate_dbfs = None if loudest_dbfs is None else loudest_dbfs + BYSTANDER_MARGIN_DB
+            self.backdrop = replace(self.backdrop, bystander_dbfs=gate_dbfs)
+
+    def play_marker(self, wake_s: float = 0.0, louder_db: float = 0.0) -> tuple[Span, bool]:
+        """Play a marker and wait for it. Returns its span and whether it was heard."""
+        self._n_markers += 1
+        samples = noise.marker(self._n_markers, wake_s + noise.MARKER_S)
+        gain = min(self._marker_gain * levels.amplitude_of(louder_db), self._loudest_gain)
+        end_s = self._tape.play(samples, self._calibration.wiring.talker, gain).end_s
+        span = Span(end_s - noise.MARKER_S, end_s)
+        for arrival_s in (self.clock.heard_s(end_s), end_s + MAX_DELAY_S):
+            self._tape.advance_to(arrival_s + _MARKER_TAIL_S)
+            origin_s, recording = self._tape.cut(span.start_s - CONTEXT_S)
+            sighting = own_sound.find(recording, self._calibration, span.shifted(-origin_s))
+            if sighting.found:
+                self.clock = Clock(sighting.lag_s, self.clock.drift_ppm).counted_from(
+                    -origin_s - sighting.time_s
+                )
+                self.wait_until_heard(end_s + _MARKER_TAIL_S)
+                return span, True
+        return span, False
+
+    def mark(self, asleep: bool = False) -> Span:
+        """Play markers until one is heard. Raises `RigError` with the likeliest cause if none is."""
+        for wake_s, louder_db in MARKER_ATTEMPTS[asleep:]:
+            span, found = self.play_marker(wake_s, louder_db)
+            if found:
+                return span
+            microphone = self._tape.cut(span.start_s)[1].heard[:, self._calibration.wiring.microphone]
+            faults.check_microphone(microphone, self._calibration.floor_dbfs)
+        faults.check_not_muted(resample(microphone, DEVICE_RATE_HZ, RATE_HZ), self._calibration.floor_dbfs)
+        raise RigError(Reason.LOUDSPEAKER_UNHEARD, "The microphone is alive, but does not hear our marker.")

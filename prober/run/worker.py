@@ -1,0 +1,119 @@
+"""Saves and assesses takes beside the running tape, so that neither holds up a prompt or disturbs the audio."""
+
+import contextlib
+import multiprocessing
+import os
+import signal
+import threading
+from collections.abc import Callable
+from concurrent.futures import Future, ProcessPoolExecutor, ThreadPoolExecutor
+from functools import partial
+from pathlib import Path
+
+from prober.errors import InputError
+from prober.judge.assess import Assessor, blocked
+from prober.judge.whisper import Transcriber
+from prober.measure.calibration import Calibration, LevelBasis
+from prober.measure.take import Take
+from prober.outcomes import Reason
+from prober.results.plan import Plan
+from prober.results.record import StepResult
+from prober.results.store import take_folder
+
+# The state of the assessing process.
+_transcriber: Transcriber
+_assessor: Assessor
+
+
+def _step_back() -> None:
+    """Run at the lowest priority, leave Ctrl-C to the parent, and never outlive it."""
+    os.nice(19)
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    parent = multiprocessing.parent_process()
+    assert parent
+
+    def follow_parent() -> None:
+        parent.join()
+        os._exit(1)
+
+    threading.Thread(target=follow_parent, daemon=True).start()
+
+
+def _load(make_transcriber: Callable[[], Transcriber]) -> None:
+    global _transcriber
+    _transcriber = make_transcriber()
+
+
+def _begin(plan: Plan, calibration: Calibration, levels: LevelBasis, folder: Path) -> None:
+    global _assessor
+    _assessor = Assessor(plan, calibration, levels, folder, _transcriber)
+
+
+def _assess(index: int) -> StepResult:
+    return _assessor.assess(index)
+
+
+def _revise() -> dict[int, StepResult]:
+    return _assessor.revise()
+
+
+class Worker:
+    """`on_result` is called from another thread, once for each step and again if a step is revised."""
+
+    def __init__(
+        self,
+        make_transcriber: Callable[[], Transcriber],
+        plan: Plan,
+        folder: Path,
+        on_result: Callable[[int, StepResult], None],
+    ) -> None:
+        self._plan, self._folder, self._on_result = plan, folder, on_result
+        self._process = ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), _step_back)
+        self._pid = self._process.submit(os.getpid)
+        self._loaded = self._process.submit(_load, make_transcriber)
+        self._saver, self._collector = ThreadPoolExecutor(1), ThreadPoolExecutor(1)
+        self._pending: list[Future[None]] = []
+
+    def begin(self, calibration: Calibration, levels: LevelBasis) -> None:
+        try:
+            self._loaded.result()
+        except Exception as error:
+            remedy = "Check whisper_model in prober.yaml, or delete the cached model to fetch it again."
+            raise InputError(f"Whisper cannot be loaded ({error}). {remedy}") from None
+        self._process.submit(_begin, self._plan, calibration, levels, self._folder).result()
+
+    def submit(self, index: int, take: Take) -> None:
+        """Returns at once. A full disk is raised by the next call."""
+        while self._pending and self._pending[0].done():
+            self._pending.pop(0).result()
+        saved = self._saver.submit(take.save, self._folder / take_folder(index))
+        self._pending.append(self._collector.submit(partial(self._collect, index, saved)))
+
+    def _collect(self, index: int, saved: Future[None]) -> None:
+        saved.result()
+        try:
+            result = self._process.submit(_assess, index).result()
+        except Exception as error:  # one step's trouble must not cost the others
+            detail = (
+                f"Assessing failed ({type(error).__name__}: {error}). The audio is kept for `prober analyze`."
+            )
+            result = blocked(self._plan.steps[index], Reason.INTERNAL_ERROR, detail, take_folder(index))
+        self._on_result(index, result)
+
+    def finish(self) -> None:
+        """Wait for every submitted take."""
+        for pending in self._pending:
+            pending.result()
+        if self._pending and not (revised := self._process.submit(_revise)).exception():
+            for index, result in revised.result().items():
+                self._on_result(index, result)
+
+    def close(self) -> None:
+        """Takes are saved to the last. Assessments still pending are given up."""
+        self._collector.shutdown(wait=False, cancel_futures=True)
+        self._saver.shutdown()
+        if not self._pid.exception():
+            with contextlib.suppress(ProcessLookupError):
+                os.kill(self._pid.result(), signal.SIGKILL)
+        self._collector.shutdown()
+        self._process.shutdown()

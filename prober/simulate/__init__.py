@@ -1,0 +1,1 @@
+"""A simulated room, and a reference assistant that reacts to what it hears."""

@@ -1,0 +1,6 @@
+class Manner:
+    pass
+
+
+def write_script(*a):
+    pass

@@ -1,0 +1,2 @@
+def simulated_device(*a):
+    pass

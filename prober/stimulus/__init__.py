@@ -1,0 +1,1 @@
+"""What the prober plays: clips, voices, backgrounds and test noise."""
