@@ -13,16 +13,22 @@ def demo(root: Path) -> None:
     """See a regression found, with no hardware and no account."""
     from prober.cli import setup
     from prober.config.home import Home
+    from prober.config.room import Microphone, Room, Site
     from prober.report.terminal import Terminal
     from prober.results.baseline import promote
     from prober.results.store import Store
     from prober.simulate.script import Manner
+    from prober.simulate.world import SENSITIVITY_DBFS
 
     home, suite = Home(root), "room-checklist-en"
-    site, store = home.site("reflective", 2.0, simulated=True), Store(home)
+    room = Room(character="reflective", microphone=Microphone(dbfs_at_94_db_spl=SENSITIVITY_DBFS))
+    site, store = Site("reflective", room, 2.0, simulated=True), Store(home)
     with Terminal() as terminal:
-        terminal.note("1. A well-behaved assistant", "bold")
+        terminal.note("1. A simulated room, and a well-behaved assistant in it", "bold")
+        store.calibration_file(site).unlink(missing_ok=True)
         first = setup.session(home, site, suite, terminal).run()
+        if first.status != "complete":
+            raise KeyboardInterrupt
         promote(store, first)
         terminal.note(f"\n2. Run {first.id} is now the baseline", "bold")
         terminal.note("\n3. The same assistant, 600 ms slower and deaf to Stop", "bold")

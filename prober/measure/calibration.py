@@ -51,6 +51,10 @@ class Wiring(Stored):
     background: int
     microphone: int
 
+    @property
+    def n_inputs(self) -> int:
+        return self.microphone + 1
+
     @classmethod
     def of(cls, site: Site) -> "Wiring":
         audio = site.room.audio

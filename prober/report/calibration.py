@@ -15,6 +15,7 @@ from prober.measure.spectra import SPEECH
 QUIET_FLOOR_DB_A = 40.0
 QUIET_REVERBERATION_S = 0.6
 REFLECTIVE_REVERBERATION_S = 0.5
+_NEAR_DB_AT_1_M = 14.0  # more direct sound than even a dry room gives at 1 m
 _NO_ROOM_DB = 40.0  # no air carries this little reverberation
 
 
@@ -33,10 +34,10 @@ def _warnings(site: Site, calibration: Calibration, gains: Gains, floor_db_a: fl
         found.append(f"this room is called reflective, but rings for only {decay_s:.2f} s.")
     if gains.headroom_db < 0:
         found.append("the loudspeaker is too quiet for some clips. Turn it up and calibrate again.")
-    if (
-        calibration.floor_dbfs < NOISELESS_DBFS
-        and calibration.acoustics.direct_to_reverberant_db > _NO_ROOM_DB
-    ):
+    geometry, direct_db = calibration.geometry, calibration.acoustics.direct_to_reverberant_db
+    if geometry.beside == "subject" and direct_db > _NEAR_DB_AT_1_M - levels.amplitude_db(geometry.distance_m):
+        found.append("the microphone seems to be near the loudspeaker. If it is, set `beside: loudspeaker`.")
+    if calibration.floor_dbfs < NOISELESS_DBFS and direct_db > _NO_ROOM_DB:
         found.append("the input hears no room. Is it a monitor of the output, and not the microphone?")
     return [f"Warning: {text}" for text in found]
 

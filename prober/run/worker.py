@@ -112,7 +112,7 @@ class Worker:
         """Takes are saved to the last. Assessments still pending are given up."""
         self._collector.shutdown(wait=False, cancel_futures=True)
         self._saver.shutdown()
-        if not self._pid.exception():
+        if not (all(pending.done() for pending in self._pending) or self._pid.exception()):
             with contextlib.suppress(ProcessLookupError):
                 os.kill(self._pid.result(), signal.SIGKILL)
         self._collector.shutdown()

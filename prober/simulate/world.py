@@ -1,2 +1,112 @@
-def simulated_device(*a):
-    pass
+"""A simulated room behind the same interface as a sound card: loudspeakers, air, noise, delay and drift."""
+
+import itertools
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+import soxr
+from scipy import signal
+
+from prober.audio.duplex import Duplex, Heard
+from prober.audio.levels import amplitude_of
+from prober.audio.sound import DEVICE_RATE_HZ, RATE_HZ, Array
+from prober.config.room import Site
+from prober.measure.calibration import Geometry, Wiring
+from prober.simulate.acoustics import SOURCES, Convolver, Paths, shoebox
+from prober.simulate.subject import Script, Subject
+
+SENSITIVITY_DBFS = -18.0  # of the simulated microphone at 94 dB SPL, unless the room file names one
+LOUDSPEAKER_DB_SPL = 97.0  # direct sound at 1 m, at full scale
+_BLOCK = 800
+_RESAMPLING_S = 0.2  # what the resamplers and one block hold back at most; part of the round trip
+
+
+@dataclass(frozen=True)
+class Scene:
+    paths: Paths
+    wiring: Wiring
+    sensitivity_dbfs: float = SENSITIVITY_DBFS
+    floor_db_spl: float = 32.0
+    subject_db_spl: float = 63.0  # direct sound at 1 m
+    delay_s: float = 0.1
+    drift_ppm: float = 25.0
+    # Sound that is neither ours nor the subject's, looped: 16 kHz, at 1 m, where 1.0 is 94 dB SPL.
+    elsewhere: Array | None = field(default=None, repr=False)
+
+
+class SimulatedDevice:
+    buffer_s = _RESAMPLING_S
+
+    def __init__(self, scene: Scene, subject: Subject | None = None, seed: int = 0) -> None:
+        self.names = {"output": "simulated loudspeaker", "input": "simulated microphone"}
+        self._scene, self._subject = scene, subject
+        self._random = np.random.default_rng(seed)
+        self._to_microphone = Convolver([scene.paths.to_microphone[source] for source in SOURCES], _BLOCK)
+        # The subject cancels its own echo perfectly.
+        heard_by_subject = [source for source in SOURCES if source != "subject"]
+        self._to_subject = Convolver([scene.paths.to_subject[source] for source in heard_by_subject], _BLOCK)
+        self._down = soxr.ResampleStream(DEVICE_RATE_HZ, RATE_HZ, 2)
+        self._up = soxr.ResampleStream(RATE_HZ, DEVICE_RATE_HZ * (1 + scene.drift_ppm * 1e-6), scene.wiring.n_inputs)
+        self._to_play = np.zeros((0, 2), np.float32)
+        n_delay = round((scene.delay_s + self.buffer_s) * DEVICE_RATE_HZ)
+        self._recorded = np.zeros((n_delay, scene.wiring.n_inputs), np.float32)
+        self._n_done = 0
+        # Ventilation and traffic: most of a room's noise lies under 300 Hz.
+        rumble = signal.lfilter([1], [1, -0.9], self._random.standard_normal(31 * RATE_HZ))
+        self._floor = (rumble / rumble.std() * amplitude_of(scene.floor_db_spl - 94)).astype(np.float32)
+
+    def exchange(self, played: Array) -> Heard:
+        wiring = self._scene.wiring
+        second = played[:, wiring.background] * (wiring.background != wiring.talker)
+        narrow = self._down.resample_chunk(np.c_[played[:, wiring.talker], second].astype(np.float32))
+        self._to_play = np.r_[self._to_play, narrow]
+        while len(self._to_play) >= _BLOCK:
+            block, self._to_play = self._to_play[:_BLOCK], self._to_play[_BLOCK:]
+            self._recorded = np.r_[self._recorded, self._up.resample_chunk(self._inputs(block))]
+        heard, self._recorded = self._recorded[: len(played)], self._recorded[len(played) :]
+        return Heard(np.pad(heard, ((0, len(played) - len(heard)), (0, 0))).clip(-1, 1))
+
+    def _inputs(self, played: Array) -> Array:
+        """One block through the air, in units where 1.0 is 94 dB SPL, and into the sound card."""
+        scene, here = self._scene, np.arange(self._n_done, self._n_done + _BLOCK)
+        self._n_done += _BLOCK
+        # A loudspeaker is not quite linear.
+        talker, background = np.tanh(played.T) * amplitude_of(LOUDSPEAKER_DB_SPL - 94)
+        silence = np.zeros(_BLOCK, np.float32)
+        elsewhere = silence if scene.elsewhere is None else scene.elsewhere.take(here, mode="wrap")
+        said = silence
+        if self._subject:
+            noise = self._floor.take(here + 7 * RATE_HZ, mode="wrap")
+            said = self._subject.respond(self._to_subject([talker, background, elsewhere]) + noise)
+        voice = said * amplitude_of(scene.subject_db_spl - 94)
+        air = self._to_microphone([talker, background, voice, elsewhere]) + self._floor.take(here, mode="wrap")
+        inputs = np.zeros((_BLOCK, scene.wiring.n_inputs), np.float32)
+        inputs[:, scene.wiring.microphone] = air * amplitude_of(scene.sensitivity_dbfs)
+        return inputs
+
+    def close(self) -> None:
+        pass
+
+
+def scene_for(site: Site) -> Scene:
+    quiet = (site.room.character or site.name) == "quiet"
+    sensitivity_dbfs = site.room.microphone.dbfs_at_94_db_spl
+    return Scene(
+        shoebox(0.3 if quiet else 0.7, Geometry.of(site)),
+        Wiring.of(site),
+        SENSITIVITY_DBFS if sensitivity_dbfs is None else sensitivity_dbfs,
+        floor_db_spl=30.0 if quiet else 35.0,
+    )
+
+
+def simulated_device(site: Site, script: Script | None = None) -> Callable[[], Duplex]:
+    """As on real hardware, the delay is another each time the device is opened."""
+    seeds = itertools.count()
+
+    def open_device() -> Duplex:
+        seed = next(seeds)
+        scene = replace(scene_for(site), delay_s=np.random.default_rng(seed).uniform(0.04, 0.12))
+        return SimulatedDevice(scene, Subject(script) if script else None, seed)
+
+    return open_device

@@ -1,0 +1,59 @@
+"""Recognises known clips in sound that came through the air, and says when they ended."""
+
+import numpy as np
+from scipy import signal
+
+from prober.audio.sound import RATE_HZ, Array, Span
+from prober.measure.clock import MIN_SCORE, whiten
+from prober.stimulus.fixtures import Fixture
+
+TEMPLATE_S = 1.0
+_SHORTEST_TEMPLATE_S = 0.6
+_LAGS_S = 0.5
+_LISTEN_EVERY_S = 0.1
+_SETTLE_S = 0.04  # a match this fresh may still grow
+_EARLIER_PATH_S = 0.03  # the direct sound may be this much ahead of a stronger reflection
+
+
+class Ear:
+    """Knows each clip by one second of it that ends `early_s` before the clip does, to have time to react."""
+
+    def __init__(self, clips: dict[str, Fixture], early_s: float) -> None:
+        self._templates: dict[str, tuple[Array, float]] = {}
+        for name, clip in clips.items():
+            support = clip.support
+            end_s = min(support.end_s, max(support.end_s - early_s, support.start_s + _SHORTEST_TEMPLATE_S))
+            part = Span(max(end_s - TEMPLATE_S, support.start_s), end_s)
+            self._templates[name] = whiten(clip.sound.at(RATE_HZ))[part.indices()], support.end_s - end_s
+        self._recent = np.zeros(round((TEMPLATE_S + _LAGS_S) * RATE_HZ), np.float32)
+        self._n_heard = 0
+        self._next_listen_s = 0.0
+
+    def hear(self, block: Array, expected: list[str]) -> tuple[str, float] | None:
+        """One of the `expected` clips, and when its end arrives, in seconds of all that was heard."""
+        self._recent = np.r_[self._recent, block][len(block) :]
+        self._n_heard += len(block)
+        now_s = self._n_heard / RATE_HZ
+        if now_s < self._next_listen_s or not expected:
+            return None
+        self._next_listen_s = now_s + _LISTEN_EVERY_S - 1e-6
+        white = whiten(self._recent)
+        score, age_s, name = max((*self._match(white, name), name) for name in expected)
+        if score < MIN_SCORE or age_s < _SETTLE_S:
+            return None
+        self._next_listen_s = now_s + _LAGS_S  # until this match has left the window
+        return name, now_s - age_s + self._templates[name][1]
+
+    def _match(self, white: Array, name: str) -> tuple[float, float]:
+        """The score, and how long ago the template's end arrived."""
+        template = self._templates[name][0]
+        window = white[-len(template) - round(_LAGS_S * RATE_HZ) :]
+        strength = np.abs(signal.fftconvolve(window, template[::-1], "valid"))
+        peak = int(strength.argmax())
+        if peak < _EARLIER_PATH_S * RATE_HZ:
+            return 0.0, 0.0
+        start = peak - round(_EARLIER_PATH_S * RATE_HZ)
+        first = start + int(np.argmax(strength[start:] >= 0.6 * strength[peak]))
+        # Digital silence in the window must not make a chance match look clear.
+        chance = max(np.sqrt(np.mean(strength**2)), np.linalg.norm(template) * template.std())
+        return float(strength[peak] / chance), (len(strength) - 1 - first) / RATE_HZ

@@ -1,0 +1,85 @@
+"""A reference assistant: it recognises clips by their sound, and answers and stops after known delays."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from prober.audio import levels
+from prober.audio.sound import RATE_HZ, Array
+from prober.simulate.ear import Ear
+from prober.stimulus.fixtures import Fixture
+
+_LOOK_AHEAD = 3  # reactions of the script to listen for, in case the prober skipped a step
+_CUT_SAMPLES = 32  # 2 ms: a hard cut, without a click
+
+
+@dataclass(frozen=True)
+class Reaction:
+    """What to do `after_s` after the end of `clip` has arrived."""
+
+    clip: str
+    after_s: float = 0.0
+    say: Array | None = field(default=None, repr=False)  # 16 kHz; its support begins at `after_s`
+    turn_down_to: float | None = None  # the gain of all that was still to be said; 0 stops it
+    resume_after_s: float | None = None
+
+
+@dataclass(frozen=True)
+class Script:
+    clips: dict[str, Fixture]
+    reactions: list[Reaction]
+    early_s: float = 0.4  # how long before its end a clip is recognised
+
+
+@dataclass(frozen=True)
+class Deed:
+    reaction: Reaction
+    at_s: float  # in the time of the subject's own output
+    on_time: bool
+
+
+class Subject:
+    """Hears a block and gives the block to play at the same time. `round_trip_s` is its own device delay."""
+
+    def __init__(self, script: Script, round_trip_s: float = 0.0) -> None:
+        self.round_trip_s = round_trip_s
+        self.deeds: list[Deed] = []
+        self._ear = Ear(script.clips, script.early_s)
+        self._to_come = list(script.reactions)
+        self._to_say = np.zeros(0, np.float32)
+        self._n_said = 0
+
+    @property
+    def done(self) -> bool:
+        return not self._to_come and not self._to_say.any()
+
+    def respond(self, heard: Array) -> Array:
+        expected = [reaction.clip for reaction in self._to_come[:_LOOK_AHEAD]]
+        if recognised := self._ear.hear(heard, list(dict.fromkeys(expected))):
+            clip, end_s = recognised
+            del self._to_come[: expected.index(clip)]
+            reaction = self._to_come.pop(0)
+            self._act(reaction, end_s + reaction.after_s - self.round_trip_s)
+        said, self._to_say = self._to_say[: len(heard)], self._to_say[len(heard) :]
+        self._n_said += len(heard)
+        return np.pad(said, (0, len(heard) - len(said)))
+
+    def _add(self, samples: Array, start: int) -> None:
+        self._to_say = np.pad(self._to_say, (0, max(start + len(samples) - len(self._to_say), 0)))
+        self._to_say[start : start + len(samples)] += samples
+
+    def _act(self, reaction: Reaction, due_s: float) -> None:
+        n_lead = _CUT_SAMPLES
+        if reaction.say is not None:
+            n_lead = round(levels.support_span(reaction.say).start_s * RATE_HZ)
+        due = round(due_s * RATE_HZ) - self._n_said
+        at = max(due, n_lead)
+        if reaction.turn_down_to is not None:
+            rest = self._to_say[at:].copy()
+            gains = np.interp(np.arange(len(self._to_say)), (at - _CUT_SAMPLES, at), (1, reaction.turn_down_to))
+            self._to_say = (self._to_say * gains).astype(np.float32)
+            if reaction.resume_after_s is not None:
+                self._add(rest, at + round(reaction.resume_after_s * RATE_HZ))
+        if reaction.say is not None:
+            self._add(reaction.say, at - n_lead)
+        self.deeds.append(Deed(reaction, (self._n_said + at) / RATE_HZ, on_time=at == due))
