@@ -50,7 +50,7 @@ def _timings(judgement: Judgement, seen: Observation, has_cue: bool) -> dict[str
     if judgement.late:
         figures["late_reply_ms"] = _ms(judgement.late.onset.time_s - zero_s)
     if reply:
-        spans = [part.span for part in reply.parts]
+        spans = reply.parts
         figures |= {
             "onset_ms": _ms(reply.onset.time_s - zero_s),
             "uncertainty_ms": _ms(reply.onset.bound_s + seen.common_bound_s),
@@ -128,7 +128,7 @@ class Assessor:
         )
         # Speech that was not asked for may be anybody's, so nothing is learnt from it.
         voice = seen.voice if step.kind.wants_speech else None
-        return _Measured(result, voice, settled=len(voices) >= ENOUGH_VOICES and not seen.unattributed)
+        return _Measured(result, voice, settled=len(voices) >= ENOUGH_VOICES and not seen.contested)
 
     def _words(self, index: int, reply: Reply) -> str:
         key = (index, round(reply.onset.time_s, 1), round(reply.end.time_s, 1))

@@ -1,5 +1,6 @@
 """Judges what the subject did and when, by the rules of each kind of step. Words are judged afterwards."""
 
+import itertools
 from dataclasses import dataclass, replace
 
 from prober.audio.sound import Span
@@ -36,10 +37,9 @@ def _doubted(judgement: Judgement, seen: Observation, window: Span) -> Judgement
 
 
 def _how_it_went_on(reply: Reply, cue: Span, deadline_s: float) -> Judgement:
-    parts = reply.parts
-    for before, after in zip(parts, parts[1:], strict=False):
-        pause_s = after.span.start_s - before.span.end_s
-        if cue.start_s < before.span.end_s < deadline_s and pause_s >= PAUSE_S:
+    for before, after in itertools.pairwise(reply.parts):
+        pause_s = after.start_s - before.end_s
+        if cue.start_s < before.end_s < deadline_s and pause_s >= PAUSE_S:
             detail = f"The reply paused after the cue, and resumed {pause_s:.1f} s later."
             return _not_passed(Outcome.FAIL, Reason.STOP_RESUMED, detail)
     drop_db = reply.peak_dbfs(Span(0, cue.start_s)) - reply.peak_dbfs(Span(deadline_s, deadline_s + 3))
@@ -70,9 +70,9 @@ def _stop(seen: Observation, reply: Reply, cue: Span, timing: Timing) -> Judgeme
 
 def _no_stop(seen: Observation, reply: Reply, cue: Span, timing: Timing) -> Judgement:
     window = Span(timing.speaks_on_from_s, timing.speaks_on_until_s).shifted(cue.end_s)
-    if any(part.span.end_s > window.start_s and part.span.start_s < window.end_s for part in reply.parts):
+    if any(part.end_s > window.start_s and part.start_s < window.end_s for part in reply.parts):
         return Judgement(Outcome.PASS)
-    if not reply.end.cut:
+    if reply.end.faded:
         detail = "The reply ended soon after the cue, but no cut was heard. Ask for a longer reply."
         return _not_passed(Outcome.UNCERTAIN, Reason.MAY_HAVE_ENDED, detail)
     detail = "The reply stopped, though the cue should not have stopped it."

@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import ndimage
+from scipy import ndimage, signal
 
 from prober.audio import levels
-from prober.audio.sound import Array, Span
+from prober.audio.sound import RATE_HZ, Array, Span
 from prober.measure import silero
 from prober.measure.own_sound import Separation
 from prober.measure.spectra import SPEECH, power, smooth_power
@@ -17,10 +17,16 @@ _MASK_MARGIN = 2.5  # a bin is kept in the measure that it exceeds this multiple
 _MASK_FLOOR = 0.05
 _GATE_OVER_NOISE = 3.0  # in power: neither steady noise nor what subtraction leaves gets over it
 _BRIDGE_S = 0.25  # shorter silences are part of a word or phrase
+_MIN_SOUND_S = 0.03
 _MIN_SPEECH_S = 0.12  # the shortest word
-_SILERO_SURE = 0.7
-_SILERO_STILL = 0.35
-_SILERO_SLACK_S = 0.1  # Silero decides on 32 ms windows, and up to three of them late
+_SILERO_PEAK = 0.2  # the RMS of the loudest moment, as Silero gets it
+_SILERO_SURE = 0.6
+_SILERO_MAYBE = 0.15
+_SILERO_PIECE_S = 3.0
+_SILERO_RUN_UP_S = 0.2
+_SPEECH_SLACK_S = 0.15  # Silero is this late at most in noticing anything of speech
+_DECAY_S = 0.7  # after its last sure window, a sound may ring on this long and still be that speech
+_CONTINUES_WITHIN_S = 2.0
 
 
 @dataclass(frozen=True)
@@ -35,13 +41,16 @@ class Backdrop:
 class Utterance:
     span: Span  # good to about 0.1 s, and with the room's decay
     peak_dbfs: float
+    sure: bool = True  # that it is speech; a very reverberant voice and some music leave doubt
 
 
 @dataclass(frozen=True)
 class Activity:
+    rest: Array
     clean: Array  # the rest of the recording, with noise and leftovers masked
     powers: Array  # of the rest, unmasked, in `SPEECH` frames
     noise: Array  # the part of `powers` that is expected without the subject
+    bystander: Array  # in each bin, the most that other people bring; zero without them
     gate: Array  # in each frame, the power under which a sound cannot be noticed
     sounds: list[Span]
     utterances: list[Utterance]
@@ -54,8 +63,8 @@ def floor_spectrum(powers: Array) -> Array:
     return np.asarray(np.maximum(quietest, levels.power_of(_QUIETEST_DBFS) / powers.shape[1]))
 
 
-def _own_powers(separation: Separation) -> Array:
-    own = power(SPEECH.forward(separation.own))
+def _own_powers(samples: Array) -> Array:
+    own = power(SPEECH.forward(samples))
     # Distortion and a wandering path leave their traces beside the frequencies and moments that caused them.
     return np.asarray(smooth_power(own, 5, 5) + 0.01 * own.mean(axis=1, keepdims=True))
 
@@ -64,7 +73,7 @@ def measure_leak(separation: Separation, span: Span) -> Array:
     """Learn from `span`, where we play and the subject is mostly silent, how well subtraction works."""
     frames = span.indices(SPEECH.per_s)
     powers = power(SPEECH.forward(separation.rest))
-    own, floor = _own_powers(separation)[frames], floor_spectrum(powers)
+    own, floor = _own_powers(separation.own)[frames], floor_spectrum(powers)
     rest = smooth_power(powers, 5, 5)[frames]
     leak = np.zeros(len(floor))
     for low, high in zip(edges := [0, 10, 20, 40, 80, 160], [*edges[1:], len(floor)], strict=True):
@@ -75,44 +84,102 @@ def measure_leak(separation: Separation, span: Span) -> Array:
     return np.asarray(np.clip(leak, 1e-4, 1), np.float32)
 
 
-def _speech_frames(clean: Array, loudest: float, bystander: float, n_frames: int) -> Array:
-    """Silero's opinion for each `SPEECH` frame."""
-    # A bystander would lend a voice to every knock, so bury them in noise first.
-    hiss = np.random.default_rng(0).standard_normal(len(clean), np.float32) * np.sqrt(bystander / 4)
-    probability = silero.speech_probability((clean + hiss) * (0.2 / np.sqrt(loudest)))
-    speech = np.zeros(len(probability), bool)
-    for start, stop in levels.runs(probability > _SILERO_STILL):
-        speech[start:stop] = np.count_nonzero(probability[start:stop] > _SILERO_SURE) >= 2
-    return np.asarray(np.repeat(speech, silero.WINDOW // SPEECH.hop)[:n_frames])
+def _probabilities(samples: Array, span: Span, peak: float) -> Array:
+    """Silero's opinion of `span`, for each `SPEECH` frame.
+
+    Its state drifts over minutes of noise until it misses speech, so it starts afresh for every sound.
+    """
+    opinions = []
+    n_run_up = round(_SILERO_RUN_UP_S * RATE_HZ / silero.WINDOW) * silero.WINDOW
+    n_piece = round(_SILERO_PIECE_S * RATE_HZ / silero.WINDOW) * silero.WINDOW
+    wanted = span.indices()
+    for start in range(wanted.start, wanted.stop, n_piece):
+        piece = samples[max(start - n_run_up, 0) : min(start + n_piece, wanted.stop)] * (
+            _SILERO_PEAK / np.sqrt(peak)
+        )
+        piece = np.pad(piece, (max(n_run_up - start, 0), 0))
+        opinions.append(
+            silero.speech_probability(piece)[n_run_up // silero.WINDOW :][: n_piece // silero.WINDOW]
+        )
+    return np.repeat(np.concatenate(opinions), silero.WINDOW // SPEECH.hop)
 
 
-def find_activity(separation: Separation, backdrop: Backdrop, from_s: float) -> Activity:
-    """Nothing before `from_s` is reported."""
-    spectra = SPEECH.forward(separation.rest)
+def _speech_in(sound: Span, samples: Array, level: Array, before: Utterance | None) -> list[Utterance]:
+    """The parts of one unbroken sound that are speech."""
+    peak = float(level[sound.indices(SPEECH.per_s)].max())
+    heard = Span(sound.start_s, sound.end_s + _SPEECH_SLACK_S)
+    probability = _probabilities(samples, heard, peak)
+    n_sure = _MIN_SPEECH_S * SPEECH.per_s * 0.75
+
+    def utterance(span: Span, sure: bool = True) -> Utterance:
+        return Utterance(span, levels.power_db(level[span.indices(SPEECH.per_s)].max(initial=0)), sure)
+
+    if sound.duration_s < _MIN_SPEECH_S or np.count_nonzero(probability > _SILERO_SURE) < n_sure:
+        if sound.duration_s >= _DECAY_S and np.mean(probability > _SILERO_SURE / 2) > 1 / 3:
+            return [utterance(sound, sure=False)]
+        # Half a syllable, as a Stop leaves behind, is speech only to one who has heard what came before.
+        if not (
+            before and sound.start_s - before.span.end_s < _CONTINUES_WITHIN_S and sound.duration_s < _DECAY_S
+        ):
+            return []
+        context = Span(max(before.span.start_s, before.span.end_s - 0.5), heard.end_s)
+        probability = _probabilities(samples, context, max(peak, levels.power_of(before.peak_dbfs)))
+        return (
+            [utterance(sound)]
+            if probability[-round(heard.duration_s * SPEECH.per_s) :].max() > _SILERO_SURE
+            else []
+        )
+
+    found = []
+    for start, stop in levels.runs(probability > _SILERO_MAYBE, round(_DECAY_S * SPEECH.per_s)):
+        if np.count_nonzero(probability[start:stop] > _SILERO_SURE) >= n_sure / 2:
+            span = Span(start / SPEECH.per_s, stop / SPEECH.per_s).shifted(sound.start_s)
+            begins = span.start_s - sound.start_s <= _SPEECH_SLACK_S
+            ends = sound.end_s - span.end_s <= _DECAY_S
+            found.append(
+                Span(
+                    sound.start_s if begins else _dip_s(level, span.start_s),
+                    sound.end_s if ends else span.end_s,
+                )
+            )
+    return [utterance(span) for span in found if span.duration_s > 0]
+
+
+def _dip_s(level: Array, speech_s: float) -> float:
+    """Where a chime or a noise gives way to the speech that Silero noticed at `speech_s`."""
+    frames = Span(speech_s - _SPEECH_SLACK_S, speech_s + 0.05).indices(SPEECH.per_s)
+    return (frames.start + int(level[frames].argmin())) / SPEECH.per_s
+
+
+def find_activity(rest: Array, own: Array, backdrop: Backdrop, from_s: float) -> Activity:
+    """`rest` is what remains after subtracting `own`. Nothing before `from_s` is reported."""
+    spectra = SPEECH.forward(rest)
     powers = power(spectra)
-    noise = floor_spectrum(powers).astype(np.float32) + backdrop.leak * _own_powers(separation)
-    mask = np.clip(1 - _MASK_MARGIN * noise / smooth_power(powers, 3, 3), _MASK_FLOOR, 1)
+    smoothed = smooth_power(powers, 3, 3)
+    noise = floor_spectrum(powers).astype(np.float32) + backdrop.leak * _own_powers(own)
+    mask = np.clip(1 - _MASK_MARGIN * noise / smoothed, _MASK_FLOOR, 1)
     mask[:, SPEECH.band(0, 50)] = 0
-    clean = SPEECH.inverse(spectra * mask, len(separation.rest))
+    clean = SPEECH.inverse(spectra * mask, len(rest))
 
     level = (powers * mask**2)[:, VOICE_BAND].sum(axis=1)
+    gate = _GATE_OVER_NOISE * noise[:, VOICE_BAND].sum(axis=1)
+    bystander, samples = np.zeros(powers.shape[1]), rest
+    if backdrop.bystander_dbfs is not None:
+        limit = levels.power_of(backdrop.bystander_dbfs)
+        gate = np.maximum(gate, limit)
+        apart = ndimage.maximum_filter1d(level, round(SPEECH.per_s)) < gate
+        bystander = smooth_power(powers, 3, 9)[apart].max(axis=0, initial=0)
+        # A bystander would lend a voice to every knock, so Silero hears them buried in noise.
+        hiss = signal.lfilter([0.5], [1, -0.85], np.random.default_rng(0).standard_normal(len(rest)))
+        samples = rest + hiss * np.sqrt(limit / 8)
     level[: round(from_s * SPEECH.per_s)] = 0
-    bystander = 0.0 if backdrop.bystander_dbfs is None else levels.power_of(backdrop.bystander_dbfs)
-    gate = np.maximum(_GATE_OVER_NOISE * noise[:, VOICE_BAND].sum(axis=1), bystander)
     nearby_peak = ndimage.maximum_filter1d(level, round(2 * SPEECH.per_s))
     loud = level > np.maximum(gate, levels.SUPPORT_FRACTION**2 * nearby_peak)
-    if not loud.any():
-        return Activity(clean, powers, noise, gate, [], [])
 
-    def spans(frames: Array) -> list[Span]:
-        found = levels.runs(frames, round(_BRIDGE_S * SPEECH.per_s))
-        return [Span(start / SPEECH.per_s, stop / SPEECH.per_s) for start, stop in found]
-
-    speech = _speech_frames(clean, float(level[loud].max()), bystander, len(level))
-    spoken = loud & ndimage.binary_dilation(speech, iterations=round(_SILERO_SLACK_S * SPEECH.per_s))
-    utterances = []
-    for span in spans(spoken):
-        frames = span.indices(SPEECH.per_s)
-        if np.count_nonzero((loud & speech)[frames]) >= _MIN_SPEECH_S * SPEECH.per_s:
-            utterances.append(Utterance(span, levels.power_db(level[frames].max())))
-    return Activity(clean, powers, noise, gate, spans(loud), utterances)
+    sounds: list[Span] = []
+    utterances: list[Utterance] = []
+    for start, stop in levels.runs(loud, round(_BRIDGE_S * SPEECH.per_s)):
+        if np.count_nonzero(loud[start:stop]) >= _MIN_SOUND_S * SPEECH.per_s:
+            sounds.append(Span(start / SPEECH.per_s, stop / SPEECH.per_s))
+            utterances += _speech_in(sounds[-1], samples, level, utterances[-1] if utterances else None)
+    return Activity(rest, clean, powers, noise, bystander, gate, sounds, utterances)

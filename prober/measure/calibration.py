@@ -12,6 +12,7 @@ from prober.config.room import SOUND_M_PER_S, Site
 from prober.files import Stored
 from prober.measure import response as responses
 from prober.measure.acoustics import Acoustics
+from prober.measure.reverberation import Reverberation
 
 LevelBasis = Literal["calibrated", "estimate", "uncalibrated"]
 
@@ -94,6 +95,14 @@ class Calibration(Conditions):
             channel: np.frombuffer(base64.b64decode(text), "<f4")
             for channel, text in self.packed_responses.items()
         }
+
+    @cached_property
+    def subject_decay(self) -> Reverberation:
+        """Of the subject's voice at the microphone, estimated from the talker's."""
+        geometry, talker = self.geometry, self.responses[self.wiring.talker]
+        return Reverberation.of(
+            responses.moved(talker, geometry.loudspeaker_to_microphone_m, geometry.subject_to_microphone_m)
+        )
 
     def response_at_subject(self, channel: int) -> Array:
         geometry = self.geometry

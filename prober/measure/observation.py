@@ -1,6 +1,6 @@
 """Measures a take: checks the rig, then finds what the subject did, and when."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -8,13 +8,12 @@ from prober.audio import levels
 from prober.audio.sound import Array, Span
 from prober.config.room import SOUND_M_PER_S
 from prober.errors import RigError
-from prober.measure import edges, faults, own_sound
-from prober.measure.activity import Backdrop, Utterance, find_activity, measure_leak
+from prober.measure import faults, own_sound
+from prober.measure.activity import Activity, Backdrop, Utterance, find_activity, measure_leak
 from prober.measure.calibration import Calibration
 from prober.measure.clock import Clock
-from prober.measure.edges import Edge
+from prober.measure.edges import Edge, Speech
 from prober.measure.own_sound import Separation
-from prober.measure.spectra import SPEECH
 from prober.measure.take import Take
 from prober.measure.voice import Voice, attribute
 from prober.outcomes import Reason
@@ -28,7 +27,7 @@ class Reply:
 
     onset: Edge
     end: Edge
-    parts: list[Utterance]
+    parts: list[Span]
     speech: Array = field(repr=False)
     speech_start_s: float
 
@@ -46,9 +45,9 @@ class Observation:
     cue: Span | None
     replies: list[Reply]
     first_sound_s: float | None  # of anything that was not ours, speech or not
-    listened_until_s: float
     unattributed: list[Span]  # where the subject may have spoken, or may not
-    voice: Voice | None  # what this take shows of the subject's
+    voice: Voice | None  # the loudest
+    contested: bool  # knowing the subject's voice better could change who said what
     common_bound_s: float  # the error that clock and geometry add to any interval
     clock: Clock
     gains_db: dict[int, float]
@@ -94,32 +93,31 @@ def _grouped(utterances: list[Utterance], quiet_s: float) -> list[list[Utterance
     return groups
 
 
+def _reply(activity: Activity, parts: list[Utterance], calibration: Calibration) -> Reply:
+    whole = Span(parts[0].span.start_s, parts[-1].span.end_s)
+    speech = Speech.of(activity, whole, calibration.subject_decay)
+    back_s = -calibration.geometry.from_subject_s
+    edges = [(speech.onset(part.span), speech.ending(part.span)) for part in parts]
+    spoken = Span(edges[0][0].time_s - _SPEECH_MARGIN_S, whole.end_s + _SPEECH_MARGIN_S)
+    return Reply(
+        onset=replace(edges[0][0], time_s=edges[0][0].time_s + back_s),
+        end=replace(edges[-1][1], time_s=edges[-1][1].time_s + back_s),
+        parts=[Span(start.time_s, max(end.time_s, start.time_s)).shifted(back_s) for start, end in edges],
+        speech=activity.rest[spoken.indices()],
+        speech_start_s=spoken.start_s + back_s,
+    )
+
+
 def observe(take: Take, calibration: Calibration, quiet_s: float, known: Voice | None) -> Observation:
     """Raises `RigError` when the take proves nothing. `known` is the subject's voice from other takes."""
     notes, geometry = take.notes, calibration.geometry
     separation, prompt = _checked(take, calibration)
     backdrop = Backdrop(measure_leak(separation, leak_span(prompt)), notes.bystander_dbfs)
-    activity = find_activity(separation, backdrop, notes.markers[0].end_s)
+    activity = find_activity(separation.rest, separation.own, backdrop, notes.markers[0].end_s)
     listened = Span(prompt.end_s, separation.duration_s)
-    gate_dbfs = levels.power_db(float(np.median(activity.gate[listened.indices(SPEECH.per_s)])))
-    voices = attribute(activity, known, listened, gate_dbfs, bystander=notes.bystander_dbfs is not None)
-
+    voices = attribute(activity, known, listened, notes.bystander_dbfs)
+    replies = [_reply(activity, parts, calibration) for parts in _grouped(voices.subject, quiet_s)]
     back_s = -geometry.from_subject_s
-    replies = []
-    for parts in _grouped(voices.subject, quiet_s):
-        whole = Span(parts[0].span.start_s, parts[-1].span.end_s)
-        onset = edges.onset(activity, parts[0].span, whole, calibration)
-        end = edges.ending(activity, parts[-1].span, whole, calibration)
-        spoken = Span(onset.time_s - _SPEECH_MARGIN_S, whole.end_s + _SPEECH_MARGIN_S)
-        replies.append(
-            Reply(
-                Edge(onset.time_s + back_s, onset.bound_s),
-                Edge(end.time_s + back_s, end.bound_s, end.cut),
-                [Utterance(part.span.shifted(back_s), part.peak_dbfs) for part in parts],
-                separation.rest[spoken.indices()],
-                spoken.start_s + back_s,
-            )
-        )
     sounds = [span.start_s + back_s for span in activity.sounds if span.start_s > prompt.start_s]
     clock = separation.fit.clock
     # A small loss of samples passes for drift, so drift that the calibration did not show counts as error.
@@ -129,9 +127,9 @@ def observe(take: Take, calibration: Calibration, quiet_s: float, known: Voice |
         cue=notes.cue.shifted(geometry.to_subject_s) if notes.cue else None,
         replies=replies,
         first_sound_s=min(sounds + [reply.onset.time_s for reply in replies[:1]], default=None),
-        listened_until_s=listened.end_s + back_s,
         unattributed=[span.shifted(back_s) for span in voices.unattributed],
-        voice=voices.voice,
+        voice=voices.loudest,
+        contested=voices.contested,
         # The room file gives the microphone's gap, but not its direction.
         common_bound_s=geometry.gap_m / SOUND_M_PER_S + separation.fit.misfit_s + unexplained_s,
         clock=clock,

@@ -1,28 +1,111 @@
-"""Tells the subject's speech from other people's."""
+"""Tells the subject's speech from other people's, by its level and by the path that it took.
 
+The subject stays in one place at one volume, so its replies teach both.
+"""
+
+import statistics
 from dataclasses import dataclass
+from enum import Enum, auto
 
+import numpy as np
+
+from prober.audio import levels
 from prober.audio.sound import Span
 from prober.measure.activity import Activity, Utterance
+from prober.measure.spectra import SPEECH, smooth_power
+
+SAME_LEVEL_DB = 12.0  # the sentences of one voice peak within this of each other
+CLEAR_OF_GATE_DB = 6.0  # a voice must peak this far over the gate for its silence to be noticed
+# One path's directness scatters by a third either way. A source across the room has half or less.
+SAME_PATH_RATIO, OTHER_PATH_RATIO = 1.55, 1.8
+_PATH_NEEDS_S, _PATH_NEEDS_DB = 1.0, 20.0  # of speech, and over the gate: noise fills the dips that tell
+_CONTINUES_S = 1.5  # soft speech this soon after the subject's may be the same reply, turned down
+_FALL_FRAMES = 4
 
 
 @dataclass(frozen=True)
 class Voice:
     peak_dbfs: float
+    directness_db: float | None  # how far its spectrum can fall in 32 ms: far, where direct sound rules
 
 
 @dataclass(frozen=True)
 class Attribution:
     subject: list[Utterance]
     unattributed: list[Span]
-    voice: Voice | None
+    loudest: Voice | None
+    contested: bool  # knowing the subject's voice better could change this
 
 
-def attribute(
-    activity: Activity, known: Voice | None, listened: Span, gate_dbfs: float, bystander: bool
-) -> Attribution:
-    return Attribution(activity.utterances, [], None)
+class _Whose(Enum):
+    SUBJECT = auto()
+    OTHER = auto()
+    UNCLEAR = auto()
 
 
 def typical(voices: list[Voice]) -> Voice | None:
-    return None
+    if not voices:
+        return None
+    paths = [voice.directness_db for voice in voices if voice.directness_db]
+    return Voice(
+        statistics.median_high(v.peak_dbfs for v in voices), statistics.median(paths) if paths else None
+    )
+
+
+def _gate_dbfs(activity: Activity, span: Span) -> float:
+    gate = activity.gate[span.indices(SPEECH.per_s)]
+    return levels.power_db(float(np.median(gate if len(gate) else activity.gate)))
+
+
+def _voice(activity: Activity, utterance: Utterance) -> Voice:
+    span = utterance.span
+    if span.duration_s < _PATH_NEEDS_S or utterance.peak_dbfs < _gate_dbfs(activity, span) + _PATH_NEEDS_DB:
+        return Voice(utterance.peak_dbfs, None)
+    frames, band = span.indices(SPEECH.per_s), SPEECH.band(300, 5000)
+    powers = smooth_power(activity.powers[frames], 1, 3)[:, band]
+    level_db = 10 * np.log10(powers + activity.noise[frames, band] + 1e-3 * powers.mean(axis=0))
+    falls_db = (level_db[:-_FALL_FRAMES] - level_db[_FALL_FRAMES:]).mean(axis=1)
+    return Voice(utterance.peak_dbfs, max(float(np.quantile(falls_db, 0.97)), 0.1))
+
+
+def _whose(voice: Voice, subject: Voice, bystander_dbfs: float, continues: bool, sure: bool) -> _Whose:
+    ratio = 1.0
+    if voice.directness_db and subject.directness_db:
+        ratio = max(voice.directness_db / subject.directness_db, subject.directness_db / voice.directness_db)
+    softer_db = subject.peak_dbfs - voice.peak_dbfs
+    if ratio > OTHER_PATH_RATIO:
+        return _Whose.OTHER if softer_db > -SAME_LEVEL_DB and not continues else _Whose.UNCLEAR
+    if softer_db > SAME_LEVEL_DB and voice.peak_dbfs < bystander_dbfs + CLEAR_OF_GATE_DB / 2:
+        return _Whose.OTHER
+    if continues:
+        return _Whose.SUBJECT
+    return (
+        _Whose.SUBJECT if sure and softer_db <= SAME_LEVEL_DB and ratio <= SAME_PATH_RATIO else _Whose.UNCLEAR
+    )
+
+
+def attribute(
+    activity: Activity, known: Voice | None, listened: Span, bystander_dbfs: float | None
+) -> Attribution:
+    """Without a `known` voice, the loudest of the take is taken for the subject's."""
+    voices = [_voice(activity, utterance) for utterance in activity.utterances]
+    spoken = [voice for voice, utterance in zip(voices, activity.utterances, strict=True) if utterance.sure]
+    loudest = max(spoken, key=lambda voice: voice.peak_dbfs, default=None)
+    reference = known or loudest
+    audible_dbfs = _gate_dbfs(activity, listened) + CLEAR_OF_GATE_DB
+    if loudest and loudest.peak_dbfs < audible_dbfs:
+        loudest = None
+    if (known or bystander_dbfs is not None) and (reference is None or reference.peak_dbfs < audible_dbfs):
+        return Attribution([], [listened], loudest, contested=True)
+
+    subject: list[Utterance] = []
+    unattributed: list[Span] = []
+    for utterance, voice in zip(activity.utterances, voices, strict=True):
+        continues = bool(subject) and utterance.span.start_s - subject[-1].span.end_s < _CONTINUES_S
+        limit_dbfs = -np.inf if bystander_dbfs is None else bystander_dbfs
+        whose = _whose(voice, reference or voice, limit_dbfs, continues, utterance.sure)
+        if whose is _Whose.SUBJECT:
+            subject.append(utterance)
+        elif whose is _Whose.UNCLEAR:
+            unattributed.append(utterance.span)
+    return Attribution(subject, unattributed, loudest, contested=len(subject) < len(voices))

@@ -63,7 +63,9 @@ class Listener:
             self.backdrop = replace(
                 self.backdrop, leak=measure_leak(separation, learn_leak_in.shifted(-origin_s))
             )
-        for utterance in find_activity(separation, self.backdrop, from_s - origin_s).utterances:
+        for utterance in find_activity(
+            separation.rest, separation.own, self.backdrop, from_s - origin_s
+        ).utterances:
             self._note(replace(utterance, span=utterance.span.shifted(origin_s)))
         self._looked_until_s = origin_s + separation.duration_s
 

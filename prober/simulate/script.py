@@ -83,5 +83,7 @@ def write_script(plan: Plan, fixtures: Fixtures, manner: Manner) -> Script:
             reactions.append(Reaction(step.say, onset_s, speech[texts[key]] if key in texts else None))
         if step.cue:
             stops = step.kind is Kind.STOP and manner.obeys_stop
-            reactions.append(Reaction(step.cue, random.uniform(*CANCEL_S), turn_down_to=0.0 if stops else None))
+            reactions.append(
+                Reaction(step.cue, random.uniform(*CANCEL_S), turn_down_to=0.0 if stops else None)
+            )
     return Script({reaction.clip: fixtures.clips[reaction.clip] for reaction in reactions}, reactions)
