@@ -53,9 +53,7 @@ class PipeDevice:
         unsent = memoryview(played.astype(_SAMPLE).tobytes())
         n_bytes = len(played) * self._n_inputs * _SAMPLE.itemsize
         while unsent or len(self._received) < n_bytes:
-            readable, writable, _ = select.select(
-                [self._from], [self._to] * bool(unsent), [], self._deadline_s
-            )
+            readable, writable, _ = select.select([self._from], [self._to] * bool(unsent), [], self._deadline_s)
             if not (readable or writable):
                 raise self._failure(f"gave no sound for {self._deadline_s:g} s")
             if readable:

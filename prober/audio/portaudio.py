@@ -42,9 +42,7 @@ def list_devices() -> tuple[str, list[DeviceInfo]]:
     return answer["version"], [DeviceInfo(**device) for device in answer["devices"]]
 
 
-def choose(
-    devices: list[DeviceInfo], fragment: str | None, direction: Direction, n_channels: int
-) -> DeviceInfo:
+def choose(devices: list[DeviceInfo], fragment: str | None, direction: Direction, n_channels: int) -> DeviceInfo:
     """The one device that `fragment` names, or the system's default. Never a substitute."""
     usable = [device for device in devices if device.n_channels[direction]]
     if fragment is None:

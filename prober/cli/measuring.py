@@ -82,9 +82,7 @@ def calibrate(root: Path, room: str, distance_m: float, simulate: bool) -> None:
 @click.option("--deliver", is_flag=True, help="Send the roll-up over Telegram.")
 @options.as_json
 @click.pass_obj
-def run(
-    root: Path, room: str, distance_m: float, suite: str, simulate: bool, deliver: bool, as_json: bool
-) -> None:
+def run(root: Path, room: str, distance_m: float, suite: str, simulate: bool, deliver: bool, as_json: bool) -> None:
     """Play a suite at the subject, and measure and judge what it does."""
     from prober.cli import setup
     from prober.config.home import Home

@@ -32,8 +32,6 @@ def site(command: F) -> F:
     return room(distance(command))
 
 
-suite = click.option(
-    "--suite", default=DEFAULT_SUITE, show_default=True, metavar="NAME", help="A file of cases/."
-)
+suite = click.option("--suite", default=DEFAULT_SUITE, show_default=True, metavar="NAME", help="A file of cases/.")
 simulate = click.option("--simulate", is_flag=True, help="Use a simulated room and subject. Plays no sound.")
 as_json = click.option("--json", "as_json", is_flag=True, help="Print one JSON document and nothing else.")

@@ -30,9 +30,7 @@ def transcription(home: Home, terminal: Terminal) -> Transcription:
     return Transcription(partial(whisper.Whisper, folder), provenance.models(name, folder))
 
 
-def session(
-    home: Home, site: Site, suite_name: str, terminal: Terminal, manner: Manner | None = None
-) -> Session:
+def session(home: Home, site: Site, suite_name: str, terminal: Terminal, manner: Manner | None = None) -> Session:
     """`manner` is how a simulated subject behaves."""
     name, suite = home.suite(suite_name)
     whisper.check_language(suite.language)

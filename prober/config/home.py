@@ -42,9 +42,7 @@ class Home:
         files = self.files(folder)
         if found := files.get(name) or next((path for path in files.values() if path.name == name), None):
             return found
-        raise InputError(
-            f"{self.root / folder}: there is no {what} '{name}'. {yaml_file.suggest(name, files)}"
-        )
+        raise InputError(f"{self.root / folder}: there is no {what} '{name}'. {yaml_file.suggest(name, files)}")
 
 
 def _yaml_files(folder: Path, pattern: str) -> dict[str, Path]:

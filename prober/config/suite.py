@@ -39,9 +39,7 @@ def _pattern(text: str) -> str:
     try:
         regex.compile(text)
     except regex.error as error:
-        raise ValueError(
-            f"not a regular expression ({error}). Put \\ before a literal ( [ + * or ?."
-        ) from None
+        raise ValueError(f"not a regular expression ({error}). Put \\ before a literal ( [ + * or ?.") from None
     return text
 
 
@@ -176,9 +174,7 @@ class Suite(Model):
         if len(found) > 1:
             raise InputError(f"Several scenarios have a step '{name}'. Write one of: {', '.join(found)}.")
         if not found:
-            raise InputError(
-                f"The suite has no step '{name}'. {suggest(name, {s.id for s in by_key.values()})}"
-            )
+            raise InputError(f"The suite has no step '{name}'. {suggest(name, {s.id for s in by_key.values()})}")
         return by_key[found[0]]
 
     @model_validator(mode="after")

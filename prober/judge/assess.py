@@ -157,16 +157,12 @@ class Assessor:
         step, previous = planned.step, self._previous.get(planned.scenario)
         needed = (self._results.get(step_key(planned.scenario, need)) for need in step.needs)
         unmet = [
-            need
-            for need, had in zip(step.needs, needed, strict=True)
-            if not had or had.outcome is not Outcome.PASS
+            need for need, had in zip(step.needs, needed, strict=True) if not had or had.outcome is not Outcome.PASS
         ]
         if result.transcript:
             self._previous[planned.scenario] = result.transcript
         if unmet and result.outcome is not Outcome.BLOCKED:
-            result = blocked(
-                planned, Reason.NEEDS_NOT_MET, f"It needs '{unmet[0]}', which did not pass.", result.take
-            )
+            result = blocked(planned, Reason.NEEDS_NOT_MET, f"It needs '{unmet[0]}', which did not pass.", result.take)
         elif result.outcome is Outcome.PASS and step.expect and not result.transcript:
             detail = "Speech was heard, but no words were recognised. Listen to the take."
             update = {"outcome": Outcome.UNCERTAIN, "reason": Reason.NOT_TRANSCRIBED, "detail": detail}

@@ -49,9 +49,7 @@ def _how_it_went_on(reply: Reply, cue: Span, deadline_s: float) -> Judgement:
     if reply.end.cut and reply.end.time_s < deadline_s + 3:
         detail = f"The reply stopped only {after_s:.1f} s after the cue."
         return Judgement(Outcome.FAIL, Reason.STOP_TOO_SLOW, detail, cancelled=True)
-    return _not_passed(
-        Outcome.FAIL, Reason.STOP_IGNORED, f"The reply went on for {after_s:.1f} s after the cue."
-    )
+    return _not_passed(Outcome.FAIL, Reason.STOP_IGNORED, f"The reply went on for {after_s:.1f} s after the cue.")
 
 
 def _stop(seen: Observation, reply: Reply, cue: Span, timing: Timing) -> Judgement:
@@ -61,9 +59,7 @@ def _stop(seen: Observation, reply: Reply, cue: Span, timing: Timing) -> Judgeme
         return Judgement(Outcome.UNCERTAIN, Reason.TOO_CLOSE_TO_CALL, detail, cancelled=True)
     if reply.end.time_s > deadline_s:
         return _how_it_went_on(reply, cue, deadline_s)
-    detail = (
-        "" if reply.end.cut else "No cut was heard: the cue fell into a pause, or the reply ended by itself."
-    )
+    detail = "" if reply.end.cut else "No cut was heard: the cue fell into a pause, or the reply ended by itself."
     passed = Judgement(Outcome.PASS, detail=detail, cancelled=True)
     return _doubted(passed, seen, Span(reply.end.time_s, reply.end.time_s + timing.quiet_s))
 
@@ -83,9 +79,7 @@ def _cued(kind: Kind, seen: Observation, reply: Reply, timing: Timing) -> Judgem
     cue = seen.cue
     if cue is None or reply.end.time_s < cue.start_s + timing.cue_overlap_ms / 1000:
         if cue is None and reply.end.time_s - reply.onset.time_s > 2 * timing.cue_after_s:
-            return _not_passed(
-                Outcome.BLOCKED, Reason.CUE_MISTIMED, "The reply was too faint to time a cue by."
-            )
+            return _not_passed(Outcome.BLOCKED, Reason.CUE_MISTIMED, "The reply was too faint to time a cue by.")
         detail = "The reply was over before the cue could stop it. Ask for a longer reply."
         return _not_passed(Outcome.BLOCKED, Reason.REPLY_OVER, detail)
     if cue.start_s - reply.onset.time_s < _CUE_EARLY_FRACTION * timing.cue_after_s:
@@ -109,9 +103,7 @@ def judge_behaviour(kind: Kind, seen: Observation, timeout_s: float, timing: Tim
         return replace(_doubted(judgement, seen, window), late=reply)
 
     if kind is Kind.NO_REPLY:
-        judgement = _not_passed(
-            Outcome.FAIL, Reason.UNWANTED_REPLY, "The subject spoke, and should not have."
-        )
+        judgement = _not_passed(Outcome.FAIL, Reason.UNWANTED_REPLY, "The subject spoke, and should not have.")
     elif kind is Kind.REPLY:
         judgement = Judgement(Outcome.PASS)
     else:

@@ -24,9 +24,7 @@ class WordVerdict:
 
 def _matches(pattern: str, texts: tuple[str, ...]) -> bool:
     try:
-        return any(
-            regex.search(pattern, text, regex.IGNORECASE, timeout=PATTERN_DEADLINE_S) for text in texts
-        )
+        return any(regex.search(pattern, text, regex.IGNORECASE, timeout=PATTERN_DEADLINE_S) for text in texts)
     except TimeoutError:
         raise InputError(f"The pattern {pattern!r} takes too long. Remove its nested repetitions.") from None
 

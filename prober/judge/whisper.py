@@ -66,9 +66,7 @@ def check_language(language: str) -> None:
     from faster_whisper.tokenizer import _LANGUAGE_CODES
 
     if language not in _LANGUAGE_CODES:
-        raise InputError(
-            f"Whisper knows no language '{language}'. Set the suite's language to one like de or en."
-        )
+        raise InputError(f"Whisper knows no language '{language}'. Set the suite's language to one like de or en.")
 
 
 class Whisper:
@@ -76,9 +74,7 @@ class Whisper:
         from faster_whisper import WhisperModel
 
         n_cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-        self._model = WhisperModel(
-            str(folder), device="cpu", compute_type="int8", cpu_threads=min(n_cores, 4)
-        )
+        self._model = WhisperModel(str(folder), device="cpu", compute_type="int8", cpu_threads=min(n_cores, 4))
 
     def __call__(self, speech: Array, language: str) -> str:
         """The words in 16 kHz speech. Give it nothing else: Whisper invents subtitles for noise."""

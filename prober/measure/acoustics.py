@@ -61,9 +61,7 @@ def describe(response: Array) -> Acoustics:
     decays = []
     for octave_hz in OCTAVES_HZ:
         edges_hz = (octave_hz / np.sqrt(2), octave_hz * np.sqrt(2))
-        band = signal.sosfilt(signal.butter(3, edges_hz, "bandpass", fs=RATE_HZ, output="sos"), response)[
-            start:
-        ]
+        band = signal.sosfilt(signal.butter(3, edges_hz, "bandpass", fs=RATE_HZ, output="sos"), response)[start:]
         t20_s, t30_s = (reverberation_time_s(band, range_db) for range_db in (20, 30))
         decays.append(Decay(octave_hz=octave_hz, t20_s=t20_s, t30_s=t30_s))
     clean, early = responses.denoise(response), start + round(0.05 * RATE_HZ)

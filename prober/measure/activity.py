@@ -12,10 +12,14 @@ from prober.measure.own_sound import Separation
 from prober.measure.spectra import SPEECH, power, smooth_power
 
 VOICE_BAND = SPEECH.band(150, 7000)
+BYSTANDER_MARGIN = 4.0  # in power: a bystander may bring this much more to a bin than in the rest of a take
 _QUIETEST_DBFS = -100.0  # stands in for the floor of a line that has none
 _MASK_MARGIN = 2.5  # a bin is kept in the measure that it exceeds this multiple of the expected noise
 _MASK_FLOOR = 0.05
 _GATE_OVER_NOISE = 3.0  # in power: neither steady noise nor what subtraction leaves gets over it
+_LEAST_LEAK = 10 ** (-35 / 10)  # a path that was steady during the prompt will not stay so
+_DISTORTION = 10 ** (-27 / 10)  # of a small loudspeaker at a prompt's loudest; it falls with the level
+_LEAST_OVER_OWN = 10 ** (-22 / 10)  # a sound that never gets over this share of ours may be our distortion
 _BRIDGE_S = 0.25  # shorter silences are part of a word or phrase
 _MIN_SOUND_S = 0.03
 _MIN_SPEECH_S = 0.12  # the shortest word
@@ -34,6 +38,7 @@ class Backdrop:
     """What is in the rest of a recording while the subject is silent."""
 
     leak: Array | float = 0.0  # in each bin, the share of our own sound's power that subtraction leaves
+    loudest_own: float = np.inf  # the power of our own sound at its loudest
     bystander_dbfs: float | None = None  # speech up to this level is somebody else's
 
 
@@ -69,7 +74,7 @@ def _own_powers(samples: Array) -> Array:
     return np.asarray(smooth_power(own, 5, 5) + 0.01 * own.mean(axis=1, keepdims=True))
 
 
-def measure_leak(separation: Separation, span: Span) -> Array:
+def learn_backdrop(separation: Separation, span: Span, bystander_dbfs: float | None) -> Backdrop:
     """Learn from `span`, where we play and the subject is mostly silent, how well subtraction works."""
     frames = span.indices(SPEECH.per_s)
     powers = power(SPEECH.forward(separation.rest))
@@ -81,7 +86,7 @@ def measure_leak(separation: Separation, span: Span) -> Array:
         loud = own[:, band] >= np.quantile(own[:, band], 0.8)
         ratios = np.maximum(rest[:, band] - floor[band], 0)[loud] / own[:, band][loud]
         leak[band] = 2 * np.quantile(ratios, 0.4)
-    return np.asarray(np.clip(leak, 1e-4, 1), np.float32)
+    return Backdrop(np.clip(leak, _LEAST_LEAK, 1).astype(np.float32), own.sum(axis=1).max(), bystander_dbfs)
 
 
 def _probabilities(samples: Array, span: Span, peak: float) -> Array:
@@ -94,13 +99,9 @@ def _probabilities(samples: Array, span: Span, peak: float) -> Array:
     n_piece = round(_SILERO_PIECE_S * RATE_HZ / silero.WINDOW) * silero.WINDOW
     wanted = span.indices()
     for start in range(wanted.start, wanted.stop, n_piece):
-        piece = samples[max(start - n_run_up, 0) : min(start + n_piece, wanted.stop)] * (
-            _SILERO_PEAK / np.sqrt(peak)
-        )
+        piece = samples[max(start - n_run_up, 0) : min(start + n_piece, wanted.stop)] * (_SILERO_PEAK / np.sqrt(peak))
         piece = np.pad(piece, (max(n_run_up - start, 0), 0))
-        opinions.append(
-            silero.speech_probability(piece)[n_run_up // silero.WINDOW :][: n_piece // silero.WINDOW]
-        )
+        opinions.append(silero.speech_probability(piece)[n_run_up // silero.WINDOW :][: n_piece // silero.WINDOW])
     return np.repeat(np.concatenate(opinions), silero.WINDOW // SPEECH.hop)
 
 
@@ -118,17 +119,11 @@ def _speech_in(sound: Span, samples: Array, level: Array, before: Utterance | No
         if sound.duration_s >= _DECAY_S and np.mean(probability > _SILERO_SURE / 2) > 1 / 3:
             return [utterance(sound, sure=False)]
         # Half a syllable, as a Stop leaves behind, is speech only to one who has heard what came before.
-        if not (
-            before and sound.start_s - before.span.end_s < _CONTINUES_WITHIN_S and sound.duration_s < _DECAY_S
-        ):
+        if not (before and sound.start_s - before.span.end_s < _CONTINUES_WITHIN_S and sound.duration_s < _DECAY_S):
             return []
         context = Span(max(before.span.start_s, before.span.end_s - 0.5), heard.end_s)
         probability = _probabilities(samples, context, max(peak, levels.power_of(before.peak_dbfs)))
-        return (
-            [utterance(sound)]
-            if probability[-round(heard.duration_s * SPEECH.per_s) :].max() > _SILERO_SURE
-            else []
-        )
+        return [utterance(sound)] if probability[-round(heard.duration_s * SPEECH.per_s) :].max() > _SILERO_SURE else []
 
     found = []
     for start, stop in levels.runs(probability > _SILERO_MAYBE, round(_DECAY_S * SPEECH.per_s)):
@@ -148,7 +143,7 @@ def _speech_in(sound: Span, samples: Array, level: Array, before: Utterance | No
 def _dip_s(level: Array, speech_s: float) -> float:
     """Where a chime or a noise gives way to the speech that Silero noticed at `speech_s`."""
     frames = Span(speech_s - _SPEECH_SLACK_S, speech_s + 0.05).indices(SPEECH.per_s)
-    return (frames.start + int(level[frames].argmin())) / SPEECH.per_s
+    return int(frames.start + level[frames].argmin()) / SPEECH.per_s
 
 
 def find_activity(rest: Array, own: Array, backdrop: Backdrop, from_s: float) -> Activity:
@@ -156,7 +151,11 @@ def find_activity(rest: Array, own: Array, backdrop: Backdrop, from_s: float) ->
     spectra = SPEECH.forward(rest)
     powers = power(spectra)
     smoothed = smooth_power(powers, 3, 3)
-    noise = floor_spectrum(powers).astype(np.float32) + backdrop.leak * _own_powers(own)
+    own_powers = _own_powers(own)
+    own_level = own_powers.sum(axis=1)
+    drive = np.minimum(own_level / backdrop.loudest_own, 1)[:, None]
+    noise = floor_spectrum(powers).astype(np.float32) + backdrop.leak * own_powers
+    noise += _DISTORTION * drive * smooth_power(own_powers, 1, 31)
     mask = np.clip(1 - _MASK_MARGIN * noise / smoothed, _MASK_FLOOR, 1)
     mask[:, SPEECH.band(0, 50)] = 0
     clean = SPEECH.inverse(spectra * mask, len(rest))
@@ -175,11 +174,12 @@ def find_activity(rest: Array, own: Array, backdrop: Backdrop, from_s: float) ->
     level[: round(from_s * SPEECH.per_s)] = 0
     nearby_peak = ndimage.maximum_filter1d(level, round(2 * SPEECH.per_s))
     loud = level > np.maximum(gate, levels.SUPPORT_FRACTION**2 * nearby_peak)
+    clear = loud & (level > _LEAST_OVER_OWN * own_level)
 
     sounds: list[Span] = []
     utterances: list[Utterance] = []
     for start, stop in levels.runs(loud, round(_BRIDGE_S * SPEECH.per_s)):
-        if np.count_nonzero(loud[start:stop]) >= _MIN_SOUND_S * SPEECH.per_s:
+        if np.count_nonzero(clear[start:stop]) >= _MIN_SOUND_S * SPEECH.per_s:
             sounds.append(Span(start / SPEECH.per_s, stop / SPEECH.per_s))
             utterances += _speech_in(sounds[-1], samples, level, utterances[-1] if utterances else None)
     return Activity(rest, clean, powers, noise, bystander, gate, sounds, utterances)

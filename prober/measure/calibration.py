@@ -12,7 +12,7 @@ from prober.config.room import SOUND_M_PER_S, Site
 from prober.files import Stored
 from prober.measure import response as responses
 from prober.measure.acoustics import Acoustics
-from prober.measure.reverberation import Reverberation
+from prober.measure.subject_path import SubjectPath
 
 LevelBasis = Literal["calibrated", "estimate", "uncalibrated"]
 
@@ -92,23 +92,20 @@ class Calibration(Conditions):
     def responses(self) -> dict[int, Array]:
         """From each loudspeaker to the microphone."""
         return {
-            channel: np.frombuffer(base64.b64decode(text), "<f4")
-            for channel, text in self.packed_responses.items()
+            channel: np.frombuffer(base64.b64decode(text), "<f4") for channel, text in self.packed_responses.items()
         }
 
     @cached_property
-    def subject_decay(self) -> Reverberation:
+    def subject_path(self) -> SubjectPath:
         """Of the subject's voice at the microphone, estimated from the talker's."""
         geometry, talker = self.geometry, self.responses[self.wiring.talker]
-        return Reverberation.of(
+        return SubjectPath.of(
             responses.moved(talker, geometry.loudspeaker_to_microphone_m, geometry.subject_to_microphone_m)
         )
 
     def response_at_subject(self, channel: int) -> Array:
         geometry = self.geometry
-        return responses.moved(
-            self.responses[channel], geometry.loudspeaker_to_microphone_m, geometry.distance_m
-        )
+        return responses.moved(self.responses[channel], geometry.loudspeaker_to_microphone_m, geometry.distance_m)
 
     def conditions(self) -> Conditions:
         return Conditions(**{name: getattr(self, name) for name in Conditions.model_fields})

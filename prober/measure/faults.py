@@ -58,9 +58,7 @@ def check_microphone(microphone: Array, floor_dbfs: float) -> None:
 def check_not_muted(heard: Array, floor_dbfs: float) -> None:
     drop_db = floor_dbfs - quietest_dbfs(heard)
     if floor_dbfs > NOISELESS_DBFS and drop_db > MUTED_UNDER_FLOOR_DB:
-        raise RigError(
-            Reason.MICROPHONE_MUTED, f"The microphone fell {drop_db:.0f} dB under the room's floor."
-        )
+        raise RigError(Reason.MICROPHONE_MUTED, f"The microphone fell {drop_db:.0f} dB under the room's floor.")
 
 
 def check_floor(separation: Separation, floor_dbfs: float) -> None:

@@ -95,9 +95,7 @@ class Gains:
         support = levels.support(dry)
         arriving_dbfs = levels.rms_dbfs(self._arriving(clip.sound.samples, self._talker)[support])
         if self._offset_db is None:
-            wide_dbfs = (
-                levels.rms_dbfs(clip.sound.samples) - levels.rms_dbfs(dry) + levels.rms_dbfs(dry[support])
-            )
+            wide_dbfs = levels.rms_dbfs(clip.sound.samples) - levels.rms_dbfs(dry) + levels.rms_dbfs(dry[support])
             gain_db = UNCALIBRATED_DBFS + db_spl - self._room.talker_db_spl - wide_dbfs
         else:
             gain_db = db_spl - self._offset_db - arriving_dbfs

@@ -9,13 +9,14 @@ from prober.audio.sound import Array, Span
 from prober.config.room import SOUND_M_PER_S
 from prober.errors import RigError
 from prober.measure import faults, own_sound
-from prober.measure.activity import Activity, Backdrop, Utterance, find_activity, measure_leak
+from prober.measure.activity import Activity, Utterance, find_activity, learn_backdrop
 from prober.measure.calibration import Calibration
 from prober.measure.clock import Clock
-from prober.measure.edges import Edge, Speech
+from prober.measure.ending import Ending, find_ending
+from prober.measure.onset import Onset, Onsets
 from prober.measure.own_sound import Separation
 from prober.measure.take import Take
-from prober.measure.voice import Voice, attribute
+from prober.measure.voice import Voice, attribute, newcomer_dbfs
 from prober.outcomes import Reason
 
 _SPEECH_MARGIN_S = 0.25  # around the speech that goes to the transcriber
@@ -25,8 +26,8 @@ _SPEECH_MARGIN_S = 0.25  # around the speech that goes to the transcriber
 class Reply:
     """Speech of the subject with no long silence in it. Times are those at which it left the subject."""
 
-    onset: Edge
-    end: Edge
+    onset: Onset
+    end: Ending
     parts: list[Span]
     speech: Array = field(repr=False)
     speech_start_s: float
@@ -63,9 +64,7 @@ def _checked(take: Take, calibration: Calibration) -> tuple[Separation, Span]:
     separation = own_sound.separate(recording, calibration, expected, notes.markers)
     marker_floor_dbfs = faults.quietest_dbfs(separation.heard[notes.markers[0].indices()])
     bracketed = Span(notes.markers[0].start_s, notes.markers[-1].end_s)
-    faults.check_not_muted(
-        separation.heard[bracketed.indices()], min(calibration.floor_dbfs, marker_floor_dbfs)
-    )
+    faults.check_not_muted(separation.heard[bracketed.indices()], min(calibration.floor_dbfs, marker_floor_dbfs))
     faults.check_clock(separation, glitched=any(at_s >= watched.start_s for at_s in recording.glitches_s))
     if min(map(separation.presence, notes.markers)) < faults.MIN_PRESENCE:
         if own_sound.find(recording, calibration, notes.markers[-1]).found:
@@ -95,9 +94,10 @@ def _grouped(utterances: list[Utterance], quiet_s: float) -> list[list[Utterance
 
 def _reply(activity: Activity, parts: list[Utterance], calibration: Calibration) -> Reply:
     whole = Span(parts[0].span.start_s, parts[-1].span.end_s)
-    speech = Speech.of(activity, whole, calibration.subject_decay)
+    path = calibration.subject_path
+    onsets = Onsets(activity, whole, path)
     back_s = -calibration.geometry.from_subject_s
-    edges = [(speech.onset(part.span), speech.ending(part.span)) for part in parts]
+    edges = [(onsets.of(part.span), find_ending(activity, part.span, path, onsets.threshold)) for part in parts]
     spoken = Span(edges[0][0].time_s - _SPEECH_MARGIN_S, whole.end_s + _SPEECH_MARGIN_S)
     return Reply(
         onset=replace(edges[0][0], time_s=edges[0][0].time_s + back_s),
@@ -112,10 +112,13 @@ def observe(take: Take, calibration: Calibration, quiet_s: float, known: Voice |
     """Raises `RigError` when the take proves nothing. `known` is the subject's voice from other takes."""
     notes, geometry = take.notes, calibration.geometry
     separation, prompt = _checked(take, calibration)
-    backdrop = Backdrop(measure_leak(separation, leak_span(prompt)), notes.bystander_dbfs)
+    backdrop = learn_backdrop(separation, leak_span(prompt), notes.bystander_dbfs)
     activity = find_activity(separation.rest, separation.own, backdrop, notes.markers[0].end_s)
+    if backdrop.bystander_dbfs is None and (gate_dbfs := newcomer_dbfs(activity.utterances, known, prompt.end_s)):
+        backdrop = replace(backdrop, bystander_dbfs=gate_dbfs)
+        activity = find_activity(separation.rest, separation.own, backdrop, notes.markers[0].end_s)
     listened = Span(prompt.end_s, separation.duration_s)
-    voices = attribute(activity, known, listened, notes.bystander_dbfs)
+    voices = attribute(activity, known, listened, backdrop.bystander_dbfs)
     replies = [_reply(activity, parts, calibration) for parts in _grouped(voices.subject, quiet_s)]
     back_s = -geometry.from_subject_s
     sounds = [span.start_s + back_s for span in activity.sounds if span.start_s > prompt.start_s]

@@ -70,9 +70,7 @@ def _response(programme: Programme, heard: Array, channel: int) -> Array:
     if gains_db[0] - gains_db[-1] > _FADED_DB:
         raise RigError(Reason.MICROPHONE_PROCESSING, _REMOVED)
     if np.ptp(gains_db) > MAX_GAIN_WANDER_DB:
-        raise RigError(
-            Reason.AUTOMATIC_GAIN, f"Steady noise was recorded {np.ptp(gains_db):.1f} dB unsteady."
-        )
+        raise RigError(Reason.AUTOMATIC_GAIN, f"Steady noise was recorded {np.ptp(gains_db):.1f} dB unsteady.")
     played = resample(programme.recording.played[:, channel], DEVICE_RATE_HZ, RATE_HZ)
     return response.deconvolve(average, played[start:][:_N_PERIOD])
 
@@ -92,13 +90,9 @@ def _check_trial(programme: Programme, trial: Trial, calibration: Calibration, c
         raise RigError(Reason.MICROPHONE_PROCESSING, finding)
     if abs(change_db) > MAX_GAIN_WANDER_DB:
         raise RigError(Reason.AUTOMATIC_GAIN, finding)
-    heard_dbfs, rest_dbfs = (
-        faults.quietest_dbfs(x[span.indices()]) for x in (separation.heard, separation.rest)
-    )
+    heard_dbfs, rest_dbfs = (faults.quietest_dbfs(x[span.indices()]) for x in (separation.heard, separation.rest))
     if not softer and heard_dbfs - rest_dbfs < MIN_SUBTRACTION_DB:
-        finding = (
-            f"Only {heard_dbfs - rest_dbfs:.0f} dB of our own sound can be subtracted from the recording."
-        )
+        finding = f"Only {heard_dbfs - rest_dbfs:.0f} dB of our own sound can be subtracted from the recording."
         too_faint = heard_dbfs < calibration.floor_dbfs + 2 * MIN_SUBTRACTION_DB
         raise RigError(Reason.LOUDSPEAKER_TOO_WEAK if too_faint else Reason.MICROPHONE_PROCESSING, finding)
 
@@ -122,9 +116,7 @@ def measure_rig(
     clock = Clock(rough.heard_s((response.arrival(talker) - _N_PERIOD // 2) / RATE_HZ), rough.drift_ppm)
 
     heard = clocks.retime(microphone, clock)
-    responses = {
-        channel: np.roll(_response(programme, heard, channel), response.LEAD) for channel in programme.periods
-    }
+    responses = {channel: np.roll(_response(programme, heard, channel), response.LEAD) for channel in programme.periods}
     near_m = geometry.loudspeaker_to_microphone_m
     calibration = Calibration(
         created=datetime.now(UTC),

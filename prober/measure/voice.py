@@ -3,6 +3,7 @@
 The subject stays in one place at one volume, so its replies teach both.
 """
 
+import itertools
 import statistics
 from dataclasses import dataclass
 from enum import Enum, auto
@@ -15,11 +16,13 @@ from prober.measure.activity import Activity, Utterance
 from prober.measure.spectra import SPEECH, smooth_power
 
 SAME_LEVEL_DB = 12.0  # the sentences of one voice peak within this of each other
+BYSTANDER_MARGIN_DB = 5.0  # over their loudest word so far: a louder one may still come
 CLEAR_OF_GATE_DB = 6.0  # a voice must peak this far over the gate for its silence to be noticed
 # One path's directness scatters by a third either way. A source across the room has half or less.
 SAME_PATH_RATIO, OTHER_PATH_RATIO = 1.55, 1.8
-_PATH_NEEDS_S, _PATH_NEEDS_DB = 1.0, 20.0  # of speech, and over the gate: noise fills the dips that tell
+_PATH_NEEDS_S, _PATH_NEEDS_DB = 1.5, 15.0  # of speech, and over the noise, which fills the dips that tell
 _CONTINUES_S = 1.5  # soft speech this soon after the subject's may be the same reply, turned down
+_PHRASE_GAP_S = 0.6  # utterances of one level that follow this closely are one speaker's
 _FALL_FRAMES = 4
 
 
@@ -47,9 +50,15 @@ def typical(voices: list[Voice]) -> Voice | None:
     if not voices:
         return None
     paths = [voice.directness_db for voice in voices if voice.directness_db]
-    return Voice(
-        statistics.median_high(v.peak_dbfs for v in voices), statistics.median(paths) if paths else None
-    )
+    return Voice(statistics.median_high(v.peak_dbfs for v in voices), statistics.median(paths) if paths else None)
+
+
+def newcomer_dbfs(utterances: list[Utterance], known: Voice | None, asked_s: float) -> float | None:
+    """The gate for a bystander whom the run did not know of: a soft voice that did not wait to be asked."""
+    soft = [u for u in utterances if known and u.peak_dbfs < known.peak_dbfs - SAME_LEVEL_DB]
+    if not any(utterance.span.start_s < asked_s for utterance in soft):
+        return None
+    return max(utterance.peak_dbfs for utterance in soft) + BYSTANDER_MARGIN_DB / 2
 
 
 def _gate_dbfs(activity: Activity, span: Span) -> float:
@@ -57,15 +66,32 @@ def _gate_dbfs(activity: Activity, span: Span) -> float:
     return levels.power_db(float(np.median(gate if len(gate) else activity.gate)))
 
 
-def _voice(activity: Activity, utterance: Utterance) -> Voice:
-    span = utterance.span
-    if span.duration_s < _PATH_NEEDS_S or utterance.peak_dbfs < _gate_dbfs(activity, span) + _PATH_NEEDS_DB:
-        return Voice(utterance.peak_dbfs, None)
-    frames, band = span.indices(SPEECH.per_s), SPEECH.band(300, 5000)
-    powers = smooth_power(activity.powers[frames], 1, 3)[:, band]
-    level_db = 10 * np.log10(powers + activity.noise[frames, band] + 1e-3 * powers.mean(axis=0))
+def _phrases(utterances: list[Utterance]) -> list[list[Utterance]]:
+    phrases: list[list[Utterance]] = []
+    for before, utterance in itertools.pairwise([None, *utterances]):
+        assert utterance
+        if (
+            before is None
+            or before.sure != utterance.sure
+            or utterance.span.start_s - before.span.end_s > _PHRASE_GAP_S
+            or abs(utterance.peak_dbfs - before.peak_dbfs) > SAME_LEVEL_DB
+        ):
+            phrases.append([])
+        phrases[-1].append(utterance)
+    return phrases
+
+
+def _voice(activity: Activity, phrase: list[Utterance]) -> Voice:
+    span, peak_dbfs = Span(phrase[0].span.start_s, phrase[-1].span.end_s), max(u.peak_dbfs for u in phrase)
+    frames = span.indices(SPEECH.per_s)
+    powers, noise = smooth_power(activity.powers[frames], 1, 3), activity.noise[frames] + activity.bystander / 10
+    clear = powers.mean(axis=0) > levels.power_of(_PATH_NEEDS_DB) * noise.mean(axis=0)
+    clear &= (SPEECH.frequencies_hz > 300) & (SPEECH.frequencies_hz < 5000)
+    if span.duration_s < _PATH_NEEDS_S or clear.sum() < 40:
+        return Voice(peak_dbfs, None)
+    level_db = 10 * np.log10(powers + noise + 1e-2 * powers.mean(axis=0))[:, clear]
     falls_db = (level_db[:-_FALL_FRAMES] - level_db[_FALL_FRAMES:]).mean(axis=1)
-    return Voice(utterance.peak_dbfs, max(float(np.quantile(falls_db, 0.97)), 0.1))
+    return Voice(peak_dbfs, max(float(np.quantile(falls_db, 0.97)), 0.1))
 
 
 def _whose(voice: Voice, subject: Voice, bystander_dbfs: float, continues: bool, sure: bool) -> _Whose:
@@ -79,17 +105,14 @@ def _whose(voice: Voice, subject: Voice, bystander_dbfs: float, continues: bool,
         return _Whose.OTHER
     if continues:
         return _Whose.SUBJECT
-    return (
-        _Whose.SUBJECT if sure and softer_db <= SAME_LEVEL_DB and ratio <= SAME_PATH_RATIO else _Whose.UNCLEAR
-    )
+    return _Whose.SUBJECT if sure and softer_db <= SAME_LEVEL_DB and ratio <= SAME_PATH_RATIO else _Whose.UNCLEAR
 
 
-def attribute(
-    activity: Activity, known: Voice | None, listened: Span, bystander_dbfs: float | None
-) -> Attribution:
+def attribute(activity: Activity, known: Voice | None, listened: Span, bystander_dbfs: float | None) -> Attribution:
     """Without a `known` voice, the loudest of the take is taken for the subject's."""
-    voices = [_voice(activity, utterance) for utterance in activity.utterances]
-    spoken = [voice for voice, utterance in zip(voices, activity.utterances, strict=True) if utterance.sure]
+    phrases = _phrases(activity.utterances)
+    voices = [_voice(activity, phrase) for phrase in phrases]
+    spoken = [voice for voice, phrase in zip(voices, phrases, strict=True) if phrase[0].sure]
     loudest = max(spoken, key=lambda voice: voice.peak_dbfs, default=None)
     reference = known or loudest
     audible_dbfs = _gate_dbfs(activity, listened) + CLEAR_OF_GATE_DB
@@ -100,12 +123,12 @@ def attribute(
 
     subject: list[Utterance] = []
     unattributed: list[Span] = []
-    for utterance, voice in zip(activity.utterances, voices, strict=True):
-        continues = bool(subject) and utterance.span.start_s - subject[-1].span.end_s < _CONTINUES_S
-        limit_dbfs = -np.inf if bystander_dbfs is None else bystander_dbfs
-        whose = _whose(voice, reference or voice, limit_dbfs, continues, utterance.sure)
+    limit_dbfs = -np.inf if bystander_dbfs is None else bystander_dbfs
+    for phrase, voice in zip(phrases, voices, strict=True):
+        continues = bool(subject) and phrase[0].span.start_s - subject[-1].span.end_s < _CONTINUES_S
+        whose = _whose(voice, reference or voice, limit_dbfs, continues, phrase[0].sure)
         if whose is _Whose.SUBJECT:
-            subject.append(utterance)
+            subject += phrase
         elif whose is _Whose.UNCLEAR:
-            unattributed.append(utterance.span)
-    return Attribution(subject, unattributed, loudest, contested=len(subject) < len(voices))
+            unattributed += [utterance.span for utterance in phrase]
+    return Attribution(subject, unattributed, loudest, contested=len(subject) < len(activity.utterances))

@@ -35,9 +35,7 @@ def _warnings(site: Site, calibration: Calibration, gains: Gains, floor_db_a: fl
     if gains.headroom_db < 0:
         found.append("the loudspeaker is too quiet for some clips. Turn it up and calibrate again.")
     geometry, direct_db = calibration.geometry, calibration.acoustics.direct_to_reverberant_db
-    if geometry.beside == "subject" and direct_db > _NEAR_DB_AT_1_M - levels.amplitude_db(
-        geometry.distance_m
-    ):
+    if geometry.beside == "subject" and direct_db > _NEAR_DB_AT_1_M - levels.amplitude_db(geometry.distance_m):
         found.append("the microphone seems to be near the loudspeaker. If it is, set `beside: loudspeaker`.")
     if calibration.floor_dbfs < NOISELESS_DBFS and direct_db > _NO_ROOM_DB:
         found.append("the input hears no room. Is it a monitor of the output, and not the microphone?")

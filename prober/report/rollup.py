@@ -68,9 +68,7 @@ def rollup(run: RunRecord) -> list[str]:
     """The first line is the headline."""
     steps, comparison = run.steps, run.comparison
     required, optional = ([step for step in steps if step.required == wanted] for wanted in (True, False))
-    newly_failing, fixed = (
-        (set(comparison.newly_failing), set(comparison.fixed)) if comparison else (set(), set())
-    )
+    newly_failing, fixed = (set(comparison.newly_failing), set(comparison.fixed)) if comparison else (set(), set())
     label = " (SIMULATED)" if run.simulated else ""
     stops = [step for step in required if step.kind is Kind.STOP and not step.cancel_is_bound]
     return [
@@ -79,9 +77,7 @@ def rollup(run: RunRecord) -> list[str]:
         *(["The run was interrupted."] if run.status != "complete" else []),
         *_against_baseline(comparison),
         *_section("Newly failing", [step for step in steps if step.key in newly_failing]),
-        *_section(
-            "Failed", [step for step in steps if step.outcome.failed and step.key not in newly_failing]
-        ),
+        *_section("Failed", [step for step in steps if step.outcome.failed and step.key not in newly_failing]),
         *_section("Fixed", [step for step in steps if step.key in fixed]),
         *_section("Needs a listener", [step for step in steps if step.outcome is Outcome.UNCERTAIN]),
         *_section("Blocked, not the subject's failure", [s for s in steps if s.outcome is Outcome.BLOCKED]),

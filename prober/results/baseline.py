@@ -29,9 +29,7 @@ def promote(store: Store, run: RunRecord) -> None:
     write_stored(store.baseline_file(run), Baseline(promoted=datetime.now(UTC), runs=[run]))
 
 
-def _shift(
-    figure: Literal["onset_ms", "cancel_ms"], pairs: list[tuple[StepResult, StepResult]]
-) -> Shift | None:
+def _shift(figure: Literal["onset_ms", "cancel_ms"], pairs: list[tuple[StepResult, StepResult]]) -> Shift | None:
     timed = [
         (getattr(old, figure), getattr(new, figure))
         for old, new in pairs
@@ -67,9 +65,7 @@ def compare(run: RunRecord, baseline: Baseline | None) -> Comparison:
     if baseline is None:
         return Comparison(status="no_baseline")
     (base,) = baseline.runs
-    changed = [
-        name for name, old in base.fixtures_sha256.items() if run.fixtures_sha256.get(name, old) != old
-    ]
+    changed = [name for name, old in base.fixtures_sha256.items() if run.fixtures_sha256.get(name, old) != old]
     if changed:
         note = f"The audio of {', '.join(changed[:3])} has changed since the baseline. Promote a new one."
         return Comparison(status="not_comparable", baseline=base.id, notes=[note])

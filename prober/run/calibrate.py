@@ -14,11 +14,11 @@ from prober.measure import clock as clocks
 from prober.measure import faults
 from prober.measure.activity import floor_spectrum
 from prober.measure.calibration import Calibration, Geometry, Wiring
+from prober.measure.gains import UNCALIBRATED_DBFS, spl_offset_db
 from prober.measure.own_sound import CONTEXT_S
 from prober.measure.rig import N_PERIODS, Programme, Trial, measure_rig
 from prober.measure.spectra import SPEECH, power
 from prober.outcomes import Reason
-from prober.measure.gains import UNCALIBRATED_DBFS, spl_offset_db
 from prober.run.tape import SETTLE_S, WAKE_S, Tape
 from prober.stimulus import noise
 
@@ -49,9 +49,7 @@ class _Player:
     def floor(self) -> Array:
         self.tape.advance(SETTLE_S + FLOOR_S)
         microphone = self._microphone(SETTLE_S)
-        return floor_spectrum(
-            power(SPEECH.forward(resample(microphone - microphone.mean(), DEVICE_RATE_HZ, RATE_HZ)))
-        )
+        return floor_spectrum(power(SPEECH.forward(resample(microphone - microphone.mean(), DEVICE_RATE_HZ, RATE_HZ))))
 
     def path_gain_db(self, channel: int, floor_dbfs: float) -> float:
         """Raise the noise until it is clearly heard."""
@@ -75,9 +73,7 @@ class _Player:
         if heard_at_first:
             raise RigError(Reason.MICROPHONE_PROCESSING, "Our noise was heard at first, and then removed.")
         if floor_dbfs < faults.NOISELESS_DBFS:
-            raise RigError(
-                Reason.MICROPHONE_MUTED, "The microphone hears neither the room nor the loudspeaker."
-            )
+            raise RigError(Reason.MICROPHONE_MUTED, "The microphone hears neither the room nor the loudspeaker.")
         finding = f"The microphone is alive, but does not hear the loudspeaker on channel {channel}."
         raise RigError(Reason.LOUDSPEAKER_UNHEARD, finding)
 
@@ -89,9 +85,7 @@ class _Player:
         # The ceiling is held at the microphone: beside the loudspeaker, that errs on the quiet side.
         highest_dbfs = min(self.room.ceiling_db_spl - 1 - offset_db - path_gain_db, LOUDEST_NOISE_DBFS)
         # Only the direct sound is louder there, so allow for half of the distance law.
-        nearer_db = (
-            levels.amplitude_db(self.geometry.distance_m / self.geometry.loudspeaker_to_microphone_m) / 2
-        )
+        nearer_db = levels.amplitude_db(self.geometry.distance_m / self.geometry.loudspeaker_to_microphone_m) / 2
         wanted_db_spl = self.room.talker_db_spl + OVER_TALKER_DB + nearer_db
         return min(wanted_db_spl - offset_db - path_gain_db, highest_dbfs), highest_dbfs
 
@@ -120,9 +114,7 @@ def _attempt(open_device: Callable[[], Duplex], site: Site, say: Callable[[str],
         floor = player.floor()
         say("finding the loudspeaker's volume")
         floor_dbfs = levels.power_db(floor.sum())
-        gains_db = {
-            channel: player.path_gain_db(channel, floor_dbfs) for channel in site.room.audio.loudspeakers
-        }
+        gains_db = {channel: player.path_gain_db(channel, floor_dbfs) for channel in site.room.audio.loudspeakers}
         say("measuring the room's response")
         programme = player.programme(gains_db)
     return measure_rig(programme, floor, player.geometry, player.wiring, device.names, device.buffer_s)

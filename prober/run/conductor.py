@@ -6,11 +6,11 @@ from prober.audio.sound import Span
 from prober.config.suite import Kind, Timing
 from prober.errors import RigError
 from prober.measure.calibration import Calibration
+from prober.measure.gains import BACKGROUND_LEAD_S, Gains, Mix
 from prober.measure.observation import leak_span
 from prober.measure.own_sound import CONTEXT_S
 from prober.measure.take import Fault, Notes, Take
 from prober.results.plan import PlannedStep
-from prober.measure.gains import BACKGROUND_LEAD_S, Gains, Mix
 from prober.run.listener import Listener
 from prober.run.tape import SETTLE_S, Tape
 from prober.stimulus.fixtures import Fixture, Fixtures
@@ -20,9 +20,7 @@ _AUDIBLE_WITHIN_S = 0.25  # a reply last heard this recently is still speaking
 
 
 class Conductor:
-    def __init__(
-        self, tape: Tape, calibration: Calibration, gains: Gains, fixtures: Fixtures, timing: Timing
-    ) -> None:
+    def __init__(self, tape: Tape, calibration: Calibration, gains: Gains, fixtures: Fixtures, timing: Timing) -> None:
         self._tape, self._calibration, self._fixtures, self._timing = tape, calibration, fixtures, timing
         self._listener = Listener(tape, calibration, gains.marker_gain(), gains.loudest_marker_gain())
         self._marker: Span | None = None  # that the last step ended with and the next may start from
@@ -71,7 +69,7 @@ class Conductor:
         say("waiting for a quiet room")
         self._tape.advance_to(SETTLE_S)
         self._listener.mark(asleep=True)
-        self._listener.survey(self._timing.quiet_s)
+        self._listener.survey()
         return self._listener.mark()
 
     def _prompt(self, planned: PlannedStep, mix: Mix) -> Span:
@@ -83,9 +81,7 @@ class Conductor:
             at_s += BACKGROUND_LEAD_S
         if step.say:
             clip = self._fixtures.clips[step.say]
-            prompt = clip.support.shifted(
-                tape.play(clip.sound.samples, wiring.talker, mix.prompt, at_s).start_s
-            )
+            prompt = clip.support.shifted(tape.play(clip.sound.samples, wiring.talker, mix.prompt, at_s).start_s)
         learnt_in = leak_span(prompt)
         self._listener.wait_until_heard(learnt_in.end_s)
         self._listener.look(learn_leak_in=learnt_in)

@@ -4,25 +4,28 @@ It uses the same measuring code as the assessment afterwards, on the last few se
 steers the run. No figure comes from it.
 """
 
+import math
 from dataclasses import replace
 
 from prober.audio import levels
 from prober.audio.sound import DEVICE_RATE_HZ, RATE_HZ, Span, resample
 from prober.errors import RigError
 from prober.measure import faults, own_sound
-from prober.measure.activity import Backdrop, Utterance, find_activity, measure_leak
+from prober.measure.activity import Backdrop, Utterance, find_activity, learn_backdrop
 from prober.measure.calibration import Calibration
 from prober.measure.clock import MAX_DELAY_S, Clock
 from prober.measure.own_sound import CONTEXT_S
+from prober.measure.voice import BYSTANDER_MARGIN_DB, SAME_LEVEL_DB
 from prober.outcomes import Reason
-from prober.run.tape import WAKE_S, Tape
+from prober.run.tape import BLOCK_S, WAKE_S, Tape
 from prober.stimulus import noise
 
 # A marker that goes unheard is tried again after noise that wakes the loudspeaker, then louder.
 MARKER_ATTEMPTS = ((0.0, 0.0), (WAKE_S, 0.0), (WAKE_S, 20.0))
-# Speech that goes on for this long unasked is a television or a bystander, not a greeting.
+# Unasked speech that is still heard in the second half of this is a television or a bystander, not a greeting.
 SURVEY_S = 15.0
-BYSTANDER_MARGIN_DB = 5.0  # their loudest word may still be to come
+_SHORT_SURVEY_S = 6.0  # is enough when nobody speaks
+_LONGEST_LOOK_S = 2.0  # longer looks would stall the tape
 _OVERLAP_S = 1.0  # heard again at each look, since Silero needs a run-up
 _MARKER_TAIL_S = 0.1
 
@@ -32,6 +35,7 @@ class Listener:
         self._tape, self._calibration = tape, calibration
         self._marker_gain, self._loudest_gain = marker_gain, loudest_gain
         self._n_markers = 0
+        self._loudest_dbfs = -math.inf
         self._from_s = self._looked_until_s = 0.0
         self.clock = Clock(calibration.device_delay_ms / 1000 + tape.device.buffer_s, calibration.drift_ppm)
         self.backdrop = Backdrop(leak=0.01)  # until a prompt shows better
@@ -56,16 +60,11 @@ class Listener:
         separation = own_sound.separate(recording, self._calibration, self.clock.counted_from(origin_s))
         # Seconds of sound say little about drift, so only the delay is taken over.
         now = separation.fit.clock.counted_from(separation.duration_s)
-        self.clock = replace(now, drift_ppm=self.clock.drift_ppm).counted_from(
-            -origin_s - separation.duration_s
-        )
+        self.clock = replace(now, drift_ppm=self.clock.drift_ppm).counted_from(-origin_s - separation.duration_s)
         if learn_leak_in:
-            self.backdrop = replace(
-                self.backdrop, leak=measure_leak(separation, learn_leak_in.shifted(-origin_s))
-            )
-        for utterance in find_activity(
-            separation.rest, separation.own, self.backdrop, from_s - origin_s
-        ).utterances:
+            span = learn_leak_in.shifted(-origin_s)
+            self.backdrop = learn_backdrop(separation, span, self.backdrop.bystander_dbfs)
+        for utterance in find_activity(separation.rest, separation.own, self.backdrop, from_s - origin_s).utterances:
             self._note(replace(utterance, span=utterance.span.shifted(origin_s)))
         self._looked_until_s = origin_s + separation.duration_s
 
@@ -76,26 +75,34 @@ class Listener:
             span = Span(min(earlier.span.start_s, span.start_s), max(earlier.span.end_s, span.end_s))
             peak_dbfs = max(peak_dbfs, earlier.peak_dbfs)
         self.speech.append(Utterance(span, peak_dbfs))
+        self._loudest_dbfs = max(self._loudest_dbfs, peak_dbfs)
 
     def wait_for_quiet(self, quiet_s: float, not_before_s: float, give_up_s: float) -> bool:
         """Listen until `not_before_s`, and until nobody has spoken for `quiet_s`. False if that never came."""
         while True:
             due_s = max(not_before_s, self.speech[-1].span.end_s + quiet_s if self.speech else 0)
-            if self._looked_until_s >= min(due_s, give_up_s) - 1 / RATE_HZ:
-                return due_s <= give_up_s
-            # Long looks would stall the tape, and short ones would mostly repeat their overlap.
-            self.wait_until_heard(min(due_s, give_up_s, self._looked_until_s + 2.0) + 0.01)
-            self.look()
+            # Speech much softer than the loudest of the run is not waited out for long.
+            loud = [u.span.end_s for u in self.speech if u.peak_dbfs > self._loudest_dbfs - SAME_LEVEL_DB]
+            limit_s = min(give_up_s, max([not_before_s, *loud[-1:]]) + quiet_s + SURVEY_S)
+            if self._looked_until_s >= min(due_s, limit_s):
+                return due_s <= limit_s
+            self._listen_towards(min(due_s, limit_s))
 
-    def survey(self, quiet_s: float) -> None:
-        """Listen to the idle room. If speech never lets up, learn its level as that of a bystander."""
+    def _listen_towards(self, time_s: float) -> None:
+        self._tape.advance(BLOCK_S)
+        self.wait_until_heard(min(time_s, self._looked_until_s + _LONGEST_LOOK_S) + 0.01)
+        self.look()
+
+    def survey(self) -> None:
+        """Listen to the idle room. If speech goes on and on, learn its level as that of a bystander."""
         self.backdrop = replace(self.backdrop, bystander_dbfs=None)
         start_s = self.heard_until_s
         self.restart(start_s)
-        if not self.wait_for_quiet(quiet_s, start_s + quiet_s, start_s + SURVEY_S):
-            loudest_dbfs = max((utterance.peak_dbfs for utterance in self.speech), default=None)
-            gate_dbfs = None if loudest_dbfs is None else loudest_dbfs + BYSTANDER_MARGIN_DB
-            self.backdrop = replace(self.backdrop, bystander_dbfs=gate_dbfs)
+        while self._looked_until_s < (until_s := start_s + (SURVEY_S if self.speech else _SHORT_SURVEY_S)):
+            self._listen_towards(until_s)
+        if self.speech and self.speech[-1].span.end_s > start_s + SURVEY_S / 2:
+            loudest_dbfs = max(utterance.peak_dbfs for utterance in self.speech)
+            self.backdrop = replace(self.backdrop, bystander_dbfs=loudest_dbfs + BYSTANDER_MARGIN_DB)
 
     def play_marker(self, wake_s: float = 0.0, louder_db: float = 0.0) -> tuple[Span, bool]:
         """Play a marker and wait for it. Returns its span and whether it was heard."""
@@ -109,9 +116,7 @@ class Listener:
             origin_s, recording = self._tape.cut(span.start_s - CONTEXT_S)
             sighting = own_sound.find(recording, self._calibration, span.shifted(-origin_s))
             if sighting.found:
-                self.clock = Clock(sighting.lag_s, self.clock.drift_ppm).counted_from(
-                    -origin_s - sighting.time_s
-                )
+                self.clock = Clock(sighting.lag_s, self.clock.drift_ppm).counted_from(-origin_s - sighting.time_s)
                 self.wait_until_heard(end_s + _MARKER_TAIL_S)
                 return span, True
         return span, False

@@ -19,7 +19,8 @@ def _model_of(path: Path) -> type[yaml_file.Model]:
     if path.stem == "prober":
         return Settings
     keys = yaml_file.top_level_keys(path)
-    return max((Suite, Room, Settings), key=lambda model: len(keys & set(model.model_fields)))
+    models: list[type[yaml_file.Model]] = [Suite, Room, Settings]
+    return max(models, key=lambda model: len(keys & set(model.model_fields)))
 
 
 def check_file(path: Path) -> str:

@@ -16,6 +16,7 @@ from prober.files import sha256, write_stored
 from prober.judge.assess import blocked
 from prober.judge.whisper import Transcriber
 from prober.measure.calibration import Calibration
+from prober.measure.gains import Gains, Mix, check_ceiling
 from prober.outcomes import Reason
 from prober.results import provenance
 from prober.results.baseline import compare
@@ -25,7 +26,6 @@ from prober.results.store import CALIBRATION_FILE, PLAN_FILE, Store
 from prober.run.calibrate import calibrate
 from prober.run.conductor import Conductor
 from prober.run.devices import check_same_devices
-from prober.measure.gains import Gains, Mix, check_ceiling
 from prober.run.tape import Tape
 from prober.run.worker import Worker
 from prober.stimulus.fixtures import Fixtures
@@ -48,9 +48,7 @@ class Transcription:
 class OpenRecord:
     """A record that is written again after each change."""
 
-    def __init__(
-        self, store: Store, plan: Plan, models: dict[str, Model], progress: Progress, **more: Any
-    ) -> None:
+    def __init__(self, store: Store, plan: Plan, models: dict[str, Model], progress: Progress, **more: Any) -> None:
         self._store, self._plan, self._progress = store, plan, progress
         self._lock = threading.RLock()
         started = datetime.now(UTC)
@@ -70,9 +68,7 @@ class OpenRecord:
             fixtures_sha256=plan.fixtures_sha256,
             versions=provenance.versions(),
             models=models,
-            steps=[
-                blocked(step, Reason.NOT_RUN, "The run ended before this step did.") for step in plan.steps
-            ],
+            steps=[blocked(step, Reason.NOT_RUN, "The run ended before this step did.") for step in plan.steps],
         )
         self.update(**more)
 
@@ -136,9 +132,7 @@ class Session:
         record = OpenRecord(self.store, self.plan, self.transcription.models, self.progress)
         fault, interrupted = None, True
         try:
-            with closing(
-                Worker(self.transcription.make, self.plan, record.folder, record.set_step)
-            ) as worker:
+            with closing(Worker(self.transcription.make, self.plan, record.folder, record.set_step)) as worker:
                 try:
                     self._play(calibration or self._calibrate(), record, worker)
                     interrupted = False
@@ -164,9 +158,7 @@ class Session:
         self.progress.doing(f"{index + 1}/{len(self.plan.steps)} {self.plan.steps[index].key}: {what}")
 
     def _calibrate(self) -> Calibration:
-        calibration = calibrate(
-            self.open_device, self.site, lambda what: self.progress.doing(f"calibrating: {what}")
-        )
+        calibration = calibrate(self.open_device, self.site, lambda what: self.progress.doing(f"calibrating: {what}"))
         self.store.save_calibration(self.site, calibration)
         self.progress.calibrated(self.site, calibration)
         return calibration

@@ -33,9 +33,7 @@ class Playback:
         frames = np.arange(max(first_frame, self.start), int(min(first_frame + len(block), self.stop)))
         gain: Array | float = self.gain
         if self.fade_frames:
-            gain = gain * np.minimum(
-                np.minimum(frames - self.start, self.stop - frames) / self.fade_frames, 1
-            )
+            gain = gain * np.minimum(np.minimum(frames - self.start, self.stop - frames) / self.fade_frames, 1)
         samples = self.samples.take(frames - self.start + self.offset, mode="wrap")
         block[frames - first_frame, self.channel] += samples * gain
 
@@ -94,9 +92,7 @@ class Tape:
         blocks = list(self._blocks)[len(self._blocks) - n_blocks :]
         recording = Recording(
             np.concatenate([np.zeros((0, self._n_outputs), np.float32), *(played for played, _ in blocks)]),
-            np.concatenate(
-                [np.zeros((0, self._n_inputs), np.float32), *(heard.samples for _, heard in blocks)]
-            ),
+            np.concatenate([np.zeros((0, self._n_inputs), np.float32), *(heard.samples for _, heard in blocks)]),
             tuple(index * BLOCK_S for index, (_, heard) in enumerate(blocks) if heard.glitched),
         )
         return (self._frame - n_blocks * BLOCK) / DEVICE_RATE_HZ, recording

@@ -94,9 +94,7 @@ class Worker:
         try:
             result = self._process.submit(_assess, index).result()
         except Exception as error:  # one step's trouble must not cost the others
-            detail = (
-                f"Assessing failed ({type(error).__name__}: {error}). The audio is kept for `prober analyze`."
-            )
+            detail = f"Assessing failed ({type(error).__name__}: {error}). The audio is kept for `prober analyze`."
             result = blocked(self._plan.steps[index], Reason.INTERNAL_ERROR, detail, take_folder(index))
         self._on_result(index, result)
 

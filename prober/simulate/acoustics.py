@@ -88,10 +88,7 @@ def measured(response: Array, geometry: Geometry) -> Paths:
             distance_m = max(float(np.linalg.norm(places[source] - places[receiver])), 0.01)
             near, room = responses.split(unit)
             # Each source gets other reflections of the same strength and decay.
-            mixed = (
-                near * geometry.distance_m / distance_m
-                + np.pad(room, (11 * index, 0))[: len(room)] * (-1) ** index
-            )
+            mixed = near * geometry.distance_m / distance_m + np.pad(room, (11 * index, 0))[: len(room)] * (-1) ** index
             found[source] = _with_flight(mixed, distance_m)
         return found
 

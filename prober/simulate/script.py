@@ -59,7 +59,7 @@ def _reply_text(step: Step, turn: int, language: str) -> str:
     if step.simulated_reply:
         return step.simulated_reply
     sentences = _SENTENCES.get(language, _SENTENCES["en"])
-    n_words = max(step.expect and step.expect.min_words or 0, _STORY_WORDS if step.kind.has_cue else 4)
+    n_words = max((step.expect and step.expect.min_words) or 0, _STORY_WORDS if step.kind.has_cue else 4)
     text = [f"{phrase}." for phrase in step.expect.contains] if step.expect else []
     while len(" ".join(text).split()) < n_words + 2:
         text.append(sentences[(turn + len(text)) % len(sentences)])
@@ -83,7 +83,5 @@ def write_script(plan: Plan, fixtures: Fixtures, manner: Manner) -> Script:
             reactions.append(Reaction(step.say, onset_s, speech[texts[key]] if key in texts else None))
         if step.cue:
             stops = step.kind is Kind.STOP and manner.obeys_stop
-            reactions.append(
-                Reaction(step.cue, random.uniform(*CANCEL_S), turn_down_to=0.0 if stops else None)
-            )
+            reactions.append(Reaction(step.cue, random.uniform(*CANCEL_S), turn_down_to=0.0 if stops else None))
     return Script({reaction.clip: fixtures.clips[reaction.clip] for reaction in reactions}, reactions)

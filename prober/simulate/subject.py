@@ -76,9 +76,7 @@ class Subject:
         at = max(due, n_lead)
         if reaction.turn_down_to is not None:
             rest = self._to_say[at:].copy()
-            gains = np.interp(
-                np.arange(len(self._to_say)), (at - _CUT_SAMPLES, at), (1, reaction.turn_down_to)
-            )
+            gains = np.interp(np.arange(len(self._to_say)), (at - _CUT_SAMPLES, at), (1, reaction.turn_down_to))
             self._to_say = (self._to_say * gains).astype(np.float32)
             if reaction.resume_after_s is not None:
                 self._add(rest, at + round(reaction.resume_after_s * RATE_HZ))

@@ -47,9 +47,7 @@ class SimulatedDevice:
         heard_by_subject = [source for source in SOURCES if source != "subject"]
         self._to_subject = Convolver([scene.paths.to_subject[source] for source in heard_by_subject], _BLOCK)
         self._down = soxr.ResampleStream(DEVICE_RATE_HZ, RATE_HZ, 2)
-        self._up = soxr.ResampleStream(
-            RATE_HZ, DEVICE_RATE_HZ * (1 + scene.drift_ppm * 1e-6), scene.wiring.n_inputs
-        )
+        self._up = soxr.ResampleStream(RATE_HZ, DEVICE_RATE_HZ * (1 + scene.drift_ppm * 1e-6), scene.wiring.n_inputs)
         self._to_play = np.zeros((0, 2), np.float32)
         n_delay = round((scene.delay_s + self.buffer_s) * DEVICE_RATE_HZ)
         self._recorded = np.zeros((n_delay, scene.wiring.n_inputs), np.float32)
@@ -82,9 +80,7 @@ class SimulatedDevice:
             noise = self._floor.take(here + 7 * RATE_HZ, mode="wrap")
             said = self._subject.respond(self._to_subject([talker, background, elsewhere]) + noise)
         voice = said * amplitude_of(scene.subject_db_spl - 94)
-        air = self._to_microphone([talker, background, voice, elsewhere]) + self._floor.take(
-            here, mode="wrap"
-        )
+        air = self._to_microphone([talker, background, voice, elsewhere]) + self._floor.take(here, mode="wrap")
         inputs = np.zeros((_BLOCK, scene.wiring.n_inputs), np.float32)
         inputs[:, scene.wiring.microphone] = air * amplitude_of(scene.sensitivity_dbfs)
         return inputs

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from prober.audio import levels
-from prober.audio.sound import DEVICE_RATE_HZ, RATE_HZ, Array, Sound, Span, faded, read_mono
+from prober.audio.sound import DEVICE_RATE_HZ, RATE_HZ, Sound, Span, faded, read_mono
 from prober.config.suite import Suite
 from prober.errors import InputError
 from prober.files import sha256
@@ -36,8 +36,7 @@ class Fixture:
         span = levels.support_span(whole.at(RATE_HZ))
         if not MIN_CLIP_S <= span.duration_s <= MAX_CLIP_S:
             raise InputError(
-                f"{path}: holds {span.duration_s:.2f} s of sound. "
-                f"Use a clip of {MIN_CLIP_S:g} to {MAX_CLIP_S:g} s."
+                f"{path}: holds {span.duration_s:.2f} s of sound. Use a clip of {MIN_CLIP_S:g} to {MAX_CLIP_S:g} s."
             )
         padded = np.pad(whole.at(DEVICE_RATE_HZ), round(2 * CLIP_MARGIN_S * DEVICE_RATE_HZ))
         kept = Span(span.start_s + CLIP_MARGIN_S, span.end_s + 3 * CLIP_MARGIN_S)

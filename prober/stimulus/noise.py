@@ -16,9 +16,7 @@ def _noise(duration_s: float, seed: int, low_hz: float, high_hz: float, slope: f
     """One period of unit-RMS noise whose power falls as frequency to the `slope`, inside a band."""
     n_frames = round(duration_s * DEVICE_RATE_HZ)
     frequency_hz = fft.rfftfreq(n_frames, 1 / DEVICE_RATE_HZ)
-    magnitude = (
-        np.maximum(frequency_hz, 200) ** (-slope / 2) * (low_hz <= frequency_hz) * (frequency_hz <= high_hz)
-    )
+    magnitude = np.maximum(frequency_hz, 200) ** (-slope / 2) * (low_hz <= frequency_hz) * (frequency_hz <= high_hz)
     phase = np.random.default_rng(seed).uniform(0, 2 * np.pi, len(frequency_hz))
     samples = fft.irfft(magnitude * np.exp(1j * phase), n_frames)
     return np.asarray(samples / samples.std(), np.float32)

@@ -59,9 +59,7 @@ def _espeak(lines: list[str], voice: str, folder: Path) -> list[Path]:
         )
     files = [folder / f"{index}.wav" for index in range(len(lines))]
     for line, path in zip(lines, files, strict=True):
-        _run(
-            ["espeak-ng", "-v", voice.removeprefix(ESPEAK_PREFIX), "-s", "150", "-w", str(path)], line, voice
-        )
+        _run(["espeak-ng", "-v", voice.removeprefix(ESPEAK_PREFIX), "-s", "150", "-w", str(path)], line, voice)
     return files
 
 

@@ -1,0 +1,103 @@
+"""When speech began: the start of its support as it left the subject, with a bound on the error."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import signal
+
+from prober.audio import levels
+from prober.audio.sound import RATE_HZ, Array, Span
+from prober.measure.activity import BYSTANDER_MARGIN, Activity
+from prober.measure.spectra import SPEECH, smooth_power
+from prober.measure.subject_path import FINE, SubjectPath
+
+LOOK_BACK_S = 0.3  # soft sounds may begin this long before an utterance gets over its gate
+# Masking the noise takes a little from the softest sounds, so their threshold is a little lower.
+_THRESHOLD_BIAS_DB = -1.0
+_THRESHOLD_DOUBT_DB = 3.0
+# The calibrated path's colour is partly our loudspeaker's, which the subject's voice does not go through.
+# So half of it is undone for the estimate, and none and all of it for the bound.
+_UNCOLOURINGS = (0.5, 0.0, 1.0)
+_BOUND_S = 0.003
+_CLOSURE_S = 0.12  # the longest silence inside a word
+_UNCLAIMED_LEAD_S = 0.04  # a bystander rarely begins this shortly before the subject
+_N_ENVELOPE = round(levels.ENVELOPE_S * RATE_HZ)
+
+
+@dataclass(frozen=True)
+class Onset:
+    time_s: float
+    bound_s: float
+
+
+def _envelope(samples: Array, path: SubjectPath, uncolouring: float) -> Array:
+    taps = signal.firwin2(129, FINE.frequencies_hz, path.colour ** (-uncolouring / 2), fs=RATE_HZ)
+    return levels.moving_power(signal.oaconvolve(samples, taps, "same"), levels.ENVELOPE_S)
+
+
+class Onsets:
+    """Times the utterances of one reply. The support's threshold follows from the peak of all of `whole`."""
+
+    def __init__(self, activity: Activity, whole: Span, path: SubjectPath) -> None:
+        self._activity, self._path = activity, path
+        self._direct_share = path.direct_share(activity.powers[whole.indices(SPEECH.per_s)])
+        around = Span(whole.start_s - LOOK_BACK_S - levels.ENVELOPE_S, whole.end_s).indices()
+        self._first = around.start
+        envelopes = [_envelope(activity.clean[around], path, uncolouring) for uncolouring in _UNCOLOURINGS]
+        peaks = [envelope[whole.indices().start - around.start :].max() for envelope in envelopes]
+        peak = peaks[_UNCOLOURINGS.index(0)]
+        self._envelopes = [envelope * (peak / own) for envelope, own in zip(envelopes, peaks, strict=True)]
+        # A peak has the room's echo in it, and a first sound does not.
+        self.threshold: float = (
+            levels.SUPPORT_FRACTION**2 * peak * self._direct_share * levels.power_of(_THRESHOLD_BIAS_DB)
+        )
+
+    def of(self, utterance: Span) -> Onset:
+        """Where the envelope reaches the threshold, on its way into `utterance`."""
+        activity = self._activity
+        after_other_sound = all(sound.start_s != utterance.start_s for sound in activity.sounds)
+        back_s = 0 if after_other_sound else LOOK_BACK_S
+        window = Span(utterance.start_s - back_s, min(utterance.end_s, utterance.start_s + 1)).indices()
+        envelopes = [one[window.start - self._first : window.stop - self._first] for one in self._envelopes]
+        frames = (window.start + np.arange(len(envelopes[0]))) // SPEECH.hop
+        least = activity.noise[frames[0] : frames[-1] + 1].sum(axis=1)[frames - frames[0]] / 2
+        anchor = min(utterance.indices().start - window.start, len(frames) - 1)
+        bridge_s = levels.ENVELOPE_S if activity.bystander.any() else _CLOSURE_S
+
+        def crossing(envelope: Array, shift_db: float = 0) -> int:
+            threshold = max(self.threshold * levels.power_of(shift_db), 2 * envelope[0] * after_other_sound)
+            above = envelope >= np.maximum(threshold, least)
+            inside = anchor + int(np.argmax(above[anchor:]))
+            stretches = levels.runs(above, round(bridge_s * RATE_HZ))
+            start = next((start for start, stop in stretches if start <= inside < stop), inside)
+            # A blip apart from the rest, where our own sound is loud, is that sound's leftover.
+            strong = above & (envelope > 4 * least)
+            for begin, stop in levels.runs(above[start:inside]):
+                if start + stop == inside or strong[start + begin : start + stop].any():
+                    return start + begin
+            return inside
+
+        best, *others = map(crossing, envelopes)
+        others += [crossing(envelopes[0], sign * _THRESHOLD_DOUBT_DB) for sign in (-1, 1)]
+        if activity.bystander.any():
+            best, others = self._beside_bystander(envelopes[0], frames, best, anchor), [best, *others]
+        bound_s = _BOUND_S + self._path.smear_s(self._direct_share)
+        bound_s += max(abs(other - best) for other in others) / RATE_HZ
+        # Noise over the threshold may hide a soft first sound, as may the sound that came before.
+        hidden = max(least[max(best - _N_ENVELOPE, 0) : best + 1].max(), envelopes[0][0] * after_other_sound)
+        if hidden > self.threshold * levels.power_of(_THRESHOLD_DOUBT_DB):
+            bound_s += _CLOSURE_S / 2
+        return Onset((window.start + best) / RATE_HZ, bound_s)
+
+    def _beside_bystander(self, envelope: Array, frames: Array, crossing: int, anchor: int) -> int:
+        """A crossing counts only if something that the bystander never does follows it closely."""
+        powers = smooth_power(self._activity.powers[frames[0] : frames[-1] + 1], 1, 9)
+        beyond = np.maximum(powers - BYSTANDER_MARGIN * self._activity.bystander, 0).sum(axis=1)
+        distinct = beyond[frames - frames[0]] >= self.threshold
+        distinct[anchor:] = True
+        sure = crossing + int(np.argmax(distinct[crossing:]))
+        if sure - crossing <= _UNCLAIMED_LEAD_S * RATE_HZ:
+            return crossing
+        before = envelope[max(sure - 2 * _N_ENVELOPE, 0) : sure - _N_ENVELOPE].max()
+        low = envelope[: sure + _N_ENVELOPE // 2] <= before + max(self.threshold, before / 2)
+        return int(np.flatnonzero(low)[-1])
