@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from prober import __version__
-from prober.cli import files, measuring, results
+from prober.cli import files, measuring, proof, results, rig
 from prober.errors import ProberError
 
 
@@ -27,7 +27,7 @@ class _Commands(click.Group):
         except KeyboardInterrupt:
             message, code = "Interrupted.", 3
         click.echo(f"prober: {message}", err=True)
-        ctx.exit(code)
+        raise SystemExit(code)
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
@@ -51,12 +51,17 @@ def cli(context: click.Context, home: Path) -> None:
 
 for _command in (
     measuring.demo,
-    measuring.devices,
-    measuring.calibrate,
     measuring.run,
     results.baseline,
+    results.analyze,
+    rig.devices,
+    rig.calibrate,
+    rig.level,
+    rig.doctor,
     files.check,
     files.judge,
+    proof.subject,
+    proof.verify,
 ):
     cli.add_command(_command)
 

@@ -1,4 +1,4 @@
-"""The commands that make sound, or simulate it."""
+"""The commands that run a suite."""
 
 from pathlib import Path
 
@@ -41,41 +41,6 @@ def demo(root: Path) -> None:
 
 
 @click.command()
-def devices() -> None:
-    """List the sound devices, by the names that room files use."""
-    from prober.audio.portaudio import list_devices
-
-    version, found = list_devices()
-    click.echo(f"{'Outputs':>7} {'Inputs':>6}  Name" if found else "There is no sound device.")
-    for device in found:
-        default = f", default {' and '.join(device.default_for)}" if device.default_for else ""
-        counts = device.n_channels
-        click.echo(f"{counts['output']:7} {counts['input']:6}  {device.name}  [{device.host_api}{default}]")
-    click.echo(version)
-
-
-@click.command()
-@options.site
-@options.simulate
-@click.pass_obj
-def calibrate(root: Path, room: str, distance_m: float, simulate: bool) -> None:
-    """Measure a room and its rig. Plays noise for about a minute."""
-    from prober.cli import setup
-    from prober.config.home import Home
-    from prober.report.calibration import describe
-    from prober.report.terminal import Terminal
-    from prober.results.store import Store
-    from prober.run.calibrate import calibrate as measure
-
-    home = Home(root)
-    site, store = home.site(room, distance_m, simulate), Store(home)
-    with Terminal() as terminal:
-        calibration = measure(setup.device_for(site), site, terminal.doing)
-    store.save_calibration(site, calibration)
-    terminal.show([*describe(site, calibration), f"Stored as {store.calibration_file(site)}"])
-
-
-@click.command()
 @options.site
 @options.suite
 @options.simulate
@@ -96,10 +61,7 @@ def run(root: Path, room: str, distance_m: float, suite: str, simulate: bool, de
     token = telegram.read_token(chats) if deliver else None
     with Terminal() as terminal:
         record = setup.session(home, site, suite, terminal).run()
-    if as_json:
-        click.echo(record.model_dump_json(indent=1))
-    else:
-        terminal.result(record)
+    terminal.result(record, as_json)
     if token:
         problems = telegram.deliver(chats, token, rollup(record))
         for problem in problems:

@@ -4,6 +4,8 @@ from pathlib import Path
 
 import click
 
+from prober.cli import options
+
 
 @click.group()
 def baseline() -> None:
@@ -26,3 +28,25 @@ def promote(root: Path, run: str) -> None:
     which = "simulated baseline" if record.simulated else "baseline"
     place = f"{record.suite} in {record.room} at {distance_label(record.distance_m)}"
     click.echo(f"Run {record.id} ({record.verdict}) is now the {which} of {place}.")
+
+
+@click.command()
+@click.argument("run", default="latest")
+@click.option("--suite", metavar="NAME", help="Judge the words by what this suite expects now.")
+@options.as_json
+@click.pass_obj
+def analyze(root: Path, run: str, suite: str | None, as_json: bool) -> None:
+    """Measure and judge RUN again from its audio, as a new record."""
+    from prober.cli import setup
+    from prober.config.home import Home
+    from prober.report.terminal import Terminal
+    from prober.results.record import EXIT_CODES
+    from prober.results.store import Store
+    from prober.run import analysis
+
+    home = Home(root)
+    store, current = Store(home), home.suite(suite)[1] if suite else None
+    with Terminal() as terminal:
+        record = analysis.analyze(store, store.run(run), setup.transcription(home, terminal), terminal, current)
+    terminal.result(record, as_json)
+    raise SystemExit(EXIT_CODES[record.verdict])

@@ -22,12 +22,21 @@ class Audio(Model):
     talker_channel: Channel = 0
     background_channel: Channel = 0
     microphone_channel: Channel = 0
+    loopback_channel: Channel | None = None
+    tap_channel: Channel | None = None
 
     @model_validator(mode="after")
     def _one_kind_of_device(self) -> Self:
         if self.command and (self.input or self.output):
             raise PlacedError(("command",), "give either 'command', or 'output' and 'input'. Remove one.")
+        if len(set(self.inputs)) < len(self.inputs):
+            raise PlacedError((), "the microphone, the loopback and the tap each need an input channel of their own.")
         return self
+
+    @property
+    def inputs(self) -> list[int]:
+        channels = (self.microphone_channel, self.loopback_channel, self.tap_channel)
+        return [channel for channel in channels if channel is not None]
 
     @property
     def loudspeakers(self) -> list[int]:
@@ -40,7 +49,7 @@ class Audio(Model):
 
     @property
     def n_inputs(self) -> int:
-        return self.microphone_channel + 1
+        return max(self.inputs) + 1
 
 
 class Microphone(Model):

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from prober.config.room import SOUND_M_PER_S
 from prober.config.suite import step_key
 from prober.errors import RigError
 from prober.judge.behaviour import Judgement, judge_behaviour
@@ -14,7 +13,6 @@ from prober.judge.whisper import Transcriber
 from prober.measure import take as takes
 from prober.measure.calibration import Calibration, LevelBasis
 from prober.measure.observation import Observation, Reply, observe
-from prober.measure.take import Notes
 from prober.measure.voice import Voice, typical
 from prober.outcomes import Outcome, Reason
 from prober.results.plan import Plan, PlannedStep
@@ -121,10 +119,10 @@ class Assessor:
             outcome=judgement.outcome,
             reason=judgement.reason,
             detail=judgement.detail,
-            transcript=self._words(index, spoken) if spoken else None,
+            transcript=(self._words(index, spoken) or None) if spoken else None,
             take=folder,
             **_timings(judgement, seen, step.kind.has_cue),
-            **self._rig_figures(planned, seen, take.notes),
+            **self._rig_figures(planned, seen),
         )
         # Speech that was not asked for may be anybody's, so nothing is learnt from it.
         voice = seen.voice if step.kind.wants_speech else None
@@ -136,13 +134,12 @@ class Assessor:
             self._transcripts[key] = self._transcribe(reply.speech, self._plan.language)
         return self._transcripts[key]
 
-    def _rig_figures(self, planned: PlannedStep, seen: Observation, notes: Notes) -> dict[str, Any]:
-        wiring, geometry = self._calibration.wiring, self._calibration.geometry
-        flight_s = geometry.loudspeaker_to_microphone_m / SOUND_M_PER_S
+    def _rig_figures(self, planned: PlannedStep, seen: Observation) -> dict[str, Any]:
+        wiring = self._calibration.wiring
         talker_db = seen.gains_db[wiring.talker]
         figures: dict[str, Any] = {
-            "device_delay_ms": _ms(seen.clock.delay_s - flight_s - notes.buffer_s),
-            "drift_ppm": round(seen.clock.drift_ppm, 1),
+            "device_delay_ms": _ms(seen.device_delay_s),
+            "drift_ppm": round(seen.drift_ppm, 1),
         }
         if planned.step.say:
             achieved = None if self._levels == "uncalibrated" else round(planned.talker_db_spl + talker_db, 1)

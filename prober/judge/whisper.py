@@ -21,18 +21,25 @@ class Transcriber(Protocol):
     def __call__(self, speech: Array, language: str) -> str: ...
 
 
-def find_model(name: str, home: Path, say: Callable[[str], None]) -> Path:
-    """The folder of a faster-whisper model, given as a folder or a name. Downloads it on first use."""
+def local_model(name: str, home: Path) -> Path | None:
+    """The folder of a faster-whisper model that is given as a folder, or as a name and was fetched before."""
     given = home / Path(name).expanduser()
     if given.is_dir():
         if missing := [file for file in _NEEDED_FILES if not (given / file).is_file()]:
             raise InputError(f"{given}: lacks {missing[0]}. Set whisper_model to a faster-whisper folder.")
         return given
-    converted = cache_folder("whisper") / name.replace("/", "--")
-    if converted.is_dir():
-        return converted
-    if cached := _ready_made(name, download=False):
-        return cached
+    return _converted(name) if _converted(name).is_dir() else _ready_made(name, download=False)
+
+
+def _converted(name: str) -> Path:
+    return cache_folder("whisper") / name.replace("/", "--")
+
+
+def find_model(name: str, home: Path, say: Callable[[str], None]) -> Path:
+    """As `local_model`, but downloads on first use."""
+    if local := local_model(name, home):
+        return local
+    converted = _converted(name)
     say(f"Downloading Whisper '{name}'. This happens once.")
     if downloaded := _ready_made(name, download=True):
         return downloaded

@@ -1,5 +1,7 @@
 """What a response and a noise floor say about a room (after ISO 3382 and IEC 61672)."""
 
+from typing import Literal
+
 import numpy as np
 from scipy import signal
 
@@ -7,6 +9,8 @@ from prober.audio.levels import moving_power, power_db
 from prober.audio.sound import RATE_HZ, Array
 from prober.files import Stored
 from prober.measure import response as responses
+
+Weighting = Literal["A", "C", "Z"]
 
 OCTAVES_HZ = (125, 250, 500, 1000, 2000, 4000)
 _NOISE_MARGIN_DB = 10  # the end of a fitted decay must lie this far above the noise
@@ -72,8 +76,12 @@ def describe(response: Array) -> Acoustics:
     )
 
 
-def a_weighting(frequencies_hz: Array) -> Array:
-    """The A curve, as a factor on power."""
-    f2 = frequencies_hz.astype(np.float64) ** 2
-    poles = (f2 + 20.6**2) * np.sqrt((f2 + 107.7**2) * (f2 + 737.9**2)) * (f2 + 12194**2)
-    return np.asarray((12194**2 * f2**2 / poles) ** 2 * 10 ** (2.0 / 10))
+def weights(frequencies_hz: Array, weighting: Weighting) -> Array:
+    """A sound level meter's curve, as a factor on power that is 1 at 1 kHz."""
+    f2 = np.r_[frequencies_hz, 1000.0] ** 2
+    curve = np.ones(len(f2))
+    if weighting in ("A", "C"):
+        curve *= (f2 / (f2 + 20.6**2) / (f2 + 12194**2)) ** 2
+    if weighting == "A":
+        curve *= f2**2 / (f2 + 107.7**2) / (f2 + 737.9**2)
+    return np.asarray(curve[:-1] / curve[-1])

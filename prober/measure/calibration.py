@@ -51,10 +51,12 @@ class Wiring(Stored):
     talker: int
     background: int
     microphone: int
+    loopback: int | None = None  # a cable from the talker's output
+    tap: int | None = None  # a cable from the subject's output
 
     @property
     def n_inputs(self) -> int:
-        return self.microphone + 1
+        return max(self.microphone, self.loopback or 0, self.tap or 0) + 1
 
     @classmethod
     def of(cls, site: Site) -> "Wiring":
@@ -63,7 +65,17 @@ class Wiring(Stored):
             talker=audio.talker_channel,
             background=audio.background_channel,
             microphone=audio.microphone_channel,
+            loopback=audio.loopback_channel,
+            tap=audio.tap_channel,
         )
+
+
+class LevelReference(Stored):
+    """An absolute level that a tester measured."""
+
+    created: datetime
+    source: Literal["meter", "calibrator"]  # a meter stood at the subject; a calibrator sat on the microphone
+    offset_db: float  # from the microphone's dBFS to dB SPL
 
 
 class Conditions(Stored):
@@ -77,6 +89,8 @@ class Conditions(Stored):
     drift_ppm: float
     floor_dbfs: float
     acoustics: Acoustics  # from the talker's loudspeaker to the subject
+    flight_ms: float | None = None  # from the loopback to the microphone
+    level_reference: LevelReference | None = None
 
 
 def pack(samples: Array) -> str:

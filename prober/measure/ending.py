@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import ndimage
 
+from prober.audio.levels import SILENCE_POWER
 from prober.audio.sound import Array, Span
 from prober.measure.activity import BYSTANDER_MARGIN, Activity
 from prober.measure.onset import LOOK_BACK_S
@@ -13,16 +14,22 @@ from prober.measure.subject_path import FINE, SubjectPath
 
 _WINDOW = Span(-1.8, 0.15)  # around an utterance's end, which includes some of the decay
 _BAND = FINE.band(150, 7000)
+# A vowel fills a few low bins and a hiss many high ones. This evens out their votes.
+_VOTES = (FINE.frequencies_hz[_BAND] / 1000) ** -0.5
 # The subject may send more into the room than our loudspeaker does. The predicted echo is raised by these
 # factors until it explains the quietest twelfth of the window, which in speech is always pure decay.
 _ECHO_FACTORS = (1.0, 1.6, 2.5, 4.0, 6.3)
-_DECAY_QUANTILE, _DECAY_DB = 0.08, -0.7
+_DECAY_QUANTILE, _DECAY_DB = 0.08, -0.5
 # Fresh sound is looked for with each of these demands. Where they disagree, the ending is in doubt.
 _DEMANDS_DB = (0.25, 0.5, 1.0, 2.0)
 _MIN_EVIDENCE_DB_S = 0.03  # 10 ms of a clear sound, or 30 ms of a faint one
 _NO_EVIDENCE_DB = -2.0
+# Late reflections pass for faint fresh sound. So a frame counts for less, by this much for each dB that it
+# lies under the loudest of the last 0.2 s; as evidence, only from the given depth on.
+_SUNK_PENALTY, _SUNK_FREE_DB = 0.25, 8.0
+_ENOUGH_FALL_DB = 3.0  # a deeper fall is no likelier to be the last: a hiss ends as steeply as a cut
 _STEP_FRAMES = 6  # on each side of a cut
-_RIVAL_DB = 1.0  # falls that come this close to the best one count towards the bound
+_RIVAL_DB = 0.6  # falls that come this close to the best one count towards the bound
 _BOUND_S = 0.004
 _FADING_BOUND_S = 0.2  # a soft ending sinks under the room's echo this long before it is over
 # Nine in ten cuts in mid-word are more abrupt than the first, and nearly all more than the second.
@@ -50,8 +57,8 @@ def _freshness_db(powers: Array, expected: Array, floor: Array) -> Array:
     """In each frame, the mean excess over what is expected, of the bins that carry the voice."""
     heard, decayed = (smooth_power(x, 1, 3)[:, _BAND] for x in (powers, expected))
     floor = floor[:, _BAND]
-    nearby = ndimage.maximum_filter1d(smooth_power(heard, 9, 3), 41, axis=0)
-    weights = nearby / (nearby + 10 * floor)
+    nearby = ndimage.maximum_filter1d(smooth_power(heard, 9, 3), 11, axis=0)
+    weights = _VOTES * nearby / (nearby + 10 * floor)
     excess_db = (10 * np.log10((heard + floor) / (decayed + floor))).clip(-6, 12)
     return np.asarray((weights * excess_db).sum(axis=1) / (weights.sum(axis=1) + 5))
 
@@ -72,7 +79,7 @@ def _last_stretch(evidence: Array) -> int:
     return int(evidence.argmax())
 
 
-def _steepest_fall(freshness_db: Array, evidence: Array, late_share: float) -> tuple[int, float, int]:
+def _steepest_fall(freshness_db: Array, evidence: Array, sunk_db: Array, late_share: float) -> tuple[int, float, int]:
     """A cut is the steepest fall that leaves the least unexplained behind it.
 
     Returns its frame, its depth, and the distance in frames to its furthest rival.
@@ -81,9 +88,10 @@ def _steepest_fall(freshness_db: Array, evidence: Array, late_share: float) -> t
     frames = np.arange(max(ends.min() - 8, 0), min(ends.max() + 8, len(evidence)))
     mean_db, half = ndimage.uniform_filter1d(freshness_db, _STEP_FRAMES, mode="nearest"), _STEP_FRAMES // 2 + 1
     falls_db = mean_db.take(frames - half, mode="clip") - mean_db.take(frames + half, mode="clip")
-    unexplained = np.cumsum((evidence[frames] - 0.5).clip(0)[::-1])[::-1] / FINE.per_s
+    unexplained = np.cumsum(evidence[frames].clip(0)[::-1])[::-1] / FINE.per_s
     # The more reverberant the path, the shallower a cut, and the deeper the decay's own ripples.
-    merits = falls_db - (25 + 100 * late_share**2) * unexplained
+    merits = _ENOUGH_FALL_DB * np.tanh(falls_db / _ENOUGH_FALL_DB) - (25 + 100 * late_share**2) * unexplained
+    merits -= _SUNK_PENALTY * sunk_db.take(frames - half, mode="clip")
     best = int(merits.argmax())
     stands_out = falls_db[best] >= 2 + 3 * late_share
     rivals = frames[merits >= merits[best] - _RIVAL_DB] if stands_out else ends
@@ -97,7 +105,7 @@ def find_ending(activity: Activity, utterance: Span, path: SubjectPath, threshol
     powers = power(FINE.forward(activity.rest[window.indices()]))
     coarse = np.minimum(first + np.arange(len(powers)) * FINE.hop // SPEECH.hop, len(activity.noise) - 1)
     noise, bystander = 2 * activity.noise[coarse, ::2], 2 * activity.bystander[::2]
-    floor = 3 * noise + bystander / 10 + 1e-4 * powers.max(axis=0)
+    floor = noise + bystander / 10 + 1e-4 * powers.max(axis=0)
     for echo in path.echoes(powers - noise, _ECHO_FACTORS):
         freshness_db = _freshness_db(powers, echo + noise, floor)
         if np.quantile(freshness_db, _DECAY_QUANTILE) <= _DECAY_DB * (not bystander.any()):
@@ -107,12 +115,16 @@ def find_ending(activity: Activity, utterance: Span, path: SubjectPath, threshol
     strength_db = _over_db((direct - BYSTANDER_MARGIN / 2 * bystander).clip(0).sum(axis=1), threshold)
     if bystander.any():
         strength_db = np.maximum(strength_db, 10 * np.log10(powers.sum(axis=1) / activity.gate[coarse]))
-    evidence = np.minimum(freshness_db, strength_db.clip(_NO_EVIDENCE_DB))
+    level = (powers / np.sqrt(path.colour)).sum(axis=1).clip(SILENCE_POWER)
+    recent = ndimage.maximum_filter1d(level, 101, origin=50)
+    sunk_db = 10 * np.log10(recent / ndimage.uniform_filter1d(level, 5).clip(SILENCE_POWER))
+    doubt_db = _SUNK_PENALTY * (sunk_db - _SUNK_FREE_DB).clip(0)
+    evidence = np.minimum(freshness_db - doubt_db, strength_db.clip(_NO_EVIDENCE_DB))
     earlier = Span(0, utterance.start_s - LOOK_BACK_S - window.start_s)
     evidence[earlier.indices(FINE.per_s)] = _NO_EVIDENCE_DB
 
     direct_share = path.direct_share(activity.powers[utterance.indices(SPEECH.per_s)])
-    end, fall_db, doubt = _steepest_fall(freshness_db, evidence, 1 - direct_share)
+    end, fall_db, doubt = _steepest_fall(freshness_db, evidence, sunk_db, 1 - direct_share)
     last_db = _over_db(direct.sum(axis=1), threshold).clip(0)[max(end - 8, 0) : max(end - 2, 1)].mean()
     abruptness_db = float(last_db + 2.5 * fall_db)
     bound_s = _BOUND_S + path.smear_s(direct_share) + doubt / FINE.per_s

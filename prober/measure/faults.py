@@ -17,7 +17,8 @@ MAX_VOLUME_CHANGE_DB = 2.0  # twice the accuracy that levels are held to
 MAX_FLOOR_RISE_DB = 10.0  # sounds twice as loud, and is another test condition
 # In standard deviations, for a sound whose place is known. Chance gets there once in 30,000 times.
 MIN_PRESENCE = 4.0
-_MOVED_LEFTOVER_DB = -6.0  # a changed volume subtracts cleanly once scaled; a changed path does not
+_MOVED_LEFTOVER_DB = -6.0
+_UNHEARD_DB = -30.0
 _SWALLOWED_DB = 15.0
 
 
@@ -61,8 +62,8 @@ def check_not_muted(heard: Array, floor_dbfs: float) -> None:
         raise RigError(Reason.MICROPHONE_MUTED, f"The microphone fell {drop_db:.0f} dB under the room's floor.")
 
 
-def check_floor(separation: Separation, floor_dbfs: float) -> None:
-    rise_db = quietest_dbfs(separation.rest) - max(floor_dbfs, NOISELESS_DBFS)
+def check_floor(now_dbfs: float, calibrated_dbfs: float) -> None:
+    rise_db = now_dbfs - max(calibrated_dbfs, NOISELESS_DBFS)
     if rise_db > MAX_FLOOR_RISE_DB:
         raise RigError(Reason.ROOM_TOO_LOUD, f"The room is {rise_db:.0f} dB louder than at calibration.")
 
@@ -83,18 +84,33 @@ def check_played_whole(separation: Separation, span: Span, what: str) -> None:
         raise RigError(Reason.LOUDSPEAKER_ASLEEP, f"The loudspeaker swallowed the {what}, or a part of it.")
 
 
+def check_volume(gain: float, channel: int) -> None:
+    if abs(change_db := levels.amplitude_db(max(gain, 0))) > MAX_VOLUME_CHANGE_DB:
+        finding = f"The loudspeaker on channel {channel} arrives {change_db:+.1f} dB off its calibration."
+        raise RigError(Reason.VOLUME_CHANGED, finding)
+
+
+def check_not_turned_up(gain: float, channel: int) -> None:
+    """On a marker, before anything loud is played: a knob that was turned up would lift it over the ceiling."""
+    if gain > 1:
+        check_volume(gain, channel)
+
+
+def check_in_place(separation: Separation, span: Span, channel: int) -> None:
+    """`span` is where our sound is loudest. A changed volume subtracts cleanly once scaled; a changed path does not."""
+    change_db = levels.amplitude_db(max(separation.gains[channel], 0))
+    own, rest = (levels.moving_power(x[span.indices()], 0.1) for x in (separation.own, separation.rest))
+    leftover_db = levels.power_db(float(np.quantile(rest / (own + levels.SILENCE_POWER), 0.1)))
+    over_floor_db = levels.power_db(float(np.median(rest))) - quietest_dbfs(separation.rest)
+    which = f"The loudspeaker on channel {channel}"
+    if change_db < _UNHEARD_DB and over_floor_db < MAX_FLOOR_RISE_DB:
+        raise RigError(Reason.LOUDSPEAKER_UNHEARD, f"{which} was not heard.")
+    if change_db < -MAX_VOLUME_CHANGE_DB and leftover_db > _MOVED_LEFTOVER_DB:
+        finding = f"{which} sounds unlike its calibration: it or the microphone was moved or exchanged."
+        raise RigError(Reason.LOUDSPEAKER_MOVED, finding)
+
+
 def check_gains(separation: Separation, span: Span) -> None:
-    """`span` is where our sound is loudest."""
     for channel, gain in separation.gains.items():
-        change_db = levels.amplitude_db(max(gain, 0))
-        if abs(change_db) <= MAX_VOLUME_CHANGE_DB:
-            continue
-        own, rest = (levels.moving_power(x[span.indices()], 0.1) for x in (separation.own, separation.rest))
-        leftover_db = levels.power_db(float(np.quantile(rest / (own + levels.SILENCE_POWER), 0.1)))
-        which = f"The loudspeaker on channel {channel}"
-        if change_db < -30:
-            raise RigError(Reason.LOUDSPEAKER_UNHEARD, f"{which} was not heard.")
-        if change_db < 0 and leftover_db > _MOVED_LEFTOVER_DB:
-            finding = f"{which} sounds unlike its calibration: it or the microphone was moved or exchanged."
-            raise RigError(Reason.LOUDSPEAKER_MOVED, finding)
-        raise RigError(Reason.VOLUME_CHANGED, f"{which} arrives {change_db:+.1f} dB off its calibration.")
+        check_in_place(separation, span, channel)
+        check_volume(gain, channel)

@@ -3,13 +3,17 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy import fft
 
 from prober.audio import levels
 from prober.audio.sound import DEVICE_RATE_HZ, RATE_HZ, Array, Sound, resample
+from prober.config.microphone_file import read_response
 from prober.config.room import Room
 from prober.errors import InputError, RigError
-from prober.measure.calibration import Calibration, LevelBasis
-from prober.measure.response import through
+from prober.measure.acoustics import Weighting, weights
+from prober.measure.calibration import Calibration, LevelBasis, LevelReference
+from prober.measure.response import LEAD, through
+from prober.measure.spectra import power
 from prober.outcomes import Reason
 from prober.stimulus import noise
 from prober.stimulus.fixtures import Fixture
@@ -20,10 +24,25 @@ BACKGROUND_LEAD_S = 0.6  # the background plays this long before a prompt's file
 _QUIETEST_MARKER_DBFS = -70.0  # well over the steps of a 16-bit output
 
 
-def spl_offset_db(room: Room) -> float | None:
-    """What to add to the microphone's dBFS to get dB SPL, if that is known."""
+def spl_offset_db(room: Room, reference: LevelReference | None) -> float | None:
+    """What to add to the microphone's dBFS to get dB SPL, if that is known. A measurement beats the room file."""
+    if reference:
+        return reference.offset_db
     sensitivity = room.microphone.dbfs_at_94_db_spl
     return None if sensitivity is None else 94 - sensitivity
+
+
+def microphone_correction(room: Room, frequencies_hz: Array) -> Array:
+    """The factor on amplitude that undoes the microphone's own response."""
+    if room.microphone.response_file is None:
+        return np.ones(len(frequencies_hz))
+    return np.asarray(10 ** (-read_response(room.microphone.response_file).at(frequencies_hz) / 20))
+
+
+def _corrected(response: Array, room: Room) -> Array:
+    n_fft = len(response) + RATE_HZ
+    correction = microphone_correction(room, fft.rfftfreq(n_fft, 1 / RATE_HZ))
+    return np.asarray(fft.irfft(fft.rfft(response, n_fft) * correction, n_fft)[: len(response)])
 
 
 def check_ceiling(room: Room, what: str, db_spl: float) -> None:
@@ -46,8 +65,10 @@ class Mix:
 class Gains:
     def __init__(self, calibration: Calibration, room: Room) -> None:
         self._calibration, self._room = calibration, room
-        self._offset_db = spl_offset_db(room)
-        self._paths = {channel: calibration.response_at_subject(channel) for channel in calibration.responses}
+        self._offset_db = spl_offset_db(room, calibration.level_reference)
+        self._paths = {
+            channel: _corrected(calibration.response_at_subject(channel), room) for channel in calibration.responses
+        }
         self._talker, self._background = calibration.wiring.talker, calibration.wiring.background
         self._loudest_second_dbfs: dict[int, float] = {}
 
@@ -55,7 +76,9 @@ class Gains:
     def basis(self) -> LevelBasis:
         if self._offset_db is None:
             return "uncalibrated"
-        return "calibrated" if self._calibration.geometry.beside == "subject" else "estimate"
+        reference = self._calibration.level_reference
+        at_subject = self._calibration.geometry.beside == "subject" or (reference and reference.source == "meter")
+        return "calibrated" if at_subject else "estimate"
 
     @property
     def headroom_db(self) -> float:
@@ -80,6 +103,14 @@ class Gains:
         if self._offset_db is None:
             return UNCALIBRATED_DBFS
         return self._room.talker_db_spl - self._offset_db - self._noise_path_db(noise.period())
+
+    def noise_at_subject_dbfs(self, level_dbfs: float, weighting: Weighting) -> float:
+        """What a meter at the subject reads of pink noise, in the microphone's units."""
+        arriving = self._arriving(np.tile(noise.period(), 2), self._talker)
+        steady = arriving[len(arriving) // 2 - LEAD : -LEAD]
+        powers = power(fft.rfft(steady))
+        kept = np.sum(powers * weights(fft.rfftfreq(len(steady), 1 / RATE_HZ), weighting)) / powers.sum()
+        return level_dbfs + levels.rms_dbfs(steady) + levels.power_db(kept)
 
     def marker_gain(self) -> float:
         """For a marker as loud as the room's floor. Robby reacts to sounds 8 dB over it."""

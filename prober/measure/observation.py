@@ -8,13 +8,14 @@ from prober.audio import levels
 from prober.audio.sound import Array, Span
 from prober.config.room import SOUND_M_PER_S
 from prober.errors import RigError
-from prober.measure import faults, own_sound
+from prober.measure import cables, faults, own_sound
 from prober.measure.activity import Activity, Utterance, find_activity, learn_backdrop
 from prober.measure.calibration import Calibration
 from prober.measure.clock import Clock
 from prober.measure.ending import Ending, find_ending
 from prober.measure.onset import Onset, Onsets
 from prober.measure.own_sound import Separation
+from prober.measure.subject_path import SubjectPath
 from prober.measure.take import Take
 from prober.measure.voice import Voice, attribute, newcomer_dbfs
 from prober.outcomes import Reason
@@ -50,12 +51,13 @@ class Observation:
     voice: Voice | None  # the loudest
     contested: bool  # knowing the subject's voice better could change who said what
     common_bound_s: float  # the error that clock and geometry add to any interval
-    clock: Clock
+    device_delay_s: float
+    drift_ppm: float
     gains_db: dict[int, float]
 
 
-def _checked(take: Take, calibration: Calibration) -> tuple[Separation, Span]:
-    """The take's separation and its prompt, if the rig was sound throughout."""
+def _checked(take: Take, calibration: Calibration) -> tuple[Separation, Span, float]:
+    """The take's separation, its prompt and the device delay, if the rig was sound throughout."""
     notes, recording = take.notes, take.recording
     assert notes.prompt and notes.markers
     expected = Clock(notes.delay_s, calibration.drift_ppm)
@@ -70,12 +72,16 @@ def _checked(take: Take, calibration: Calibration) -> tuple[Separation, Span]:
         if own_sound.find(recording, calibration, notes.markers[-1]).found:
             raise RigError(Reason.LOST_SAMPLES, "The marker after the step came at another delay.")
         raise RigError(Reason.LOUDSPEAKER_UNHEARD, "The marker after the step was not heard.")
-    faults.check_gains(separation, notes.prompt if notes.prompt.duration_s else bracketed)
     for what, span in (("prompt", notes.prompt), ("cue", notes.cue)):
         if span and span.duration_s:
             faults.check_played_whole(separation, span, what)
-    faults.check_floor(separation, calibration.floor_dbfs)
-    return separation, notes.prompt
+    faults.check_gains(separation, notes.prompt if notes.prompt.duration_s else bracketed)
+    faults.check_floor(faults.quietest_dbfs(separation.rest), calibration.floor_dbfs)
+    clock = separation.fit.clock
+    delay_s = clock.delay_s - calibration.geometry.loudspeaker_to_microphone_m / SOUND_M_PER_S
+    if calibration.wiring.loopback is not None:
+        delay_s = cables.loopback_clock(recording, calibration.wiring, clock, notes.markers).delay_s
+    return separation, notes.prompt, delay_s - notes.buffer_s
 
 
 def leak_span(prompt: Span) -> Span:
@@ -92,11 +98,9 @@ def _grouped(utterances: list[Utterance], quiet_s: float) -> list[list[Utterance
     return groups
 
 
-def _reply(activity: Activity, parts: list[Utterance], calibration: Calibration) -> Reply:
+def _reply(activity: Activity, parts: list[Utterance], path: SubjectPath, back_s: float) -> Reply:
     whole = Span(parts[0].span.start_s, parts[-1].span.end_s)
-    path = calibration.subject_path
     onsets = Onsets(activity, whole, path)
-    back_s = -calibration.geometry.from_subject_s
     edges = [(onsets.of(part.span), find_ending(activity, part.span, path, onsets.threshold)) for part in parts]
     spoken = Span(edges[0][0].time_s - _SPEECH_MARGIN_S, whole.end_s + _SPEECH_MARGIN_S)
     return Reply(
@@ -111,7 +115,7 @@ def _reply(activity: Activity, parts: list[Utterance], calibration: Calibration)
 def observe(take: Take, calibration: Calibration, quiet_s: float, known: Voice | None) -> Observation:
     """Raises `RigError` when the take proves nothing. `known` is the subject's voice from other takes."""
     notes, geometry = take.notes, calibration.geometry
-    separation, prompt = _checked(take, calibration)
+    separation, prompt, device_delay_s = _checked(take, calibration)
     backdrop = learn_backdrop(separation, leak_span(prompt), notes.bystander_dbfs)
     activity = find_activity(separation.rest, separation.own, backdrop, notes.markers[0].end_s)
     if backdrop.bystander_dbfs is None and (gate_dbfs := newcomer_dbfs(activity.utterances, known, prompt.end_s)):
@@ -119,8 +123,14 @@ def observe(take: Take, calibration: Calibration, quiet_s: float, known: Voice |
         activity = find_activity(separation.rest, separation.own, backdrop, notes.markers[0].end_s)
     listened = Span(prompt.end_s, separation.duration_s)
     voices = attribute(activity, known, listened, backdrop.bystander_dbfs)
-    replies = [_reply(activity, parts, calibration) for parts in _grouped(voices.subject, quiet_s)]
-    back_s = -geometry.from_subject_s
+    path, back_s = calibration.subject_path, -geometry.from_subject_s
+    if calibration.wiring.tap is not None:
+        activity = cables.tap_activity(take.recording, calibration.wiring, separation.fit.clock, notes.markers[0].end_s)
+        if voices.subject and not activity.utterances:
+            raise RigError(Reason.EXTRA_INPUT_SILENT, "The microphone heard a reply, and the subject's tap did not.")
+        voices = replace(voices, subject=activity.utterances, unattributed=[])
+        path, back_s = SubjectPath.of_cable(), 0.0
+    replies = [_reply(activity, parts, path, back_s) for parts in _grouped(voices.subject, quiet_s)]
     sounds = [span.start_s + back_s for span in activity.sounds if span.start_s > prompt.start_s]
     clock = separation.fit.clock
     # A small loss of samples passes for drift, so drift that the calibration did not show counts as error.
@@ -135,6 +145,7 @@ def observe(take: Take, calibration: Calibration, quiet_s: float, known: Voice |
         contested=voices.contested,
         # The room file gives the microphone's gap, but not its direction.
         common_bound_s=geometry.gap_m / SOUND_M_PER_S + separation.fit.misfit_s + unexplained_s,
-        clock=clock,
+        device_delay_s=device_delay_s,
+        drift_ppm=clock.drift_ppm,
         gains_db={channel: levels.amplitude_db(gain) for channel, gain in separation.gains.items()},
     )

@@ -13,7 +13,7 @@ from prober.measure.subject_path import FINE, SubjectPath
 
 LOOK_BACK_S = 0.3  # soft sounds may begin this long before an utterance gets over its gate
 # Masking the noise takes a little from the softest sounds, so their threshold is a little lower.
-_THRESHOLD_BIAS_DB = -1.0
+_THRESHOLD_BIAS_DB = -1.5
 _THRESHOLD_DOUBT_DB = 3.0
 # The calibrated path's colour is partly our loudspeaker's, which the subject's voice does not go through.
 # So half of it is undone for the estimate, and none and all of it for the bound.
@@ -78,6 +78,8 @@ class Onsets:
             return inside
 
         best, *others = map(crossing, envelopes)
+        # Where the colourings disagree a little, the truth lies between them. Where much, with one of them.
+        best += int(np.clip(np.mean(others) - best, -_N_ENVELOPE / 2, _N_ENVELOPE / 2))
         others += [crossing(envelopes[0], sign * _THRESHOLD_DOUBT_DB) for sign in (-1, 1)]
         if activity.bystander.any():
             best, others = self._beside_bystander(envelopes[0], frames, best, anchor), [best, *others]
@@ -97,7 +99,9 @@ class Onsets:
         distinct[anchor:] = True
         sure = crossing + int(np.argmax(distinct[crossing:]))
         if sure - crossing <= _UNCLAIMED_LEAD_S * RATE_HZ:
-            return crossing
+            # The bystander's power adds to the subject's, and would bring the crossing early.
+            before = envelope[max(crossing - 2 * _N_ENVELOPE, 0) : crossing + 1].mean()
+            return crossing + int(np.argmax(envelope[crossing:] >= self.threshold + before))
         before = envelope[max(sure - 2 * _N_ENVELOPE, 0) : sure - _N_ENVELOPE].max()
         low = envelope[: sure + _N_ENVELOPE // 2] <= before + max(self.threshold, before / 2)
         return int(np.flatnonzero(low)[-1])

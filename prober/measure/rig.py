@@ -10,10 +10,11 @@ from prober.audio.duplex import Recording
 from prober.audio.sound import DEVICE_RATE_HZ, RATE_HZ, Array, Span, resample
 from prober.config.room import SOUND_M_PER_S
 from prober.errors import RigError
-from prober.measure import acoustics, faults, own_sound, response
+from prober.measure import acoustics, cables, faults, own_sound, response
 from prober.measure import clock as clocks
 from prober.measure.calibration import Calibration, Geometry, Wiring, pack
 from prober.measure.clock import Clock, Sighting
+from prober.measure.own_sound import Separation
 from prober.outcomes import Reason
 from prober.stimulus.noise import PERIOD_S
 
@@ -23,7 +24,7 @@ MAX_GAIN_WANDER_DB = 1.5  # a linear path holds its gain to a few tenths
 MIN_SUBTRACTION_DB = 6.0  # with less, a reply cannot be heard under our own sound
 _FADED_DB = 6.0  # a gain control settles in a second or two; a noise suppressor goes on removing
 _N_PERIOD = round(PERIOD_S * RATE_HZ)
-_LOST = "Samples were lost or inserted during calibration."
+_LOST = "Samples were lost or inserted while the test noise played."
 _REMOVED = "Our steady noise faded from the recording."
 
 
@@ -75,15 +76,20 @@ def _response(programme: Programme, heard: Array, channel: int) -> Array:
     return response.deconvolve(average, played[start:][:_N_PERIOD])
 
 
-def _check_trial(programme: Programme, trial: Trial, calibration: Calibration, clock: Clock) -> None:
+def hear_trial(programme: Programme, trial: Trial, calibration: Calibration, clock: Clock) -> tuple[Separation, Span]:
+    """Raises if the trial's noise did not come when `clock` says."""
     origin_s = trial.span.start_s - own_sound.CONTEXT_S
     expected = clock.counted_from(origin_s)
     recording = programme.recording.excerpt(Span(origin_s, trial.span.end_s), expected.delay_s)
     separation = own_sound.separate(recording, calibration, expected)
-    span = trial.span.shifted(-origin_s)
     if abs(separation.fit.clock.delay_s - expected.delay_s) > clocks.MAX_SLIP_S:
         raise RigError(Reason.LOST_SAMPLES, _LOST)
-    change_db = levels.amplitude_db(max(separation.gains[trial.channel], 0))
+    return separation, trial.span.shifted(-origin_s)
+
+
+def check_linear(separation: Separation, span: Span, trial: Trial, floor_dbfs: float, usual_gain: float = 1) -> None:
+    """Noise at another level must arrive with the gain of the usual level, and be subtractable."""
+    change_db = levels.amplitude_db(max(separation.gains[trial.channel], 0) / usual_gain)
     softer = trial.step_db < 0
     finding = f"{'Soft' if softer else 'Loud'} noise was recorded {change_db:+.1f} dB out of proportion."
     if separation.presence(span) < faults.MIN_PRESENCE or (softer and change_db < -MAX_GAIN_WANDER_DB):
@@ -93,7 +99,7 @@ def _check_trial(programme: Programme, trial: Trial, calibration: Calibration, c
     heard_dbfs, rest_dbfs = (faults.quietest_dbfs(x[span.indices()]) for x in (separation.heard, separation.rest))
     if not softer and heard_dbfs - rest_dbfs < MIN_SUBTRACTION_DB:
         finding = f"Only {heard_dbfs - rest_dbfs:.0f} dB of our own sound can be subtracted from the recording."
-        too_faint = heard_dbfs < calibration.floor_dbfs + 2 * MIN_SUBTRACTION_DB
+        too_faint = heard_dbfs < floor_dbfs + 2 * MIN_SUBTRACTION_DB
         raise RigError(Reason.LOUDSPEAKER_TOO_WEAK if too_faint else Reason.MICROPHONE_PROCESSING, finding)
 
 
@@ -118,12 +124,18 @@ def measure_rig(
     heard = clocks.retime(microphone, clock)
     responses = {channel: np.roll(_response(programme, heard, channel), response.LEAD) for channel in programme.periods}
     near_m = geometry.loudspeaker_to_microphone_m
+    flight_s, measured_flight_ms = near_m / SOUND_M_PER_S, None
+    if wiring.loopback is not None:
+        fresh = tuple(trial.span for trial in programme.trials if trial.channel == wiring.talker)
+        flight_s = clock.delay_s - cables.loopback_clock(programme.recording, wiring, clock, fresh).delay_s
+        measured_flight_ms = round(flight_s * 1000, 2)
     calibration = Calibration(
         created=datetime.now(UTC),
         geometry=geometry,
         wiring=wiring,
         devices=devices,
-        device_delay_ms=round((clock.delay_s - near_m / SOUND_M_PER_S - buffer_s) * 1000, 1),
+        device_delay_ms=round((clock.delay_s - flight_s - buffer_s) * 1000, 1),
+        flight_ms=measured_flight_ms,
         drift_ppm=round(clock.drift_ppm, 2),
         floor_dbfs=round(floor_dbfs, 1),
         floor_spectrum=floor.tolist(),
@@ -131,5 +143,5 @@ def measure_rig(
         packed_responses={channel: pack(response.denoise(one)) for channel, one in responses.items()},
     )
     for trial in programme.trials:
-        _check_trial(programme, trial, calibration, clock)
+        check_linear(*hear_trial(programme, trial, calibration, clock), trial, floor_dbfs)
     return calibration

@@ -17,7 +17,7 @@ from prober.measure.spectra import Frames, power
 FINE = Frames(256, 32)  # 16 ms holds a pitch period; a frame every 2 ms
 _EARLY_FRAMES = 6  # reflections within 12 ms cannot be told from the direct sound
 _DECAY_FRAMES = (15, 90)  # the decay is read 30 to 180 ms after that, where it meets the ends of words
-_COLOUR_BAND_HZ = (200, 6000)  # outside it, the colour is that of our loudspeaker's limits
+_COLOUR_BAND_HZ = (120, 6000)  # outside it, the colour is that of our loudspeaker's limits
 _MAX_COLOUR = 100.0
 _SMEAR_S = 0.015  # the error that early reflections add to an edge when they carry all of the sound
 

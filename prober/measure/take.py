@@ -23,6 +23,7 @@ class Notes(Stored):
     """Times count played frames from the take's start. Clips are given by their support."""
 
     schema_version: int = 1
+    origin_s: float = 0.0  # of the take, since the device was opened
     delay_s: float = 0.0  # as found live; measuring starts from it and fits its own
     buffer_s: float = 0.0  # the part of the delay that is the prober's own buffering
     markers: tuple[Span, ...] = ()

@@ -3,12 +3,12 @@
 import numpy as np
 
 from prober.audio import levels
-from prober.config.room import Site
+from prober.config.room import SOUND_M_PER_S, Site
 from prober.config.values import distance_label
-from prober.measure.acoustics import a_weighting
+from prober.measure.acoustics import weights
 from prober.measure.calibration import Calibration
 from prober.measure.faults import NOISELESS_DBFS
-from prober.measure.gains import Gains
+from prober.measure.gains import Gains, microphone_correction
 from prober.measure.spectra import SPEECH
 
 # A furnished living room or office lies under both; a kitchen, hall or classroom over the third.
@@ -16,6 +16,7 @@ QUIET_FLOOR_DB_A = 40.0
 QUIET_REVERBERATION_S = 0.6
 REFLECTIVE_REVERBERATION_S = 0.5
 _NEAR_DB_AT_1_M = 14.0  # more direct sound than even a dry room gives at 1 m
+_MAX_DISTANCE_ERROR_M = 0.7  # 2 ms, which a loudspeaker's own processing may take
 _NO_ROOM_DB = 40.0  # no air carries this little reverberation
 
 
@@ -37,6 +38,10 @@ def _warnings(site: Site, calibration: Calibration, gains: Gains, floor_db_a: fl
     geometry, direct_db = calibration.geometry, calibration.acoustics.direct_to_reverberant_db
     if geometry.beside == "subject" and direct_db > _NEAR_DB_AT_1_M - levels.amplitude_db(geometry.distance_m):
         found.append("the microphone seems to be near the loudspeaker. If it is, set `beside: loudspeaker`.")
+    if calibration.flight_ms is not None:
+        flown_m, stated_m = calibration.flight_ms / 1000 * SOUND_M_PER_S, geometry.loudspeaker_to_microphone_m
+        if abs(flown_m - stated_m) > _MAX_DISTANCE_ERROR_M:
+            found.append(f"sound takes as long to the microphone as for {flown_m:.1f} m, not {stated_m:g} m.")
     if calibration.floor_dbfs < NOISELESS_DBFS and direct_db > _NO_ROOM_DB:
         found.append("the input hears no room. Is it a monitor of the output, and not the microphone?")
     return [f"Warning: {text}" for text in found]
@@ -44,13 +49,14 @@ def _warnings(site: Site, calibration: Calibration, gains: Gains, floor_db_a: fl
 
 def describe(site: Site, calibration: Calibration) -> list[str]:
     gains, acoustics = Gains(calibration, site.room), calibration.acoustics
-    weighted = np.array(calibration.floor_spectrum) * a_weighting(SPEECH.frequencies_hz)
+    weighted = np.array(calibration.floor_spectrum) * weights(SPEECH.frequencies_hz, "A")
+    weighted *= microphone_correction(site.room, SPEECH.frequencies_hz) ** 2
     floor_db_a = gains.db_spl(levels.power_db(weighted.sum()))
     floor = f"{calibration.floor_dbfs:.1f} dBFS" + ("" if floor_db_a is None else f", {floor_db_a:.1f} dB(A)")
     talker = {
         "calibrated": f"{site.room.talker_db_spl:g} dB SPL at the subject",
-        "estimate": f"{site.room.talker_db_spl:g} dB SPL at the subject (an estimate from the geometry)",
-        "uncalibrated": "uncalibrated: set the volume by ear, to that of a person talking",
+        "estimate": f"{site.room.talker_db_spl:g} dB SPL at the subject, an estimate until `prober level` measures it",
+        "uncalibrated": "uncalibrated: set the volume by ear to that of a person talking, or run `prober level`",
     }[gains.basis]
     estimated = " (estimated for the subject's place)" if calibration.geometry.beside != "subject" else ""
     return [

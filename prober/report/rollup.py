@@ -74,6 +74,7 @@ def rollup(run: RunRecord) -> list[str]:
     return [
         f"{run.verdict.upper()}{label}: {run.suite} in {run.room} at {distance_label(run.distance_m)}",
         *(["The room and the subject were simulated."] if run.simulated else []),
+        *([f"An analysis of the audio of run {run.analysis_of}."] if run.analysis_of else []),
         *(["The run was interrupted."] if run.status != "complete" else []),
         *_against_baseline(comparison),
         *_section("Newly failing", [step for step in steps if step.key in newly_failing]),

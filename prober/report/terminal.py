@@ -77,6 +77,9 @@ class Terminal:
                 line.append(_plain(f"\n      {text}", style))
         self._progress.print(line)
 
-    def result(self, run: RunRecord) -> None:
+    def result(self, run: RunRecord, as_json: bool = False) -> None:
+        if as_json:
+            print(run.model_dump_json(indent=1, ensure_ascii=True))
+            return
         self._progress.print()
         self.show(rollup(run), f"bold {_VERDICT_COLOURS[run.verdict]}")

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from prober.audio.sound import Span
 from prober.config.suite import Kind, Timing
 from prober.errors import RigError
+from prober.measure import faults
 from prober.measure.calibration import Calibration
 from prober.measure.gains import BACKGROUND_LEAD_S, Gains, Mix
 from prober.measure.observation import leak_span
@@ -35,6 +36,7 @@ class Conductor:
             self._marker = None
             from_s, clock = markers[0].start_s - CONTEXT_S, listener.clock
             listener.restart(markers[0].end_s)
+            faults.check_not_turned_up(listener.talker_gain, self._calibration.wiring.talker)
             say("speaking")
             prompt = self._prompt(planned, mix)
             say("listening")
@@ -53,6 +55,7 @@ class Conductor:
         origin_s, recording = tape.cut(from_s)
         tape.forget_before((self._marker.start_s if self._marker else tape.now_s) - CONTEXT_S)
         notes = Notes(
+            origin_s=origin_s,
             delay_s=clock.counted_from(origin_s).delay_s,
             buffer_s=tape.device.buffer_s,
             markers=tuple(marker.shifted(-origin_s) for marker in markers),
@@ -70,7 +73,9 @@ class Conductor:
         self._tape.advance_to(SETTLE_S)
         self._listener.mark(asleep=True)
         self._listener.survey()
-        return self._listener.mark()
+        marker = self._listener.mark()
+        self._listener.look()
+        return marker
 
     def _prompt(self, planned: PlannedStep, mix: Mix) -> Span:
         tape, step, wiring = self._tape, planned.step, self._calibration.wiring

@@ -20,10 +20,16 @@ def _stable(name: str | None) -> str | None:
     return name and name.partition(" (hw:")[0]
 
 
-def check_same_devices(device: Duplex, calibration: Calibration) -> None:
-    """Levels computed for one loudspeaker must never be played on another."""
+def changed_device(device: Duplex, calibration: Calibration) -> str | None:
+    """A sentence on what is not the device that it was at calibration."""
     for role in ("output", "input", "command"):
         now, then = device.names.get(role), calibration.devices.get(role)
         if _stable(now) != _stable(then):
-            finding = f"The {role} is now {now or 'none'!r}, and was {then or 'none'!r} at calibration."
-            raise RigError(Reason.WRONG_DEVICE, finding)
+            return f"The {role} is now {now or 'none'!r}, and was {then or 'none'!r} at calibration."
+    return None
+
+
+def check_same_devices(device: Duplex, calibration: Calibration) -> None:
+    """Levels computed for one loudspeaker must never be played on another."""
+    if finding := changed_device(device, calibration):
+        raise RigError(Reason.WRONG_DEVICE, finding)

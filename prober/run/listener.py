@@ -10,7 +10,7 @@ from dataclasses import replace
 from prober.audio import levels
 from prober.audio.sound import DEVICE_RATE_HZ, RATE_HZ, Span, resample
 from prober.errors import RigError
-from prober.measure import faults, own_sound
+from prober.measure import cables, faults, own_sound
 from prober.measure.activity import Backdrop, Utterance, find_activity, learn_backdrop
 from prober.measure.calibration import Calibration
 from prober.measure.clock import MAX_DELAY_S, Clock
@@ -39,6 +39,7 @@ class Listener:
         self._from_s = self._looked_until_s = 0.0
         self.clock = Clock(calibration.device_delay_ms / 1000 + tape.device.buffer_s, calibration.drift_ppm)
         self.backdrop = Backdrop(leak=0.01)  # until a prompt shows better
+        self.talker_gain = 1.0  # against the calibration, in the last look
         self.speech: list[Utterance] = []
 
     @property
@@ -55,6 +56,7 @@ class Listener:
 
     def look(self, learn_leak_in: Span | None = None) -> None:
         """Bring `speech` up to date."""
+        wiring = self._calibration.wiring
         from_s = max(self._looked_until_s - _OVERLAP_S, self._from_s)
         origin_s, recording = self._tape.cut(from_s - CONTEXT_S)
         separation = own_sound.separate(recording, self._calibration, self.clock.counted_from(origin_s))
@@ -64,7 +66,12 @@ class Listener:
         if learn_leak_in:
             span = learn_leak_in.shifted(-origin_s)
             self.backdrop = learn_backdrop(separation, span, self.backdrop.bystander_dbfs)
-        for utterance in find_activity(separation.rest, separation.own, self.backdrop, from_s - origin_s).utterances:
+        self.talker_gain = separation.gains.get(wiring.talker, 1.0)
+        if wiring.tap is None:
+            activity = find_activity(separation.rest, separation.own, self.backdrop, from_s - origin_s)
+        else:
+            activity = cables.tap_activity(recording, wiring, separation.fit.clock, from_s - origin_s)
+        for utterance in activity.utterances:
             self._note(replace(utterance, span=utterance.span.shifted(origin_s)))
         self._looked_until_s = origin_s + separation.duration_s
 
@@ -130,4 +137,9 @@ class Listener:
             microphone = self._tape.cut(span.start_s)[1].heard[:, self._calibration.wiring.microphone]
             faults.check_microphone(microphone, self._calibration.floor_dbfs)
         faults.check_not_muted(resample(microphone, DEVICE_RATE_HZ, RATE_HZ), self._calibration.floor_dbfs)
-        raise RigError(Reason.LOUDSPEAKER_UNHEARD, "The microphone is alive, but does not hear our marker.")
+        finding = "The microphone is alive, but does not hear our marker."
+        if (loopback := self._calibration.wiring.loopback) is not None:
+            if levels.rms_dbfs(self._tape.cut(span.start_s)[1].heard[:, loopback]) < faults.NOISELESS_DBFS:
+                raise RigError(Reason.WRONG_DEVICE, "Our marker is on neither the microphone nor the loopback.")
+            finding += " It does leave the sound card."
+        raise RigError(Reason.LOUDSPEAKER_UNHEARD, finding)

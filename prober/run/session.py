@@ -10,6 +10,7 @@ from functools import partial
 from typing import Any, Protocol
 
 from prober.audio.duplex import Duplex
+from prober.audio.sound import Array
 from prober.config.room import Site
 from prober.errors import InputError, RigError
 from prober.files import sha256, write_stored
@@ -43,6 +44,17 @@ class Progress(Protocol):
 class Transcription:
     make: Callable[[], Transcriber]  # called in another process
     models: dict[str, Model]
+
+
+def _no_words(speech: Array, language: str) -> str:
+    return ""
+
+
+def _no_transcriber() -> Transcriber:
+    return _no_words
+
+
+NO_TRANSCRIPTION = Transcription(_no_transcriber, {})  # for suites that expect no words
 
 
 class OpenRecord:

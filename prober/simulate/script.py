@@ -16,7 +16,7 @@ from prober.stimulus.fixtures import Fixtures, seeded
 ONSET_S = (0.7, 1.1)
 CANCEL_S = (0.3, 0.5)
 _STORY_WORDS = 36  # about 12 s, which outlasts a cue and the time allowed after it
-_SENTENCES = {
+SENTENCES = {
     "en": (
         "The old lighthouse keeper climbed the stairs every evening.",
         "He lit the great lamp and watched the grey sea below.",
@@ -58,7 +58,7 @@ def _reply_text(step: Step, turn: int, language: str) -> str:
     """What the suite offers, or else the expected phrases and enough of a story."""
     if step.simulated_reply:
         return step.simulated_reply
-    sentences = _SENTENCES.get(language, _SENTENCES["en"])
+    sentences = SENTENCES.get(language, SENTENCES["en"])
     n_words = max((step.expect and step.expect.min_words) or 0, _STORY_WORDS if step.kind.has_cue else 4)
     text = [f"{phrase}." for phrase in step.expect.contains] if step.expect else []
     while len(" ".join(text).split()) < n_words + 2:

@@ -29,6 +29,7 @@ class Script:
     clips: dict[str, Fixture]
     reactions: list[Reaction]
     early_s: float = 0.4  # how long before its end a clip is recognised
+    repeats: bool = False  # any reaction may come at any time, again and again
 
 
 @dataclass(frozen=True)
@@ -45,20 +46,18 @@ class Subject:
         self.round_trip_s = round_trip_s
         self.deeds: list[Deed] = []
         self._ear = Ear(script.clips, script.early_s)
+        self._repeats = script.repeats
         self._to_come = list(script.reactions)
         self._to_say = np.zeros(0, np.float32)
         self._n_said = 0
 
-    @property
-    def done(self) -> bool:
-        return not self._to_come and not self._to_say.any()
-
     def respond(self, heard: Array) -> Array:
-        expected = [reaction.clip for reaction in self._to_come[:_LOOK_AHEAD]]
+        expected = [reaction.clip for reaction in self._to_come[: None if self._repeats else _LOOK_AHEAD]]
         if recognised := self._ear.hear(heard, list(dict.fromkeys(expected))):
             clip, end_s = recognised
-            del self._to_come[: expected.index(clip)]
-            reaction = self._to_come.pop(0)
+            n_done = expected.index(clip) + 1
+            reaction, done = self._to_come[n_done - 1], self._to_come[:n_done]
+            self._to_come = self._to_come[n_done:] + (done if self._repeats else [])
             self._act(reaction, end_s + reaction.after_s - self.round_trip_s)
         said, self._to_say = self._to_say[: len(heard)], self._to_say[len(heard) :]
         self._n_said += len(heard)
@@ -74,6 +73,10 @@ class Subject:
             n_lead = round(levels.support_span(reaction.say).start_s * RATE_HZ)
         due = round(due_s * RATE_HZ) - self._n_said
         at = max(due, n_lead)
+        if at > due and self._repeats:
+            # Nobody reads this subject's log, and a delay that is not the known one would pass for the prober's error.
+            self.deeds.append(Deed(reaction, due_s, on_time=False))
+            return
         if reaction.turn_down_to is not None:
             rest = self._to_say[at:].copy()
             gains = np.interp(np.arange(len(self._to_say)), (at - _CUT_SAMPLES, at), (1, reaction.turn_down_to))

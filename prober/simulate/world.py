@@ -83,17 +83,21 @@ class SimulatedDevice:
         air = self._to_microphone([talker, background, voice, elsewhere]) + self._floor.take(here, mode="wrap")
         inputs = np.zeros((_BLOCK, scene.wiring.n_inputs), np.float32)
         inputs[:, scene.wiring.microphone] = air * amplitude_of(scene.sensitivity_dbfs)
+        if scene.wiring.loopback is not None:
+            inputs[:, scene.wiring.loopback] = played[:, 0] / 2
+        if scene.wiring.tap is not None:
+            inputs[:, scene.wiring.tap] = said / 20
         return inputs
 
     def close(self) -> None:
         pass
 
 
-def scene_for(site: Site) -> Scene:
+def scene_for(site: Site, paths: Paths | None = None) -> Scene:
     quiet = (site.room.character or site.name) == "quiet"
     sensitivity_dbfs = site.room.microphone.dbfs_at_94_db_spl
     return Scene(
-        shoebox(0.3 if quiet else 0.7, Geometry.of(site)),
+        paths or shoebox(0.3 if quiet else 0.7, Geometry.of(site)),
         Wiring.of(site),
         SENSITIVITY_DBFS if sensitivity_dbfs is None else sensitivity_dbfs,
         floor_db_spl=30.0 if quiet else 35.0,

@@ -9,6 +9,7 @@ from prober.audio.sound import DEVICE_RATE_HZ, Array, faded
 
 MARKER_S = 0.5
 PERIOD_S = 2.048  # longer than the decay of any room that people talk in, and a fast FFT size
+CREST_DB = 14.0  # how far the peaks of these noises lie over their RMS
 _RAMP_FRAMES = 480
 
 

@@ -1,0 +1,140 @@
+"""The commands that prove the prober's accuracy."""
+
+import json
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from prober.cli import options
+
+if TYPE_CHECKING:
+    from prober.report.terminal import Terminal
+    from prober.verify.errors import Summary
+
+REVERBERATIONS_S = (0.3, 0.7, 1.0)
+SNRS_DB = (None, 0.0)
+
+
+@click.command()
+@click.option("--room", metavar="NAME", help="Take the devices from this room file. Default: the system's.")
+@click.option("--gap", default="0.1m", callback=options.parse_distance, help="From its loudspeaker to its microphone.")
+@click.pass_obj
+def subject(root: Path, room: str | None, gap: float) -> None:
+    """Be the reference assistant for `prober verify`. Run it on the second machine."""
+    from contextlib import closing, suppress
+
+    from prober.config.home import Home
+    from prober.config.room import Audio
+    from prober.run.devices import open_device
+    from prober.simulate import reference
+    from prober.simulate.live_subject import LiveSubject
+    from prober.simulate.subject import Deed
+    from prober.stimulus import fixtures
+
+    def tell(deed: Deed) -> None:
+        what = "stops" if deed.reaction.say is None else f"answers prompt {deed.reaction.clip}"
+        late = "" if deed.on_time else ": NOT DONE, because this device's delay leaves no time"
+        click.echo(f"{what} after {deed.reaction.after_s * 1000:.0f} ms{late}")
+
+    audio = Home(root).site(room, 1.0).room.audio if room else Audio()
+    script = reference.live_script(fixtures.load(reference.suite(None)))
+    with closing(open_device(audio)) as device, suppress(KeyboardInterrupt):
+        live = LiveSubject(device, audio, script, gap)
+        click.echo(f"Ready. This device's delay is {live.measure_delay() * 1000:.1f} ms. Ctrl-C ends it.")
+        live.serve(tell)
+
+
+def _simulated(
+    rooms: tuple[float | Path, ...],
+    snrs_db: tuple[float | None, ...],
+    distance_m: float,
+    n_seeds: int,
+    terminal: "Terminal",
+) -> "list[Summary]":
+    from prober.verify.errors import Error, summarise
+    from prober.verify.grid import Cell, run_cell
+
+    cells = [
+        Cell(room, beside, snr_db, distance_m, seed)
+        for beside in ("subject", "loudspeaker")
+        for room in rooms
+        for snr_db in snrs_db
+        for seed in range(1, n_seeds + 1)
+    ]
+    by_condition: dict[str, list[Error]] = {}
+    pooled: dict[str, list[Error]] = {}
+    for index, cell in enumerate(cells):
+        terminal.doing(f"{index + 1}/{len(cells)} {cell.condition}")
+        errors = run_cell(cell)
+        by_condition.setdefault(cell.condition, []).extend(errors)
+        pooled.setdefault(f"all beside {cell.beside}", []).extend(errors)
+    return [row for condition, errors in (by_condition | pooled).items() for row in summarise(condition, errors)]
+
+
+@click.command()
+@click.option("--room", metavar="NAME", help="A file of rooms/. Needed unless --simulate.")
+@click.option("--distance", "distance_m", default="2m", callback=options.parse_distance, help="Default: 2m.")
+@click.option("--snr", "snrs_db", type=click.IntRange(-10, 40), multiple=True, help="Play a television at this SNR.")
+@click.option("--simulate", is_flag=True, help="Use a grid of simulated rooms, and compare with other methods.")
+@click.option("--reverberation", type=click.FloatRange(0.2, 1.5), multiple=True, help="A room of the grid, in seconds.")
+@click.option(
+    "--impulse-response",
+    type=click.Path(exists=True, dir_okay=False, path_type=Path),
+    multiple=True,
+    help="A room of the grid, as measured at --distance.",
+)
+@click.option("--seeds", type=click.IntRange(1, 100), help="Runs in each cell of the grid. Default: 1.")
+@options.as_json
+@click.pass_obj
+def verify(
+    root: Path,
+    room: str | None,
+    distance_m: float,
+    snrs_db: tuple[float, ...],
+    simulate: bool,
+    reverberation: tuple[float, ...],
+    impulse_response: tuple[Path, ...],
+    seeds: int | None,
+    as_json: bool,
+) -> None:
+    """Measure this rig's own timing error, against `prober subject`."""
+    from prober.cli import setup
+    from prober.config.home import Home
+    from prober.report.terminal import Terminal
+    from prober.results.plan import make_plan
+    from prober.results.store import Store
+    from prober.run.session import NO_TRANSCRIPTION, Session
+    from prober.simulate import reference
+    from prober.stimulus import fixtures
+    from prober.verify.errors import PROBER, against_table, summarise
+    from prober.verify.table import table
+
+    if simulate == bool(room):
+        raise click.UsageError("Give either --room or --simulate.")
+    if room and (reverberation or impulse_response or seeds):
+        raise click.UsageError("--reverberation, --impulse-response and --seeds go with --simulate.")
+    summaries = []
+    with Terminal() as terminal:
+        if room is None:
+            rooms: tuple[float | Path, ...] = (*reverberation, *impulse_response) or REVERBERATIONS_S
+            summaries = _simulated(rooms, snrs_db or SNRS_DB, distance_m, seeds or 1, terminal)
+        for snr_db in (snrs_db or (None,)) if room else ():
+            site, suite = Home(root).site(str(room), distance_m), reference.suite(snr_db)
+            loaded = fixtures.load(suite)
+            plan = make_plan(reference.SUITE_NAME, suite, loaded, site)
+            run = Session(
+                Store(Home(root)), site, plan, loaded, setup.device_for(site), NO_TRANSCRIPTION, terminal
+            ).run()
+            summaries += summarise(site.slug + ("" if snr_db is None else f", TV at {snr_db:g} dB"), against_table(run))
+            if run.status != "complete":
+                break
+    if as_json:
+        click.echo(json.dumps({"simulated": simulate, "rows": [row.model_dump() for row in summaries]}, indent=1))
+    else:
+        terminal.show([f"Timing error in ms{' (SIMULATED)' if simulate else ''}", *table(summaries)])
+    if any(row.n_missed for row in summaries if row.method == PROBER):
+        terminal.note(
+            "Some timings were not measured." + ("" if simulate else " Is `prober subject` running?"), "yellow"
+        )
+        raise SystemExit(3)

@@ -1,0 +1,142 @@
+"""The commands that set up and examine the test equipment."""
+
+import sys
+from pathlib import Path
+from typing import Literal
+
+import click
+
+from prober.cli import options
+from prober.errors import InputError, ProberError
+
+
+@click.command()
+def devices() -> None:
+    """List the sound devices, by the names that room files use."""
+    from prober.audio.portaudio import list_devices
+
+    version, found = list_devices()
+    click.echo(f"{'Outputs':>7} {'Inputs':>6}  Name" if found else "There is no sound device.")
+    for device in found:
+        default = f", default {' and '.join(device.default_for)}" if device.default_for else ""
+        counts = device.n_channels
+        click.echo(f"{counts['output']:7} {counts['input']:6}  {device.name}  [{device.host_api}{default}]")
+    click.echo(version)
+
+
+@click.command()
+@options.site
+@options.simulate
+@click.pass_obj
+def calibrate(root: Path, room: str, distance_m: float, simulate: bool) -> None:
+    """Measure a room and its rig. Plays noise for about a minute."""
+    from prober.cli import setup
+    from prober.config.home import Home
+    from prober.report.calibration import describe
+    from prober.report.terminal import Terminal
+    from prober.results.store import Store
+    from prober.run.calibrate import calibrate as measure
+
+    home = Home(root)
+    site, store = home.site(room, distance_m, simulate), Store(home)
+    try:
+        before = store.calibration(site)
+    except InputError:  # a damaged one is what calibrating again mends
+        before = None
+    with Terminal() as terminal:
+        calibration = measure(setup.device_for(site), site, terminal.doing, before)
+    store.save_calibration(site, calibration)
+    terminal.show([*describe(site, calibration), f"Stored as {store.calibration_file(site)}"])
+
+
+@click.command()
+@options.site
+@click.option("--reading", type=options.DECIBELS, help="What the meter showed, instead of being asked.")
+@click.option(
+    "--weighting", type=click.Choice("ACZ", case_sensitive=False), default="A", help="The meter's. Default: A."
+)
+@click.option("--calibrator", type=options.DECIBELS, help="Listen to a calibrator of this level instead, such as 94.")
+@options.simulate
+@click.pass_obj
+def level(
+    root: Path,
+    room: str,
+    distance_m: float,
+    reading: float | None,
+    weighting: Literal["A", "C", "Z"],
+    calibrator: float | None,
+    simulate: bool,
+) -> None:
+    """Tie a calibration to dB SPL, with a sound level meter or a calibrator."""
+    from prober.cli import setup
+    from prober.config.home import Home
+    from prober.report.calibration import describe
+    from prober.report.terminal import Terminal
+    from prober.results.store import Store
+    from prober.run import absolute_level
+
+    if reading is not None and calibrator is not None:
+        raise click.UsageError("Give --reading or --calibrator, not both.")
+    home, terminal, asks = Home(root), Terminal(), sys.stdin.isatty() and reading is None
+    site, store = home.site(room, distance_m, simulate), Store(home)
+    if not (calibration := store.calibration(site)):
+        raise InputError(f"{store.calibration_file(site)}: this rig is not calibrated. Run `prober calibrate` first.")
+    if calibrator is not None:
+        terminal.note("Seat the calibrator on the microphone and switch it on. Afterwards, put the microphone back.")
+    else:
+        terminal.note(f"Hold the meter (slow, {weighting}-weighted) where the subject listens. Noise plays for 15 s.")
+    if asks:
+        click.pause(err=True)
+    device = setup.device_for(site)()
+    if calibrator is not None:
+        reference = absolute_level.from_calibrator(device, calibration, site.room, calibrator)
+    else:
+        absolute_level.play_meter_noise(device, calibration, site.room)
+        if asks:
+            reading = click.prompt("The meter's reading at the end, in dB", type=options.DECIBELS, err=True)
+        if reading is None:
+            raise InputError("The noise has played. Run this again with the meter's reading, as in --reading 64.5.")
+        reference = absolute_level.from_meter(calibration, site.room, reading, weighting)
+    calibration = calibration.model_copy(update={"level_reference": reference})
+    store.save_calibration(site, calibration)
+    terminal.show([*describe(site, calibration), "This holds until the input gain or the microphone changes."])
+
+
+@click.command()
+@options.site
+@options.suite
+@options.simulate
+@click.pass_obj
+def doctor(root: Path, room: str, distance_m: float, suite: str, simulate: bool) -> None:
+    """Check the rig by sound, and the models and fixtures, in under 30 s."""
+    from prober.cli import setup
+    from prober.config.home import Home
+    from prober.report.terminal import Terminal
+    from prober.results.store import Store
+    from prober.run import preflight
+    from prober.run.doctor import examine
+
+    home, exit_codes = Home(root), []
+    site = home.site(room, distance_m, simulate)
+    calibration = Store(home).calibration(site)
+    with Terminal() as terminal:
+        terminal.doing("examining")
+        if simulate:
+            terminal.show(["SIMULATED: this says nothing about a real rig."])
+        for findings in (
+            examine(setup.device_for(site), site, calibration),
+            preflight.check_models(home),
+            preflight.check_fixtures(home, suite),
+        ):
+            try:
+                for finding in findings:
+                    terminal.show([f"ok     {finding}"], "")
+            except ProberError as error:
+                terminal.show([f"FAULT  {error}"], "red")
+                exit_codes.append(error.exit_code)
+        if calibration is None:
+            terminal.show(
+                ["TO DO  This rig is not calibrated, so the other checks wait for `prober calibrate`."], "yellow"
+            )
+            exit_codes.append(3)
+    raise SystemExit(min(exit_codes, default=0))

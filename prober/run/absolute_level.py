@@ -1,0 +1,83 @@
+"""Ties a calibration to dB SPL, by a sound level meter at the subject or a calibrator on the microphone."""
+
+from contextlib import closing
+from datetime import UTC, datetime
+
+import numpy as np
+from scipy import fft
+
+from prober.audio import levels
+from prober.audio.duplex import Duplex
+from prober.audio.sound import DEVICE_RATE_HZ, Span
+from prober.config.room import Room
+from prober.errors import InputError, RigError
+from prober.measure import faults, own_sound
+from prober.measure.acoustics import Weighting
+from prober.measure.calibration import Calibration, LevelReference
+from prober.measure.clock import MAX_DELAY_S, Clock
+from prober.measure.gains import Gains
+from prober.measure.spectra import power
+from prober.outcomes import Reason
+from prober.run.devices import check_same_devices
+from prober.run.tape import SETTLE_S, WAKE_S, Tape
+from prober.stimulus import noise
+
+METER_PERIODS = 6  # 12 s: time to walk to the meter and let it settle
+TONE_S = 3.0
+MIN_OVER_FLOOR_DB = 10.0  # then the floor adds under 0.5 dB to a meter's reading
+_OFFSETS_DB = (84.0, 174.0)  # full scale of any microphone, as the room file's sensitivity allows it
+_MIN_TONE_SHARE = 0.95
+
+
+def _reference(source: str, offset_db: float, given_db: float) -> LevelReference:
+    if not _OFFSETS_DB[0] <= offset_db <= _OFFSETS_DB[1]:
+        raise InputError(f"{given_db:g} dB would put the microphone's full scale at {offset_db:.0f} dB SPL. Check it.")
+    fields = {"created": datetime.now(UTC), "source": source, "offset_db": round(offset_db, 2)}
+    return LevelReference.model_validate(fields)
+
+
+def _meter_noise_dbfs(calibration: Calibration, room: Room) -> float:
+    """The same however often the level is set, so that a reading may be given in a later call."""
+    untied = calibration.model_copy(update={"level_reference": None})
+    return min(Gains(untied, room).talker_noise_dbfs(), levels.PEAK_LIMIT_DBFS - noise.CREST_DB)
+
+
+def play_meter_noise(device: Duplex, calibration: Calibration, room: Room) -> None:
+    """Raises unless the noise arrived as the calibration says, and well over the floor."""
+    with closing(device):
+        check_same_devices(device, calibration)
+        tape, talker = Tape(device, room.audio), calibration.wiring.talker
+        gain = levels.amplitude_of(_meter_noise_dbfs(calibration, room))
+        lead = tape.play(noise.marker(0, WAKE_S + 1), talker, gain, SETTLE_S)
+        tape.advance_to(tape.play(noise.periods(METER_PERIODS), talker, gain, lead.end_s).end_s + MAX_DELAY_S)
+        recording = tape.cut(0)[1]
+    span = Span(lead.end_s - 1, lead.end_s)
+    if not (sighting := own_sound.find(recording, calibration, span)).found:
+        raise RigError(Reason.LOUDSPEAKER_UNHEARD, "The microphone does not hear the noise.")
+    clock = Clock(sighting.lag_s, calibration.drift_ppm).counted_from(-sighting.time_s)
+    separation = own_sound.separate(recording.excerpt(Span(0, span.end_s), clock.delay_s), calibration, clock)
+    faults.check_gains(separation, span)
+    arriving_dbfs = Gains(calibration, room).noise_at_subject_dbfs(levels.amplitude_db(gain), "Z")
+    if arriving_dbfs < calibration.floor_dbfs + MIN_OVER_FLOOR_DB:
+        raise RigError(Reason.LOUDSPEAKER_TOO_WEAK, "The noise is too near the room's floor for a meter to read.")
+
+
+def from_meter(calibration: Calibration, room: Room, reading_db: float, weighting: Weighting) -> LevelReference:
+    expected_dbfs = Gains(calibration, room).noise_at_subject_dbfs(_meter_noise_dbfs(calibration, room), weighting)
+    return _reference("meter", reading_db - expected_dbfs, reading_db)
+
+
+def from_calibrator(device: Duplex, calibration: Calibration, room: Room, tone_db_spl: float) -> LevelReference:
+    """Listens only."""
+    with closing(device):
+        check_same_devices(device, calibration)
+        tape = Tape(device, room.audio)
+        tape.advance(SETTLE_S + TONE_S)
+        tone = tape.cut(SETTLE_S)[1].heard[:, calibration.wiring.microphone]
+    faults.check_microphone(tone, calibration.floor_dbfs)
+    powers = power(fft.rfft((tone - tone.mean()) * np.hanning(len(tone))))
+    frequencies_hz = fft.rfftfreq(len(tone), 1 / DEVICE_RATE_HZ)
+    near = np.abs(frequencies_hz / max(frequencies_hz[powers.argmax()], 1) - 1) < 0.03
+    if powers[near].sum() < _MIN_TONE_SHARE * powers.sum() or frequencies_hz[powers.argmax()] < 200:
+        raise InputError("The microphone hears no calibrator's tone. Seat the calibrator on it, and switch it on.")
+    return _reference("calibrator", tone_db_spl - levels.rms_dbfs(tone - tone.mean()), tone_db_spl)

@@ -1,0 +1,73 @@
+"""Examines a rig by sound, against its calibration."""
+
+from collections.abc import Callable, Iterator
+from contextlib import closing
+
+from prober.audio import levels
+from prober.audio.duplex import Duplex
+from prober.config.room import Site
+from prober.errors import RigError
+from prober.measure import cables, faults, own_sound
+from prober.measure.calibration import Calibration
+from prober.measure.clock import Clock
+from prober.measure.rig import Programme, check_linear, hear_trial
+from prober.outcomes import Reason
+from prober.run.devices import check_same_devices
+from prober.run.noise_player import NoisePlayer
+
+
+def _compare(programme: Programme, calibration: Calibration) -> Iterator[str]:
+    first = programme.trials[0].span
+    sighting = own_sound.find(programme.recording, calibration, first)
+    if not sighting.found:
+        raise RigError(Reason.LOUDSPEAKER_MOVED, "The loudspeaker is heard, but sounds nothing like its calibration.")
+    clock = Clock(sighting.lag_s, calibration.drift_ppm).counted_from(-sighting.time_s)
+    usual = {
+        trial.channel: hear_trial(programme, trial, calibration, clock)
+        for trial in programme.trials
+        if not trial.step_db
+    }
+    gains = {channel: separation.gains[channel] for channel, (separation, _) in usual.items()}
+    for channel, (separation, span) in usual.items():
+        faults.check_in_place(separation, span, channel)
+    yield "No sample was lost, and nothing has moved."
+    for trial in programme.trials:
+        separation, span = (
+            usual[trial.channel] if not trial.step_db else hear_trial(programme, trial, calibration, clock)
+        )
+        check_linear(separation, span, trial, calibration.floor_dbfs, gains[trial.channel])
+    yield "There is no automatic gain and no microphone processing."
+    for channel, gain in gains.items():
+        faults.check_volume(gain, channel)
+    yield f"The volume is as calibrated ({levels.amplitude_db(gains[calibration.wiring.talker]):+.1f} dB)."
+    if calibration.wiring.loopback is not None:
+        cables.loopback_clock(programme.recording, calibration.wiring, clock, (first,))
+        yield "The loopback carries our sound."
+
+
+def examine(open_device: Callable[[], Duplex], site: Site, calibration: Calibration | None) -> Iterator[str]:
+    """Yields what is in order. Raises `RigError` at the first fault, since all later checks rest on it."""
+    with closing(open_device()) as device:
+        if calibration:
+            check_same_devices(device, calibration)
+        names = ", ".join(f"{role} {name!r}" for role, name in device.names.items() if role != "driver")
+        yield f"The devices open: {names}."
+        player = NoisePlayer(device, site, calibration.level_reference if calibration else None)
+        floor_dbfs = levels.power_db(player.floor().sum())
+        talker = player.wiring.talker
+        path_gain_db = player.path_gain_db(talker, floor_dbfs)
+        yield f"The microphone hears the loudspeaker, over a floor of {floor_dbfs:.0f} dBFS."
+        if player.slept:
+            yield "The loudspeaker slept at first. Runs wake it, and block a step that it sleeps through."
+        if calibration is None:
+            return
+        faults.check_floor(floor_dbfs, calibration.floor_dbfs)
+        yield "The room is no louder than at calibration."
+        # One path was measured just now. The others are taken to have kept their calibrated distance from it.
+        energies_db = {channel: levels.power_db((h**2).sum()) for channel, h in calibration.responses.items()}
+        chosen = {
+            c: player.levels_dbfs(path_gain_db + energy - energies_db[talker]) for c, energy in energies_db.items()
+        }
+        programme = player.programme(chosen, with_periods=False)
+    faults.check_microphone(programme.recording.heard[:, calibration.wiring.microphone], calibration.floor_dbfs)
+    yield from _compare(programme, calibration)

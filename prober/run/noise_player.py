@@ -1,0 +1,104 @@
+"""Plays test noise: first softly, to find the loudspeaker's volume, then at the talker's level."""
+
+import numpy as np
+
+from prober.audio import levels
+from prober.audio.duplex import Duplex
+from prober.audio.sound import DEVICE_RATE_HZ, RATE_HZ, Array, Span, resample
+from prober.config.room import Site
+from prober.errors import RigError
+from prober.measure import clock as clocks
+from prober.measure import faults
+from prober.measure.activity import floor_spectrum
+from prober.measure.calibration import Geometry, LevelReference, Wiring
+from prober.measure.gains import UNCALIBRATED_DBFS, spl_offset_db
+from prober.measure.rig import N_PERIODS, Programme, Trial
+from prober.measure.spectra import SPEECH, power
+from prober.outcomes import Reason
+from prober.run.tape import SETTLE_S, WAKE_S, Tape
+from prober.stimulus import noise
+
+FLOOR_S = 3.0
+# Tried in turn while the loudspeaker's volume is unknown. The last is what uncalibrated speech plays at.
+SEARCH_LEVELS_DBFS = (-56.0, -41.0, UNCALIBRATED_DBFS)
+LOUDEST_NOISE_DBFS = levels.PEAK_LIMIT_DBFS - noise.CREST_DB
+OVER_TALKER_DB = 3.0  # the level of the periods
+TRIAL_STEPS_DB = (0.0, -18.0, 5.0)  # against the periods: the usual, the soft and the loud moments of speech
+_FIRST_SEED = 1_000_000  # no run plays this many markers
+
+
+class NoisePlayer:
+    def __init__(self, device: Duplex, site: Site, reference: LevelReference | None) -> None:
+        self._offset_db = spl_offset_db(site.room, reference)
+        self.tape, self.room = Tape(device, site.room.audio), site.room
+        self.geometry, self.wiring = Geometry.of(site), Wiring.of(site)
+        self.delay_s = clocks.MAX_DELAY_S
+        self.slept = False  # the loudspeaker swallowed the start of a noise
+        self._seed = _FIRST_SEED
+
+    def _burst(self, duration_s: float) -> Array:
+        self._seed += 1
+        return noise.marker(self._seed, duration_s)
+
+    def _microphone(self, from_s: float) -> Array:
+        return self.tape.cut(from_s)[1].heard[:, self.wiring.microphone]
+
+    def floor(self) -> Array:
+        self.tape.advance(SETTLE_S + FLOOR_S)
+        microphone = self._microphone(SETTLE_S)
+        return floor_spectrum(power(SPEECH.forward(resample(microphone - microphone.mean(), DEVICE_RATE_HZ, RATE_HZ))))
+
+    def path_gain_db(self, channel: int, floor_dbfs: float) -> float:
+        """Raise the noise until it is clearly heard."""
+        heard_at_first, anywhere = False, Span(0, clocks.MAX_DELAY_S)
+        for level_dbfs in SEARCH_LEVELS_DBFS:
+            burst, last_second = self._burst(WAKE_S + 1), Span(WAKE_S, WAKE_S + 1)
+            span = self.tape.play(burst, channel, levels.amplitude_of(level_dbfs))
+            self.tape.advance_to(span.end_s + self.delay_s + 0.3)
+            microphone = self._microphone(span.start_s)
+            faults.check_clipping(microphone)
+            played, heard = (resample(x, DEVICE_RATE_HZ, RATE_HZ) for x in (burst, microphone))
+            white = clocks.whiten(played), clocks.whiten(heard)
+            at_once = clocks.sight(*white, Span(0, 0.5), anywhere).found
+            heard_at_first |= at_once
+            if (sighting := clocks.sight(*white, last_second, anywhere)).found:
+                self.delay_s = sighting.lag_s
+                self.slept |= not at_once and sighting.score > 3 * clocks.MIN_SCORE
+                heard_dbfs = faults.quietest_dbfs(heard[last_second.shifted(self.delay_s).indices()])
+                if heard_dbfs > floor_dbfs + 10 or level_dbfs == SEARCH_LEVELS_DBFS[-1]:
+                    return heard_dbfs - level_dbfs
+        if not np.ptp(microphone):
+            raise RigError(Reason.MICROPHONE_DEAD, "The microphone gives digital silence.")
+        if heard_at_first:
+            raise RigError(Reason.MICROPHONE_PROCESSING, "Our noise was heard at first, and then removed.")
+        if floor_dbfs < faults.NOISELESS_DBFS:
+            raise RigError(Reason.MICROPHONE_MUTED, "The microphone hears neither the room nor the loudspeaker.")
+        finding = f"The microphone is alive, but does not hear the loudspeaker on channel {channel}."
+        raise RigError(Reason.LOUDSPEAKER_UNHEARD, finding)
+
+    def levels_dbfs(self, path_gain_db: float) -> tuple[float, float]:
+        """The output level for the periods, and the highest that any noise may have."""
+        offset_db = self._offset_db
+        if offset_db is None:
+            return UNCALIBRATED_DBFS, UNCALIBRATED_DBFS + max(TRIAL_STEPS_DB)
+        # The ceiling is held at the microphone: beside the loudspeaker, that errs on the quiet side.
+        highest_dbfs = min(self.room.ceiling_db_spl - 1 - offset_db - path_gain_db, LOUDEST_NOISE_DBFS)
+        # Only the direct sound is louder there, so allow for half of the distance law.
+        nearer_db = levels.amplitude_db(self.geometry.distance_m / self.geometry.loudspeaker_to_microphone_m) / 2
+        wanted_db_spl = self.room.talker_db_spl + OVER_TALKER_DB + nearer_db
+        return min(wanted_db_spl - offset_db - path_gain_db, highest_dbfs), highest_dbfs
+
+    def programme(self, levels_dbfs: dict[int, tuple[float, float]], with_periods: bool) -> Programme:
+        """Nothing is computed while this plays, so the stream cannot stall and one clock fits it all."""
+        tape, periods, trials = self.tape, {}, []
+        origin_s = at_s = tape.now_s
+        for channel, (level_dbfs, _) in levels_dbfs.items() if with_periods else ():
+            span = tape.play(noise.periods(N_PERIODS), channel, levels.amplitude_of(level_dbfs), at_s)
+            periods[channel], at_s = span.shifted(-origin_s), span.end_s
+        for channel, (level_dbfs, highest_dbfs) in levels_dbfs.items():
+            for step_db in TRIAL_STEPS_DB if channel == self.wiring.talker else (0.0,):
+                gain = levels.amplitude_of(min(level_dbfs + step_db, highest_dbfs))
+                at_s = tape.play(self._burst(WAKE_S + 1), channel, gain, at_s).end_s
+                trials.append(Trial(channel, Span(at_s - 1, at_s).shifted(-origin_s), step_db))
+        tape.advance_to(at_s + self.delay_s + 0.5)
+        return Programme(tape.cut(origin_s)[1], self.delay_s, periods, trials)

@@ -1,0 +1,1 @@
+"""Proof of accuracy: the prober against a subject whose true timing is known."""

@@ -1,0 +1,21 @@
+"""Summaries of timing errors as lines of text."""
+
+from prober.verify.errors import Summary
+
+
+def _cells(row: Summary) -> str:
+    counts = f"{row.n - row.n_missed:>4}/{row.n:<3}"
+    if row.absolute_p50_ms is None:
+        return f"{counts}{'-':>7}{'':33}"
+    covered = "" if row.covered is None else f"{row.covered:.0%}"
+    signed = f"{row.p5_ms:+.0f} to {row.p95_ms:+.0f}"
+    return f"{counts}{row.absolute_p50_ms:7.1f}{row.absolute_p95_ms:8.1f}{signed:>17}{covered:>8}"
+
+
+def table(summaries: list[Summary]) -> list[str]:
+    lines, condition = [f"{'':26}{'timed':>7} {'|p50|':>7}{'|p95|':>8}{'p5 to p95':>17}{'covered':>8}"], None
+    for row in summaries:
+        if row.condition != condition:
+            lines.append(condition := row.condition)
+        lines.append(f"  {row.method:17}{row.figure:7}{_cells(row)}".rstrip())
+    return lines
