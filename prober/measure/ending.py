@@ -34,6 +34,7 @@ _BOUND_S = 0.004
 _FADING_BOUND_S = 0.2  # a soft ending sinks under the room's echo this long before it is over
 # Nine in ten cuts in mid-word are more abrupt than the first, and nearly all more than the second.
 _CUT_DB, _FADED_DB = 22.0, 12.0
+_SURE_CUT_DB = 32.0  # the end of a vowel is never this abrupt, so no soft consonant can hide behind it
 
 
 @dataclass(frozen=True)
@@ -125,9 +126,12 @@ def find_ending(activity: Activity, utterance: Span, path: SubjectPath, threshol
 
     direct_share = path.direct_share(activity.powers[utterance.indices(SPEECH.per_s)])
     end, fall_db, doubt = _steepest_fall(freshness_db, evidence, sunk_db, 1 - direct_share)
+    # A soft last sound looks like a late reflection. It was not taken for the end, but it may have been.
+    doubt = max(doubt, _last_stretch(np.minimum(freshness_db, strength_db) - 1) - end)
     last_db = _over_db(direct.sum(axis=1), threshold).clip(0)[max(end - 8, 0) : max(end - 2, 1)].mean()
     abruptness_db = float(last_db + 2.5 * fall_db)
     bound_s = _BOUND_S + path.smear_s(direct_share) + doubt / FINE.per_s
     # A frame sees a loud sound with its rim, so a deep fall shows a little late.
     time_s = window.start_s + end / FINE.per_s - 0.0002 * max(fall_db, 0)
-    return Ending(time_s, bound_s if abruptness_db >= _CUT_DB else max(bound_s, _FADING_BOUND_S), abruptness_db)
+    hidden_s = np.interp(abruptness_db, (_CUT_DB, _SURE_CUT_DB), (_FADING_BOUND_S, 0))
+    return Ending(time_s, max(bound_s, float(hidden_s)), abruptness_db)
