@@ -17,6 +17,7 @@ from prober.errors import InputError
 
 MAX_DEVIATION_DB = 30.0  # more is no measurement microphone, or the columns are other ones
 _NEEDED_HZ = (100.0, 7000.0)
+_QUOTED_REMARK = re.compile(r'"[^"]*[A-Za-z]{2}[^"]*"')
 _NUMBER = r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?"
 
 
@@ -43,7 +44,7 @@ def read_response(path: Path) -> MicrophoneResponse:
     rows: list[tuple[float, float]] = []
     for number, line in enumerate(read_text(path).splitlines(), 1):
         fields = _fields(line)
-        if not re.fullmatch(_NUMBER, fields[0]):
+        if _QUOTED_REMARK.fullmatch(line.strip()) or not re.fullmatch(_NUMBER, fields[0]):
             continue
         place = f"{path}, line {number}"
         if len(fields) < 2 or not re.fullmatch(_NUMBER, fields[1]):

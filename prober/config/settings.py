@@ -1,5 +1,6 @@
 """`prober.yaml`: what holds for every room and suite of a home."""
 
+import re
 from typing import Annotated, Any
 
 from pydantic import AfterValidator, model_validator
@@ -8,6 +9,7 @@ from prober.config.values import OneOrMore, Text
 from prober.config.yaml_file import ExistingFile, Model, PlacedError
 
 TOKEN_VARIABLE = "TELEGRAM_BOT_TOKEN"
+_TOKEN = re.compile(r"\d:[\w-]{30,}")
 
 
 def _bot_url(url: str) -> str:
@@ -24,9 +26,10 @@ class Telegram(Model):
     @model_validator(mode="before")
     @classmethod
     def _holds_no_secret(cls, data: Any) -> Any:
-        if isinstance(data, dict) and "token" in data:
-            remedy = f"Remove it, and set {TOKEN_VARIABLE} or name a 'token_file'."
-            raise PlacedError(("token",), f"the token does not belong in this file. {remedy}")
+        for key, value in data.items() if isinstance(data, dict) else ():
+            if key == "token" or _TOKEN.search(str(value)):
+                remedy = f"Remove it, and set {TOKEN_VARIABLE} or name a 'token_file'."
+                raise PlacedError((key,), f"the token does not belong in this file. {remedy}")
         return data
 
 

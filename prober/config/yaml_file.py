@@ -7,7 +7,7 @@ import codecs
 import difflib
 import typing
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
@@ -80,7 +80,8 @@ def read_text(path: Path) -> str:
 
 
 class _Document:
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, sections: Collection[str] = ()) -> None:
+        self._sections = sections
         self.path = path
         self.lines: dict[Place, int] = {(): 1}
         self.n_values = 0
@@ -125,7 +126,8 @@ class _Document:
             self.lines[(*place, key.value)] = line
             own[key.value] = self._value(value, (*place, key.value))
         merged = own.pop("<<") if isinstance(own.get("<<"), dict) else {}
-        return merged | own
+        # A section with nothing but comments in it keeps its defaults.
+        return {key: value for key, value in (merged | own).items() if value is not None or key not in self._sections}
 
 
 def _keys_at(model: Any, place: Place) -> list[str]:
@@ -165,7 +167,10 @@ def top_level_keys(path: Path) -> set[str]:
 
 
 def load(path: Path, model: type[M]) -> M:
-    document = _Document(path)
+    sections = [
+        name for name, field in model.model_fields.items() if isinstance(field.default, Model) or field.default_factory
+    ]
+    document = _Document(path, sections)
     try:
         return model.model_validate(document.parse(), context={"folder": path.parent})
     except ValidationError as error:

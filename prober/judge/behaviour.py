@@ -37,15 +37,15 @@ def _doubted(judgement: Judgement, seen: Observation, window: Span) -> Judgement
 
 
 def _how_it_went_on(reply: Reply, cue: Span, deadline_s: float) -> Judgement:
+    drop_db = reply.peak_dbfs(Span(0, cue.start_s)) - reply.peak_dbfs(Span(deadline_s, deadline_s + 3))
+    after_s = reply.end.time_s - cue.end_s
+    if drop_db >= DUCKED_DB and reply.end.time_s > deadline_s + 1:
+        return _not_passed(Outcome.FAIL, Reason.STOP_DUCKED, f"The reply went on, {drop_db:.0f} dB softer.")
     for before, after in itertools.pairwise(reply.parts):
         pause_s = after.start_s - before.end_s
         if cue.start_s < before.end_s < deadline_s and pause_s >= PAUSE_S:
             detail = f"The reply paused after the cue, and resumed {pause_s:.1f} s later."
             return _not_passed(Outcome.FAIL, Reason.STOP_RESUMED, detail)
-    drop_db = reply.peak_dbfs(Span(0, cue.start_s)) - reply.peak_dbfs(Span(deadline_s, deadline_s + 3))
-    after_s = reply.end.time_s - cue.end_s
-    if drop_db >= DUCKED_DB and reply.end.time_s > deadline_s + 1:
-        return _not_passed(Outcome.FAIL, Reason.STOP_DUCKED, f"The reply went on, {drop_db:.0f} dB softer.")
     if reply.end.cut and reply.end.time_s < deadline_s + 3:
         detail = f"The reply stopped only {after_s:.1f} s after the cue."
         return Judgement(Outcome.FAIL, Reason.STOP_TOO_SLOW, detail, cancelled=True)

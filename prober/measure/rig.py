@@ -77,14 +77,17 @@ def _response(programme: Programme, heard: Array, channel: int) -> Array:
 
 
 def hear_trial(programme: Programme, trial: Trial, calibration: Calibration, clock: Clock) -> tuple[Separation, Span]:
-    """Raises if the trial's noise did not come when `clock` says."""
+    """Raises if the trial's noise did not come by the calibrated path, or not when `clock` says."""
     origin_s = trial.span.start_s - own_sound.CONTEXT_S
     expected = clock.counted_from(origin_s)
     recording = programme.recording.excerpt(Span(origin_s, trial.span.end_s), expected.delay_s)
     separation = own_sound.separate(recording, calibration, expected)
+    span = trial.span.shifted(-origin_s)
+    if not trial.step_db:
+        faults.check_in_place(separation, span, trial.channel)
     if abs(separation.fit.clock.delay_s - expected.delay_s) > clocks.MAX_SLIP_S:
         raise RigError(Reason.LOST_SAMPLES, _LOST)
-    return separation, trial.span.shifted(-origin_s)
+    return separation, span
 
 
 def check_linear(separation: Separation, span: Span, trial: Trial, floor_dbfs: float, usual_gain: float = 1) -> None:

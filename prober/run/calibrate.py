@@ -8,6 +8,7 @@ from prober.audio.duplex import Duplex
 from prober.config.room import Site
 from prober.errors import RigError
 from prober.measure.calibration import Calibration
+from prober.measure.faults import NOISELESS_DBFS
 from prober.measure.rig import measure_rig
 from prober.outcomes import Reason
 from prober.run.devices import changed_device
@@ -31,7 +32,7 @@ def _attempt(
             for channel in site.room.audio.loudspeakers
         }
         say("measuring the room's response")
-        programme = player.programme(levels_dbfs, with_periods=True)
+        programme = player.programme(levels_dbfs, with_periods=True, noiseless=floor_dbfs < NOISELESS_DBFS)
     calibration = measure_rig(programme, floor, player.geometry, player.wiring, device.names, device.buffer_s)
     return calibration.model_copy(update={"level_reference": reference})
 

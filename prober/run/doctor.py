@@ -22,19 +22,10 @@ def _compare(programme: Programme, calibration: Calibration) -> Iterator[str]:
     if not sighting.found:
         raise RigError(Reason.LOUDSPEAKER_MOVED, "The loudspeaker is heard, but sounds nothing like its calibration.")
     clock = Clock(sighting.lag_s, calibration.drift_ppm).counted_from(-sighting.time_s)
-    usual = {
-        trial.channel: hear_trial(programme, trial, calibration, clock)
-        for trial in programme.trials
-        if not trial.step_db
-    }
-    gains = {channel: separation.gains[channel] for channel, (separation, _) in usual.items()}
-    for channel, (separation, span) in usual.items():
-        faults.check_in_place(separation, span, channel)
+    heard = [(trial, *hear_trial(programme, trial, calibration, clock)) for trial in programme.trials]
+    gains = {trial.channel: separation.gains[trial.channel] for trial, separation, _ in heard if not trial.step_db}
     yield "No sample was lost, and nothing has moved."
-    for trial in programme.trials:
-        separation, span = (
-            usual[trial.channel] if not trial.step_db else hear_trial(programme, trial, calibration, clock)
-        )
+    for trial, separation, span in heard:
         check_linear(separation, span, trial, calibration.floor_dbfs, gains[trial.channel])
     yield "There is no automatic gain and no microphone processing."
     for channel, gain in gains.items():
@@ -68,6 +59,6 @@ def examine(open_device: Callable[[], Duplex], site: Site, calibration: Calibrat
         chosen = {
             c: player.levels_dbfs(path_gain_db + energy - energies_db[talker]) for c, energy in energies_db.items()
         }
-        programme = player.programme(chosen, with_periods=False)
+        programme = player.programme(chosen, with_periods=False, noiseless=floor_dbfs < faults.NOISELESS_DBFS)
     faults.check_microphone(programme.recording.heard[:, calibration.wiring.microphone], calibration.floor_dbfs)
     yield from _compare(programme, calibration)

@@ -12,6 +12,7 @@ from prober.measure import faults
 from prober.measure.activity import floor_spectrum
 from prober.measure.calibration import Geometry, LevelReference, Wiring
 from prober.measure.gains import UNCALIBRATED_DBFS, spl_offset_db
+from prober.measure.own_sound import CONTEXT_S
 from prober.measure.rig import N_PERIODS, Programme, Trial
 from prober.measure.spectra import SPEECH, power
 from prober.outcomes import Reason
@@ -24,6 +25,8 @@ SEARCH_LEVELS_DBFS = (-56.0, -41.0, UNCALIBRATED_DBFS)
 LOUDEST_NOISE_DBFS = levels.PEAK_LIMIT_DBFS - noise.CREST_DB
 OVER_TALKER_DB = 3.0  # the level of the periods
 TRIAL_STEPS_DB = (0.0, -18.0, 5.0)  # against the periods: the usual, the soft and the loud moments of speech
+GATE_STEP_DB = -40.0  # tells a line that has no noise from a gate that removes all soft sound
+_CLEAR_DB = 6.0  # over the floor, which then makes the path seem 1 dB louder at most
 _FIRST_SEED = 1_000_000  # no run plays this many markers
 
 
@@ -65,7 +68,7 @@ class NoisePlayer:
                 self.delay_s = sighting.lag_s
                 self.slept |= not at_once and sighting.score > 3 * clocks.MIN_SCORE
                 heard_dbfs = faults.quietest_dbfs(heard[last_second.shifted(self.delay_s).indices()])
-                if heard_dbfs > floor_dbfs + 10 or level_dbfs == SEARCH_LEVELS_DBFS[-1]:
+                if heard_dbfs > floor_dbfs + _CLEAR_DB or level_dbfs == SEARCH_LEVELS_DBFS[-1]:
                     return heard_dbfs - level_dbfs
         if not np.ptp(microphone):
             raise RigError(Reason.MICROPHONE_DEAD, "The microphone gives digital silence.")
@@ -88,17 +91,22 @@ class NoisePlayer:
         wanted_db_spl = self.room.talker_db_spl + OVER_TALKER_DB + nearer_db
         return min(wanted_db_spl - offset_db - path_gain_db, highest_dbfs), highest_dbfs
 
-    def programme(self, levels_dbfs: dict[int, tuple[float, float]], with_periods: bool) -> Programme:
+    def programme(self, levels_dbfs: dict[int, tuple[float, float]], with_periods: bool, noiseless: bool) -> Programme:
         """Nothing is computed while this plays, so the stream cannot stall and one clock fits it all."""
         tape, periods, trials = self.tape, {}, []
         origin_s = at_s = tape.now_s
+        awake = self.wiring.talker
         for channel, (level_dbfs, _) in levels_dbfs.items() if with_periods else ():
             span = tape.play(noise.periods(N_PERIODS), channel, levels.amplitude_of(level_dbfs), at_s)
             periods[channel], at_s = span.shifted(-origin_s), span.end_s
+            awake = channel
         for channel, (level_dbfs, highest_dbfs) in levels_dbfs.items():
-            for step_db in TRIAL_STEPS_DB if channel == self.wiring.talker else (0.0,):
+            steps_db = TRIAL_STEPS_DB + (GATE_STEP_DB,) * noiseless if channel == self.wiring.talker else (0.0,)
+            for step_db in steps_db:
+                lead_s = CONTEXT_S if channel == awake else WAKE_S
                 gain = levels.amplitude_of(min(level_dbfs + step_db, highest_dbfs))
-                at_s = tape.play(self._burst(WAKE_S + 1), channel, gain, at_s).end_s
+                at_s = tape.play(self._burst(lead_s + 1), channel, gain, at_s).end_s
+                awake = channel
                 trials.append(Trial(channel, Span(at_s - 1, at_s).shifted(-origin_s), step_db))
         tape.advance_to(at_s + self.delay_s + 0.5)
         return Programme(tape.cut(origin_s)[1], self.delay_s, periods, trials)

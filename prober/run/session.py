@@ -118,7 +118,7 @@ class OpenRecord:
         return self.record
 
 
-def _mix(gains: Gains, fixtures: Fixtures, planned: PlannedStep) -> Mix:
+def step_mix(gains: Gains, fixtures: Fixtures, planned: PlannedStep) -> Mix:
     step, background = planned.step, None
     if step.background and step.snr_db is not None:
         background = fixtures.backgrounds[step.background], planned.background_offset, step.snr_db
@@ -183,7 +183,7 @@ class Session:
         mixes: dict[int, Mix] = {}
         for index, planned in enumerate(self.plan.steps):
             try:
-                mixes[index] = _mix(gains, self.fixtures, planned)
+                mixes[index] = step_mix(gains, self.fixtures, planned)
             except RigError as error:
                 record.set_step(index, blocked(planned, error.reason, str(error)))
         worker.begin(calibration, gains.basis)

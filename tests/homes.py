@@ -1,0 +1,43 @@
+"""Homes for tests that run the prober as a program."""
+
+import json
+import pickle
+import subprocess
+import sys
+from pathlib import Path
+
+import yaml
+from rigs import make_suite
+
+from prober.simulate.subject import Script
+from prober.stimulus import fixtures
+
+SITE = ["--room", "test", "--distance", "2m"]
+
+
+def command(home, *arguments):
+    return [sys.executable, "-m", "prober", "--home", str(home), *map(str, arguments)]
+
+
+def prober(home, *arguments, env=None):
+    return subprocess.run(command(home, *arguments), capture_output=True, text=True, timeout=600, env=env, check=False)
+
+
+def write(path, data):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(yaml.safe_dump(data))
+
+
+def make_home(home, rig, steps, reactions, audio=None):
+    """Returns the command of a room with this subject in it. Without `audio`, the room file names it as a pipe."""
+    suite = make_suite(steps)
+    write(home / "cases/test.yaml", suite.model_dump(mode="json", exclude_defaults=True))
+    (home / "room.pickle").write_bytes(pickle.dumps((rig.scene, Script(fixtures.load(suite).clips, reactions))))
+    program = [sys.executable, str(Path(__file__).with_name("room_program.py")), str(home / "room.pickle")]
+    room = rig.site.room.model_dump(mode="json", exclude_defaults=True)
+    write(home / "rooms/test.yaml", room | {"audio": room.get("audio", {}) | (audio or {"command": program})})
+    return program
+
+
+def stored_runs(home):
+    return [json.loads(path.read_text()) for path in sorted(home.glob("results/*/run.json"))]

@@ -1,0 +1,27 @@
+"""Run records made up for tests."""
+
+from datetime import UTC, datetime
+
+from prober.results.record import RunRecord, StepResult
+
+
+def result(name, outcome="pass", **more):
+    return StepResult(**{"scenario": "test", "id": name, "kind": "reply", "required": True, "outcome": outcome} | more)
+
+
+def record(*steps, **more):
+    fields = {
+        "id": "20260101T000000Z",
+        "status": "complete",
+        "simulated": False,
+        "suite": "suite",
+        "room": "quiet",
+        "distance_m": 2,
+        "started": datetime(2026, 1, 1, tzinfo=UTC),
+        "plan_sha256": "",
+        "seed": 1,
+        "fixtures_sha256": {"clips/ask": "a"},
+        "versions": {},
+        "models": {},
+    }
+    return RunRecord(**fields | more, steps=list(steps))

@@ -1,0 +1,153 @@
+"""Simulated rigs with planted truth, and faults to put between them and the prober."""
+
+import functools
+import tempfile
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+from prober.audio.duplex import Heard
+from prober.audio.sound import DEVICE_RATE_HZ, RATE_HZ
+from prober.config.room import Room, Site
+from prober.config.suite import Suite
+from prober.judge.assess import Assessor
+from prober.measure.calibration import Calibration, Geometry
+from prober.measure.gains import Gains
+from prober.results.plan import make_plan
+from prober.results.store import take_folder
+from prober.run.calibrate import calibrate
+from prober.run.conductor import Conductor
+from prober.run.session import step_mix
+from prober.run.tape import Tape
+from prober.simulate.acoustics import shoebox
+from prober.simulate.script import SENTENCES, utterance
+from prober.simulate.subject import Reaction, Script, Subject
+from prober.simulate.world import Scene, SimulatedDevice, scene_for
+from prober.stimulus import fixtures, voices
+
+ASK, OTHER, STOP = "What is sixty plus eight?", "What is the capital of France?", "Stop."
+NEWS = "Tomorrow starts cloudy in the north, with showers moving east by noon, and the south stays dry and mild."
+CLIPS = {"ask": {"text": ASK}, "other": {"text": OTHER}, "stop": {"text": STOP}, "news": {"text": NEWS}}
+
+
+@functools.cache
+def speech(text, voice="en_US-ljspeech-medium"):
+    return utterance(voices.speak([text], voice)[text])
+
+
+def answer():
+    return speech("The answer is sixty-eight.")
+
+
+def story(n_sentences=3):
+    return np.concatenate([speech(text) for text in SENTENCES["en"][:n_sentences]])
+
+
+def silence(duration_s):
+    return np.zeros(round(duration_s * RATE_HZ), np.float32)
+
+
+def chime():
+    time_s = np.arange(round(0.15 * RATE_HZ)) / RATE_HZ
+    return 2 * np.sin(2 * np.pi * 1046 * time_s) * np.exp(-time_s / 0.07)
+
+
+def says(clip="ask", after_s=0.8, what=None):
+    return Reaction(clip, after_s, answer() if what is None else what)
+
+
+def stops(after_s=0.4, **more):
+    return Reaction("stop", after_s, **{"turn_down_to": 0.0} | more)
+
+
+def step(kind="reply", **more):
+    return {"kind": kind, "say": "ask", "timeout_s": 3} | ({"cue": "stop"} if "stop" in kind else {}) | more
+
+
+def make_suite(steps, **more):
+    rows = [{"id": f"s{index}"} | row for index, row in enumerate(steps)]
+    data = {"language": "en", "clips": CLIPS, "backgrounds": {"tv": {"clips": ["news"]}}}
+    return Suite.model_validate(data | {"scenarios": [{"id": "test", "steps": rows}]} | more)
+
+
+class Faulty:
+    """A device with `on_heard(samples, now_s)` and `on_played(samples, now_s)` in its path."""
+
+    def __init__(self, device, on_heard=None, on_played=None):
+        self.device, self.on_heard, self.on_played = device, on_heard, on_played
+        self.names, self.buffer_s, self.close = device.names, device.buffer_s, device.close
+        self.now_s, self.loudest = 0.0, 0.0
+
+    def exchange(self, played):
+        self.loudest = max(self.loudest, float(np.abs(played).max()))
+        heard = self.device.exchange(self.on_played(played, self.now_s) if self.on_played else played).samples
+        heard = self.on_heard(heard, self.now_s) if self.on_heard else heard
+        self.now_s += len(played) / DEVICE_RATE_HZ
+        return Heard(heard.astype(np.float32))
+
+
+@dataclass
+class Played:
+    results: list
+    takes: list
+    deeds: list
+    transcribed: list
+
+
+@dataclass(frozen=True)
+class Rig:
+    site: Site
+    scene: Scene
+    calibration: Calibration | None = None
+
+    @classmethod
+    def of(cls, reverberation_s=0.7, microphone=None, audio=None, **scene):
+        room = Room.model_validate(
+            {"microphone": {"dbfs_at_94_db_spl": -18} | (microphone or {}), "audio": audio or {"background_channel": 1}}
+        )
+        site = Site("test", room, 2.0, simulated=True)
+        return cls(site, replace(scene_for(site, shoebox(reverberation_s, Geometry.of(site))), **scene))
+
+    @classmethod
+    def calibrated(cls, **options):
+        rig = cls.of(**options)
+        return replace(rig, calibration=rig.calibrate())
+
+    def changed(self, **scene):
+        """The same calibration, in a room that is no longer what it was."""
+        return replace(self, scene=replace(self.scene, **scene))
+
+    def open(self, subject=None, **faults):
+        return Faulty(SimulatedDevice(self.scene, subject), **faults)
+
+    def calibrate(self, **faults):
+        return calibrate(lambda: self.open(**faults), self.site, lambda _: None)
+
+    def play(self, steps, reactions, before_step=None, words="The answer is 68.", suite=None, **faults):
+        """Conduct and assess steps. `before_step(index, device)` may break the rig in between."""
+        suite = make_suite(steps, **suite or {})
+        loaded = fixtures.load(suite)
+        plan, gains = make_plan("test", suite, loaded, self.site), Gains(self.calibration, self.site.room)
+        subject = Subject(Script(loaded.clips, reactions))
+        device = self.open(subject, **faults)
+        conductor = Conductor(Tape(device, self.site.room.audio), self.calibration, gains, loaded, plan.timing)
+        takes, transcribed = [], []
+
+        def transcribe(samples, _language):
+            transcribed.append(len(samples) / RATE_HZ)
+            return words
+
+        with tempfile.TemporaryDirectory() as folder:
+            assessor = Assessor(plan, self.calibration, gains.basis, Path(folder), transcribe)
+            for index, planned in enumerate(plan.steps):
+                if before_step:
+                    before_step(index, device)
+                takes.append(conductor.conduct(planned, step_mix(gains, loaded, planned), lambda _: None))
+                takes[-1].save(Path(folder, take_folder(index)))
+                assessor.assess(index)
+            return Played(list(assessor.revise().values()), takes, subject.deeds, transcribed)
+
+
+def outcomes(played):
+    return [result.reason or result.outcome for result in played.results]

@@ -1,0 +1,118 @@
+"""Each kind of step against subjects that do the right and the wrong thing, and against other voices."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from rigs import NEWS, chime, outcomes, says, silence, speech, step, stops, story
+from scipy import signal
+
+from prober.audio.sound import RATE_HZ
+from prober.simulate.subject import Reaction
+
+
+def bystander(db_spl_at_1_m):
+    return np.r_[speech(NEWS, "en_US-john-medium"), silence(0.5)] * 10 ** ((db_spl_at_1_m - 94) / 20)
+
+
+def test_our_own_late_tail_is_no_reply(rig):
+    played = rig.changed(delay_s=0.6).play([step(), step("no_reply", background="tv", snr_db=0)], [])
+    assert outcomes(played) == ["no_reply", "pass"]
+    assert (played.results[0].outcome, played.results[0].onset_ms) == ("fail", None)
+
+
+def test_a_chime_and_a_fan_are_no_reply_and_never_reach_whisper(rig):
+    fan = 0.2 * signal.lfilter([1], [1, -0.9], np.random.default_rng(2).standard_normal(8 * RATE_HZ))
+    played = rig.play([step(timeout_s=10)], [says(after_s=0.5, what=np.r_[chime(), fan])])
+    assert outcomes(played) == ["no_reply"]
+    assert played.transcribed == []
+    assert played.results[0].first_sound_ms == pytest.approx(500, abs=25)
+
+
+def test_speech_in_a_no_reply_step_fails(rig):
+    assert outcomes(rig.play([step("no_reply")], [says()])) == ["unwanted_reply"]
+
+
+@pytest.mark.parametrize("late_s", [2.0, 3.6])
+def test_a_late_reply_is_reported_and_never_credited_to_the_next_step(rig, late_s):
+    played = rig.play([step(), step(say="other")], [says(after_s=3 + late_s)])
+    assert outcomes(played) == ["late_reply", "no_reply"]
+    assert played.results[0].late_reply_ms == pytest.approx(3000 + late_s * 1000, abs=10)
+    assert played.results[0].onset_ms is None
+
+
+def test_a_reply_that_begins_unheard_just_before_the_next_prompt_blocks_that_step(rig):
+    played = rig.changed(delay_s=0.8).play([step(), step(say="other")], [says(after_s=8.3)])
+    assert outcomes(played) == ["no_reply", "subject_busy"]
+
+
+def test_a_reply_that_is_over_before_the_cue_credits_no_stop(rig):
+    played = rig.play([step("stop"), step("no_stop", say="other")], [says(what=speech("Yes.")), says("other")])
+    assert outcomes(played) == ["reply_over", "reply_over"]
+    assert [(result.outcome, result.cancel_ms) for result in played.results] == [("blocked", None)] * 2
+
+
+@pytest.mark.parametrize(
+    ("reaction", "reason"),
+    [
+        (Reaction("stop"), "stop_ignored"),
+        (stops(resume_after_s=2.0), "stop_resumed"),
+        (stops(turn_down_to=0.25), "stop_ducked"),
+        (stops(turn_down_to=0.1), "stop_ducked"),
+        (stops(after_s=2.2), "stop_too_slow"),
+    ],
+)
+def test_ways_of_not_stopping(rig, reaction, reason):
+    (result,) = rig.play([step("stop")], [says(what=story()), reaction]).results
+    assert (result.outcome, result.reason) == ("fail", reason)
+    assert (result.cancel_ms is not None) == (reason == "stop_too_slow")
+
+
+def test_a_subject_that_never_answers_after_a_stop_fails_its_recovery(rig):
+    steps = [step("stop"), step(say="other", needs=["s0"]), step(needs=["s1"])]
+    played = rig.play(steps, [says(what=story()), stops(), Reaction("other"), says()])
+    assert outcomes(played) == ["pass", "no_reply", "needs_not_met"]
+
+
+def test_no_stop_passes_a_reply_that_goes_on_and_fails_one_that_is_cut(rig):
+    reactions = [says(what=story()), Reaction("stop"), says("other", what=story()), stops(0.3)]
+    assert outcomes(rig.play([step("no_stop"), step("no_stop", say="other")], reactions)) == ["pass", "unwanted_stop"]
+
+
+def test_words_are_judged_and_missing_words_need_a_listener(rig):
+    steps = [step(expect={"contains": ["68"]})]
+    assert outcomes(rig.play(steps, [says()], words="It is 168.")) == ["wrong_words"]
+    assert outcomes(rig.play(steps, [says()], words="")) == ["not_transcribed"]
+
+
+def test_a_bystander_who_talks_throughout_is_not_the_subject(rig):
+    steps = [step("no_reply"), step(say="other"), step(), step("stop", say="other")]
+    reactions = [Reaction("ask"), says("other"), Reaction("ask"), says("other", what=story()), stops()]
+    played = rig.changed(elsewhere=bystander(50)).play(steps, reactions)
+    assert outcomes(played) == ["pass", "pass", "no_reply", "pass"]
+    assert played.results[1].onset_ms == pytest.approx(800, abs=20)
+
+
+def test_a_bystander_as_loud_as_the_subject_leaves_steps_uncertain(rig):
+    played = rig.changed(elsewhere=bystander(76)).play([step(), step("no_reply", say="other")], [says()])
+    assert [result.outcome for result in played.results] == ["uncertain", "uncertain"]
+    assert [result.onset_ms for result in played.results] == [None, None]
+
+
+def test_a_loud_voice_from_elsewhere_is_told_by_its_path(rig):
+    steps = [step(), step("no_reply", say="other", timeout_s=9)]
+    starts_s = rig.play(steps, [says(what=story(1))]).takes[1].notes.origin_s + 5
+    once = np.r_[silence(starts_s), bystander(72), silence(60)]
+    played = rig.changed(elsewhere=once).play(steps, [says(what=story(1))])
+    assert outcomes(played) == ["pass", "pass"]
+    assert played.results[1].first_sound_ms is not None
+
+
+def test_a_television_that_is_switched_on_during_the_run_is_learnt(rig):
+    later = np.r_[silence(22), np.tile(bystander(50), 30)]
+    steps = [step(), step(say="other"), step("no_reply"), step(say="other")]
+    reactions = [says(), says("other"), Reaction("ask"), replace(says("other"), after_s=1.1)]
+    played = rig.changed(elsewhere=later).play(steps, reactions)
+    assert outcomes(played)[2:] == ["pass", "pass"]
+    assert played.results[1].outcome in ("pass", "uncertain")
+    assert played.results[3].onset_ms == pytest.approx(1100, abs=20)

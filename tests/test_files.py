@@ -1,0 +1,160 @@
+"""Files as users write them: read alike however they were saved, or refused with file, line and remedy."""
+
+import contextlib
+import unicodedata
+
+import numpy as np
+import pytest
+import soundfile
+from click.testing import CliRunner
+from hypothesis import given
+from hypothesis import strategies as st
+
+from prober.cli import cli
+from prober.config import yaml_file
+from prober.config.home import Home
+from prober.config.room import Room
+from prober.config.settings import Settings
+from prober.config.suite import Suite
+from prober.config.values import parse_distance_m
+from prober.errors import InputError
+from prober.stimulus.fixtures import Fixture
+
+SUITE = """\
+language: de
+clips:
+  ask: {text: Wie heißt die Brücke?}
+  no: {text: Stopp.}
+scenarios:
+  - id: basics
+    steps:
+      - {id: 007, kind: Reply, say: ask, timeout_s: "2,5", expect: {contains: [68, Köln]}}
+      - id: halt
+        kind: stop
+        say: ask
+        cue: no
+"""
+
+
+def load(tmp_path, text, model=Suite, encoding="utf-8"):
+    path = tmp_path / "file.yaml"
+    path.write_bytes(text.encode(encoding))
+    return yaml_file.load(path, model)
+
+
+def test_values_stay_as_typed(tmp_path):
+    first, second = load(tmp_path, SUITE).scenarios[0].steps
+    assert (first.id, first.kind, first.timeout_s, first.expect.contains) == ("007", "reply", 2.5, ("68", "Köln"))
+    assert second.cue == "no"
+
+
+@pytest.mark.parametrize(
+    ("text", "encoding"),
+    [
+        (SUITE, "utf-8-sig"),
+        (SUITE, "utf-16"),
+        (SUITE, "cp1252"),
+        (SUITE.replace("\n", "\r\n"), "utf-8"),
+        (unicodedata.normalize("NFD", SUITE), "utf-8"),
+    ],
+)
+def test_a_suite_is_the_same_however_it_was_saved(tmp_path, text, encoding):
+    assert load(tmp_path, text, encoding=encoding) == load(tmp_path, SUITE)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ("cue: no", "cue: no\n        repeat: 3", "line 13: unknown key 'repeat'"),
+        ("contains:", "contain:", "line 8: unknown key 'contain'. Did you mean 'contains'"),
+        ("language: de", "langauge: de", "line 1: unknown key 'langauge'. Did you mean 'language'"),
+        ("kind: stop", "kind: reply", "line 12: 'cue' has no effect in a reply step"),
+        ("cue: no", "cue: no\n        snr_db: 12", "line 13: 'snr_db' has no effect without a 'background'"),
+        ("kind: Reply", "kind: no_reply", "line 8: 'expect' has no effect"),
+        ("cue: no", "cue: no\n        say: no", "line 13: 'say' is given twice"),
+        ("cue: no", "cue: aks", "line 12: there is no clip 'aks'. Did you mean 'ask'"),
+        ("        cue: no\n", "", "line 9: a stop step needs a 'cue'"),
+        ("cue: no", "cue: no\n        needs: halt", "line 13: there is no earlier step 'basics/halt'"),
+        ("id: halt", "id: 007", "line 9: step id '007' is used twice"),
+        ("contains: [68, Köln]", "matches: ['(']", "line 8: matches: not a regular expression"),
+        ("{text: Stopp.}", "{file: stop.wav}", "line 4: file: there is no file"),
+        ('"2,5"', "nan", "line 8: timeout_s: should be a finite number"),
+        ("        say: ask", "\tsay: ask", "line 11: not valid YAML"),
+        ("language: de", "language: &a [*a]", "too large or too deeply nested"),
+    ],
+)
+def test_mistakes_are_named_with_their_line(tmp_path, old, new, message):
+    with pytest.raises(InputError) as caught:
+        load(tmp_path, SUITE.replace(old, new))
+    assert "file.yaml" in str(caught.value)
+    assert message in str(caught.value)
+
+
+@given(st.integers(0, len(SUITE)), st.integers(0, 9), st.text("-:{}[]&*!,'\"\n\t #<?|x1\0", max_size=4))
+def test_a_damaged_suite_is_read_or_refused_and_never_crashes(tmp_path_factory, at, n_lost, typed):
+    with contextlib.suppress(InputError):
+        assert load(tmp_path_factory.getbasetemp(), SUITE[:at] + typed + SUITE[at + n_lost :]).scenarios
+
+
+def test_an_empty_room_has_defaults_and_a_loud_one_is_refused(tmp_path):
+    assert load(tmp_path, "", Room) == load(tmp_path, "audio:\nmicrophone:\n  # gap: 1m\n", Room) == Room()
+    with pytest.raises(InputError, match=r"line 1: .* above the ceiling"):
+        load(tmp_path, "talker_db_spl: 95", Room)
+    assert load(tmp_path, "talker_db_spl: 90\nceiling_db_spl: 90", Room).talker_db_spl == 90
+
+
+def test_a_token_in_the_settings_is_refused_without_being_repeated(tmp_path):
+    for line in ("token: 12:SECRET", "base_url: https://example.org/bot12:SECRET", "token_file: 12:SECRET"):
+        with pytest.raises(InputError) as caught:
+            load(tmp_path, f"telegram:\n  {line.replace('SECRET', 'SECRET' * 6)}", Settings)
+        assert "SECRET" not in str(caught.value)
+
+
+@pytest.mark.parametrize(("text", "metres"), [("2m", 2), ("2 M", 2), ("2,5m", 2.5), ("200cm", 2), ("6ft", 1.829)])
+def test_distances(text, metres):
+    assert parse_distance_m(text) == metres
+
+
+@pytest.mark.parametrize("text", ["", "far", "200", "0m", "-2m", "nan"])
+def test_what_is_no_distance(text):
+    with pytest.raises(ValueError, match="not"):
+        parse_distance_m(text)
+
+
+def test_a_file_in_the_home_wins_over_the_shipped_one(tmp_path):
+    assert Home(tmp_path).site("quiet", 2).room.talker_db_spl == 65
+    (tmp_path / "rooms").mkdir()
+    (tmp_path / "rooms/quiet.yml").write_text("talker_db_spl: 55")
+    assert Home(tmp_path).site("quiet", 2).room.talker_db_spl == 55
+    with pytest.raises(InputError, match="Did you mean 'reflective'"):
+        Home(tmp_path).site("reflectiv", 2)
+
+
+@pytest.mark.parametrize(
+    ("name", "rate_hz", "n_channels"), [("a.wav", 8000, 1), ("a.flac", 96000, 2), ("a.ogg", 44100, 2)]
+)
+def test_a_clips_support_does_not_depend_on_its_format_or_offset(tmp_path, name, rate_hz, n_channels):
+    tone = np.pad(0.3 * np.sin(2 * np.pi * 500 * np.arange(rate_hz) / rate_hz), rate_hz) + 0.1
+    soundfile.write(tmp_path / name, np.tile(tone[:, None], n_channels), rate_hz)
+    assert Fixture.from_file(tmp_path / name).support.duration_s == pytest.approx(1.02, abs=0.003)
+
+
+@pytest.mark.parametrize(
+    ("samples", "message"), [(np.zeros(9000), "silent"), (np.r_[np.ones(9000), np.nan], "NaN"), (None, "not readable")]
+)
+def test_check_refuses_clips_that_cannot_be_played(tmp_path, samples, message):
+    if samples is None:
+        (tmp_path / "stop.wav").write_text("RIFF")
+    else:
+        soundfile.write(tmp_path / "stop.wav", samples, 16000, "FLOAT")
+    (tmp_path / "mine.yaml").write_text(SUITE.replace("{text: Stopp.}", "{file: stop.wav}"))
+    result = CliRunner().invoke(cli, ["--home", tmp_path, "check", str(tmp_path / "mine.yaml")])
+    assert result.exit_code == 2
+    assert "stop.wav" in result.stderr
+    assert message in result.stderr
+
+
+def test_check_passes_the_shipped_files(tmp_path):
+    result = CliRunner().invoke(cli, ["--home", tmp_path, "check"])
+    assert result.exit_code == 0
+    assert all(name in result.stdout for name in ("quiet.yaml", "reflective.yaml", "room-checklist-en.yaml"))

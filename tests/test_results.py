@@ -1,0 +1,107 @@
+"""Verdicts, the store, and comparing with a baseline."""
+
+import json
+from datetime import UTC, datetime
+
+import numpy as np
+import pytest
+from records import record, result
+
+from prober.config.home import Home
+from prober.errors import InputError
+from prober.report.rollup import rollup
+from prober.results.baseline import compare, promote
+from prober.results.record import EXIT_CODES
+from prober.results.store import Store
+
+
+@pytest.fixture
+def store(tmp_path):
+    return Store(Home(tmp_path))
+
+
+def compared(store, base, run):
+    promote(store, base)
+    return run.model_copy(update={"comparison": compare(run, store.baseline(run))})
+
+
+@pytest.mark.parametrize(
+    ("outcomes", "optional", "code"),
+    [
+        (["pass"], ["fail", "blocked"], 0),
+        (["pass", "fail", "blocked"], [], 1),
+        (["pass", "partial"], [], 1),
+        (["pass", "blocked"], [], 3),
+        (["pass", "uncertain"], [], 3),
+        ([], ["blocked"], 3),
+    ],
+)
+def test_exit_codes(outcomes, optional, code):
+    steps = [result("a", outcome) for outcome in outcomes] + [result("b", o, required=False) for o in optional]
+    assert EXIT_CODES[record(*steps).verdict] == code
+
+
+def test_without_a_baseline_the_rollup_says_so_and_claims_nothing(store):
+    run = record(result("a"))
+    text = "\n".join(rollup(run.model_copy(update={"comparison": compare(run, store.baseline(run))})))
+    assert "No baseline yet" in text
+    assert "regression" not in text.lower()
+
+
+def test_runs_that_start_in_the_same_second_are_all_kept(store):
+    now = datetime.now(UTC)
+    ids = [store.new_run(now, simulated=False) for _ in range(3)]
+    for run_id in ids:
+        store.save_run(record(result("a"), id=run_id))
+    assert store.run_ids() == ids
+    assert len(set(ids)) == 3
+    assert store.run().id == ids[-1]
+
+
+def test_newly_failing_fixed_and_blocked_steps(store):
+    base = record(result("a"), result("b", "fail"), result("c"))
+    run = compared(store, base, record(result("a", "fail", detail="Why."), result("b"), result("c", "blocked")))
+    comparison = run.comparison
+    assert (comparison.newly_failing, comparison.fixed, comparison.not_compared) == (["test/a"], ["test/b"], ["test/c"])
+    assert rollup(run)[0].startswith("REGRESSED")
+    assert "1 of 2 passed, 1 blocked" in rollup(run)
+
+
+def test_a_broken_rig_is_no_regression_and_no_all_clear(store):
+    run = compared(store, record(result("a")), record(result("a", "blocked")))
+    assert (run.verdict, run.comparison.status) == ("inconclusive", "not_comparable")
+
+
+@pytest.mark.parametrize(
+    ("shift_ms", "finding"), [(0, "unchanged"), (100, "unchanged"), (600, "slower"), (-600, "faster")]
+)
+def test_a_latency_change_must_exceed_scatter_and_size(store, shift_ms, finding):
+    before, after = np.random.default_rng(0).normal(1500, 80, (2, 8))
+    runs = [record(*(result(str(n), onset_ms=ms) for n, ms in enumerate(row))) for row in (before, after + shift_ms)]
+    run = compared(store, *runs)
+    assert [shift.finding for shift in run.comparison.shifts] == [finding]
+    assert run.verdict == ("regressed" if finding == "slower" else "passed")
+
+
+@pytest.mark.parametrize("other", [{"simulated": True}, {"room": "hall"}, {"distance_m": 1}, {"suite": "other"}])
+def test_a_baseline_belongs_to_one_suite_and_site(store, other):
+    assert compared(store, record(result("a")), record(result("a"), **other)).comparison.status == "no_baseline"
+
+
+def test_other_audio_is_not_compared(store):
+    run = compared(store, record(result("a")), record(result("a", "fail"), fixtures_sha256={"clips/ask": "b"}))
+    assert (run.verdict, run.comparison.status) == ("failed", "not_comparable")
+
+
+@pytest.mark.parametrize("run", [record(result("a"), status="interrupted"), record(result("a", "blocked"))])
+def test_a_run_that_shows_nothing_cannot_be_promoted(store, run):
+    with pytest.raises(InputError, match="cannot be a baseline"):
+        promote(store, run)
+
+
+@pytest.mark.parametrize(("text", "message"), [("{", "cannot be read"), (json.dumps({"schema_version": 9}), "newer")])
+def test_a_record_that_cannot_be_opened_says_why(store, text, message):
+    run_id = store.new_run(datetime.now(UTC), simulated=False)
+    (store.run_folder(run_id) / "run.json").write_text(text)
+    with pytest.raises(InputError, match=message):
+        store.run()
