@@ -68,7 +68,7 @@ def test_a_run_on_the_pipe_is_calibrated_recorded_delivered_promoted_and_analyse
 
 @pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGKILL])
 def test_an_interrupted_or_killed_run_keeps_its_finished_steps(tmp_path, rig, ending):
-    make_home(tmp_path, rig, [step(), *[step("no_reply", say="other", timeout_s=600)] * 50], [says()])
+    make_home(tmp_path, rig, [step(), *[step("no_reply", say="other", timeout_s=100)] * 30], [says()])
     streams = {"stdout": subprocess.DEVNULL, "stderr": subprocess.PIPE}
     with subprocess.Popen(command(tmp_path, *RUN), start_new_session=True, **streams) as process:
         while not any(run["steps"][0]["outcome"] == "pass" for run in stored_runs(tmp_path)):

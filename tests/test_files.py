@@ -80,6 +80,8 @@ def test_a_suite_is_the_same_however_it_was_saved(tmp_path, text, encoding):
         ("{text: Stopp.}", "{file: stop.wav}", "line 4: file: there is no file"),
         ('"2,5"', "nan", "line 8: timeout_s: should be a finite number"),
         ("        say: ask", "\tsay: ask", "line 11: not valid YAML"),
+        ("Stopp.", "Stopp, bitte", "line 4: unknown key 'bitte'. Remove it, or put quotes"),
+        ("language: de", "language: " + "[" * 50, "line 1: too deeply nested"),
         ("language: de", "language: &a [*a]", "too large or too deeply nested"),
     ],
 )

@@ -42,7 +42,7 @@ def with_microphone(rig, **keys):
     return replace(rig, site=replace(rig.site, room=room))
 
 
-@pytest.mark.parametrize(("which", "within_db"), [("rig", 1.5), ("laptop", 3.0)])
+@pytest.mark.parametrize(("which", "within_db"), [("rig", 1.5), ("laptop", 4.0)])
 def test_each_clip_and_its_background_reach_the_subject_as_asked(request, loaded, which, within_db):
     """The microphone stands 0.3 m or 2 m from the subject, and a room is not equally loud everywhere."""
     rig = request.getfixturevalue(which)

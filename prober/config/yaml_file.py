@@ -21,6 +21,9 @@ MAX_BYTES = 5_000_000
 MAX_VALUES = 500_000
 MAX_DEPTH = 20
 
+# libyaml also takes a question mark in {text: How late is it?}, which the pure parser refuses.
+_LOADER = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
+
 Place = tuple[str | int, ...]
 
 
@@ -88,14 +91,24 @@ class _Document:
 
     def parse(self) -> Any:
         try:
-            root = yaml.compose(read_text(self.path), Loader=yaml.BaseLoader)
+            text = read_text(self.path)
+            self._check_depth(text)
+            root = yaml.compose(text, Loader=_LOADER)
         except yaml.MarkedYAMLError as error:
             line = error.problem_mark.line + 1 if error.problem_mark else 1
             remedy = "Indent with spaces, and put quotes around text that holds ': ', '#' or brackets."
             raise self.error(line, f"not valid YAML ({error.problem}). {remedy}") from None
-        except (yaml.YAMLError, RecursionError):
+        except yaml.YAMLError:
             raise InputError(f"{self.path}: not readable as YAML. Save it as plain UTF-8 text.") from None
         return (root and self._value(root, ())) or {}
+
+    def _check_depth(self, text: str) -> None:
+        """Before composing, which recurses in C."""
+        depth = 0
+        for event in yaml.parse(text, Loader=_LOADER):
+            depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
+            if depth > MAX_DEPTH:
+                raise self.error(event.start_mark.line + 1, "too deeply nested. Check the brackets.")
 
     def error(self, line: int, message: str) -> InputError:
         return InputError(f"{self.path}, line {line}: {message}")
@@ -112,7 +125,7 @@ class _Document:
             return [self._value(item, (*place, index)) for index, item in enumerate(node.value)]
         if isinstance(node, yaml.MappingNode):
             return self._mapping(node, place)
-        unquoted = isinstance(node, yaml.ScalarNode) and node.style is None
+        unquoted = isinstance(node, yaml.ScalarNode) and not node.style
         return None if unquoted and node.value in ("", "~", "null") else node.value
 
     def _mapping(self, node: yaml.MappingNode, place: Place) -> dict[str, Any]:
@@ -144,6 +157,8 @@ def _explain(model: type[Model], problem: Any) -> tuple[Place, str]:
     place: Place = problem["loc"]
     cause = problem.get("ctx", {}).get("error")
     if problem["type"] == "extra_forbidden":
+        if problem["input"] is None:
+            return place, f"unknown key '{place[-1]}'. Remove it, or put quotes around text that holds a comma."
         return place, f"unknown key '{place[-1]}'. {suggest(str(place[-1]), _keys_at(model, place[:-1]))}"
     if problem["type"] == "missing":
         return place, f"'{place[-1]}' is missing. Add it."
