@@ -55,6 +55,7 @@ def test_values_stay_as_typed(tmp_path):
         (SUITE, "utf-16"),
         (SUITE, "cp1252"),
         (SUITE.replace("\n", "\r\n"), "utf-8"),
+        (SUITE.replace(" ", "\xa0"), "utf-8"),
         (unicodedata.normalize("NFD", SUITE), "utf-8"),
     ],
 )

@@ -1,6 +1,8 @@
 """The command line. Commands import what they need when they run, so that `--help` is quick."""
 
+import io
 import signal
+import sys
 from pathlib import Path
 from typing import Any
 
@@ -70,4 +72,6 @@ def main() -> None:
     # Either ends a run in order, also where a script started us with Ctrl-C ignored.
     for ending in (signal.SIGINT, signal.SIGTERM):
         signal.signal(ending, signal.default_int_handler)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # a transcript may hold what the terminal cannot show
     cli(prog_name="prober")

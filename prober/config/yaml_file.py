@@ -76,7 +76,7 @@ def read_text(path: Path) -> str:
     wide = raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
     for encoding in ("utf-16",) if wide else ("utf-8-sig", "cp1252"):
         try:
-            return unicodedata.normalize("NFC", raw.decode(encoding))
+            return unicodedata.normalize("NFC", raw.decode(encoding)).replace("\N{NO-BREAK SPACE}", " ")
         except UnicodeDecodeError:
             continue
     raise InputError(f"{path}: not readable as text. Save it as UTF-8.")

@@ -47,7 +47,7 @@ class Observation:
     cue: Span | None
     replies: list[Reply]
     first_sound_s: float | None  # of anything that was not ours, speech or not
-    unattributed: list[Span]  # where the subject may have spoken, or may not
+    unattributed: list[Span]  # where the subject may have spoken or not, as in all the time after the take
     voice: Voice | None  # the loudest
     contested: bool  # knowing the subject's voice better could change who said what
     common_bound_s: float  # the error that clock and geometry add to any interval
@@ -140,7 +140,7 @@ def observe(take: Take, calibration: Calibration, quiet_s: float, known: Voice |
         cue=notes.cue.shifted(geometry.to_subject_s) if notes.cue else None,
         replies=replies,
         first_sound_s=min(sounds + [reply.onset.time_s for reply in replies[:1]], default=None),
-        unattributed=[span.shifted(back_s) for span in voices.unattributed],
+        unattributed=[span.shifted(back_s) for span in (*voices.unattributed, Span(listened.end_s, np.inf))],
         voice=voices.loudest,
         contested=voices.contested,
         # The room file gives the microphone's gap, but not its direction.

@@ -18,6 +18,8 @@ _THRESHOLD_DOUBT_DB = 3.0
 # The calibrated path's colour is partly our loudspeaker's, which the subject's voice does not go through.
 # So half of it is undone for the estimate, and none and all of it for the bound.
 _UNCOLOURINGS = (0.5, 0.0, 1.0)
+_NOISE_SHARE = 0.5  # of the expected noise: what the mask lets through stays under this
+_BLIP_OVER_NOISE = 4.0  # of that share
 _BOUND_S = 0.003
 _CLOSURE_S = 0.12  # the longest silence inside a word
 _UNCLAIMED_LEAD_S = 0.04  # a bystander rarely begins this shortly before the subject
@@ -60,7 +62,7 @@ class Onsets:
         window = Span(utterance.start_s - back_s, min(utterance.end_s, utterance.start_s + 1)).indices()
         envelopes = [one[window.start - self._first : window.stop - self._first] for one in self._envelopes]
         frames = (window.start + np.arange(len(envelopes[0]))) // SPEECH.hop
-        least = activity.noise[frames[0] : frames[-1] + 1].sum(axis=1)[frames - frames[0]] / 2
+        least = activity.noise[frames[0] : frames[-1] + 1].sum(axis=1)[frames - frames[0]] * _NOISE_SHARE
         anchor = min(utterance.indices().start - window.start, len(frames) - 1)
         bridge_s = levels.ENVELOPE_S if activity.bystander.any() else _CLOSURE_S
 
@@ -71,7 +73,7 @@ class Onsets:
             stretches = levels.runs(above, round(bridge_s * RATE_HZ))
             start = next((start for start, stop in stretches if start <= inside < stop), inside)
             # A blip apart from the rest, where our own sound is loud, is that sound's leftover.
-            strong = above & (envelope > 4 * least)
+            strong = above & (envelope > _BLIP_OVER_NOISE * least)
             for begin, stop in levels.runs(above[start:inside]):
                 if start + stop == inside or strong[start + begin : start + stop].any():
                     return start + begin
@@ -81,6 +83,11 @@ class Onsets:
         # Where the colourings disagree a little, the truth lies between them. Where much, with one of them.
         best += int(np.clip(np.mean(others) - best, -_N_ENVELOPE / 2, _N_ENVELOPE / 2))
         others += [crossing(envelopes[0], sign * _THRESHOLD_DOUBT_DB) for sign in (-1, 1)]
+        # A soft first sound that was taken for a leftover of our own may have been the subject's after all.
+        lead = slice(max(best - round(_CLOSURE_S * RATE_HZ), 0), best)
+        doubted = envelopes[0][lead] > np.maximum(2 * self.threshold, least[lead] / 4)
+        if doubted.any() and not (after_other_sound or activity.bystander.any()):
+            others.append(lead.start + int(doubted.argmax()))
         if activity.bystander.any():
             best, others = self._beside_bystander(envelopes[0], frames, best, anchor), [best, *others]
         bound_s = _BOUND_S + self._path.smear_s(self._direct_share)
