@@ -44,6 +44,14 @@ def story(n_sentences=3):
     return np.concatenate([speech(text) for text in SENTENCES["en"][:n_sentences]])
 
 
+def steady_story():
+    """A reply that is loud at every moment after its first sentence, so that any cut is one in mid-word."""
+    time_s = np.arange(6 * RATE_HZ) / RATE_HZ
+    pitch = 2 * np.pi * np.cumsum(190 + 30 * np.sin(2 * np.pi * 2.3 * time_s)) / RATE_HZ
+    vowel = sum(np.sin(n * pitch) / n for n in range(1, 20))
+    return story(3)[: len(vowel)] + 1.2 * vowel * (time_s > 2.2)
+
+
 def silence(duration_s):
     return np.zeros(round(duration_s * RATE_HZ), np.float32)
 

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 from homes import SITE, command, make_home, prober, write
 from pulse import Pulse
-from rigs import Rig, says, step, stops, story
+from rigs import Rig, says, steady_story, step, stops
 
 pytestmark = pytest.mark.realtime
 PULSE = {"output": "pulse", "input": "pulse"}
@@ -19,7 +19,7 @@ def test_a_run_through_portaudio(tmp_path, needs):
     rig = Rig.of(0.3, audio={"talker_channel": 1, "background_channel": 1})
     noise = {"background": "tv", "snr_db": 12}
     steps = [step(expect={"contains": ["68"]}, **noise), step("stop", say="other", **noise)] * 2
-    reactions = [says(), says("other", what=story()), stops(0.3)] * 2
+    reactions = [says(), says("other", what=steady_story()), stops(0.3)] * 2
     room = make_home(tmp_path, rig, steps, reactions, audio=PULSE)
     with Pulse({"loudspeaker": 2, "microphone": 1}) as pulse:
         pulse.air(room, "loudspeaker", 2, "microphone", 1)

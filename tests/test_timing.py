@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from rigs import ASK, CLIPS, Rig, answer, chime, outcomes, says, silence, speech, step, stops, story
+from rigs import ASK, CLIPS, Rig, answer, chime, outcomes, says, silence, speech, steady_story, step, stops, story
 
 from prober.audio import sound
 from prober.audio.sound import RATE_HZ, Sound, read_mono
@@ -12,14 +12,6 @@ from prober.stimulus import voices
 def assert_timed(result, figure, true_ms, within_ms=10):
     assert result.outcome == "pass", result.detail
     assert abs(getattr(result, figure) - true_ms) <= min(within_ms, result.uncertainty_ms)
-
-
-def steady_story():
-    """A reply that is loud at every moment after its first sentence, so that any cut is one in mid-word."""
-    time_s = np.arange(6 * RATE_HZ) / RATE_HZ
-    pitch = 2 * np.pi * np.cumsum(190 + 30 * np.sin(2 * np.pi * 2.3 * time_s)) / RATE_HZ
-    vowel = sum(np.sin(n * pitch) / n for n in range(1, 20))
-    return story(3)[: len(vowel)] + 1.2 * vowel * (time_s > 2.2)
 
 
 @pytest.mark.parametrize("delay_s", [0.040, 0.095, 0.062, 1.0])

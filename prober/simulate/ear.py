@@ -9,6 +9,7 @@ from prober.stimulus.fixtures import Fixture
 
 TEMPLATE_S = 1.0
 _SHORTEST_TEMPLATE_S = 0.6
+_SCORE_AT_1_S = 12.0  # other words in the same voice reach 9, and the right ones 17 in a live room
 _LAGS_S = 0.5
 _LISTEN_EVERY_S = 0.1
 _SETTLE_S = 0.04  # a match this fresh may still grow
@@ -39,7 +40,8 @@ class Ear:
         self._next_listen_s = now_s + _LISTEN_EVERY_S - 1e-6
         white = whiten(self._recent)
         score, age_s, name = max((*self._match(white, name), name) for name in expected)
-        if score < MIN_SCORE or age_s < _SETTLE_S:
+        needed = max(MIN_SCORE, _SCORE_AT_1_S * np.sqrt(len(self._templates[name][0]) / RATE_HZ))
+        if score < needed or age_s < _SETTLE_S:
             return None
         self._next_listen_s = now_s + _LAGS_S  # until this match has left the window
         return name, now_s - age_s + self._templates[name][1]

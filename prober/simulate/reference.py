@@ -68,7 +68,7 @@ def script(fixtures: Fixtures, seed: int = 0) -> Script:
     sentences = [utterance(path) for path in files.values()]
     random, reactions = np.random.default_rng(seed), []
     for index, (_, onset_s, cancel_s) in enumerate(EXCHANGES):
-        chosen = random.permutation(len(sentences))[: 4 if cancel_s else 1]
+        chosen = np.resize(random.permutation(len(sentences)), 8 if cancel_s else 1)
         reactions.append(Reaction(f"{index + 1}", onset_s, np.concatenate([sentences[n] for n in chosen])))
         if cancel_s:
             reactions.append(Reaction("cue", cancel_s, turn_down_to=0.0))
