@@ -51,7 +51,6 @@ class Reason(StrEnum):
     LOUDSPEAKER_UNHEARD = "loudspeaker_unheard"
     LOUDSPEAKER_ASLEEP = "loudspeaker_asleep"
     LOUDSPEAKER_TOO_WEAK = "loudspeaker_too_weak"
-    LOUDSPEAKER_TOO_LOUD = "loudspeaker_too_loud"
     LOUDSPEAKER_MOVED = "loudspeaker_moved"
     VOLUME_CHANGED = "volume_changed"
     ROOM_TOO_LOUD = "room_too_loud"
@@ -82,7 +81,6 @@ REMEDIES = {
         "Turn the loudspeaker up and calibrate again, or ask for a lower level. "
         f"If it is loud already: {_NO_PROCESSING.lower()}."
     ),
-    Reason.LOUDSPEAKER_TOO_LOUD: "Turn it down, or correct dbfs_at_94_db_spl in the room file.",
     Reason.LOUDSPEAKER_MOVED: "Put it back, or run `prober calibrate` again.",
     Reason.VOLUME_CHANGED: "Put the volume and the input gain back, or run `prober calibrate` again.",
     Reason.ROOM_TOO_LOUD: "Turn off the noise, or run `prober calibrate` again if it belongs to the room.",
