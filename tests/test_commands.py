@@ -98,6 +98,7 @@ def test_a_missing_device_blocks_every_step_and_the_plan_is_there(tmp_path, rig)
         (["run", "--room", "quiet", "--distance", "far"], "not a distance"),
         (["run", "--room", "quiet", "--distance", "2m", "--deliver"], "needs a chat"),
         (["run", "--room", "kitchen", "--distance", "2m"], "there is no room 'kitchen'"),
+        (["--home", "no-such-home", "check"], "no such folder"),
         (["baseline", "promote"], "holds no run"),
         (["level", "--room", "quiet", "--distance", "2m"], "not calibrated"),
     ],

@@ -107,7 +107,12 @@ def test_an_empty_room_has_defaults_and_a_loud_one_is_refused(tmp_path):
 
 
 def test_a_token_in_the_settings_is_refused_without_being_repeated(tmp_path):
-    for line in ("token: 12:SECRET", "base_url: https://example.org/bot12:SECRET", "token_file: 12:SECRET"):
+    for line in (
+        "token: 12:SECRET",
+        "base_url: https://example.org/bot12:SECRET",
+        "token_file: 12:SECRET",
+        "{token:12:SECRET}",
+    ):
         with pytest.raises(InputError) as caught:
             load(tmp_path, f"telegram:\n  {line.replace('SECRET', 'SECRET' * 6)}", Settings)
         assert "SECRET" not in str(caught.value)

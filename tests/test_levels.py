@@ -111,7 +111,7 @@ def test_a_meter_at_the_subject_calibrates_the_laptops_microphone(laptop, loaded
     rig, blocks = with_microphone(laptop, beside="loudspeaker"), []
     device = rig.open(on_played=lambda x, _: blocks.append(x) or x)
     absolute_level.play_meter_noise(device, rig.calibration, rig.site.room)
-    arriving = at_subject(rig, np.concatenate(blocks)[:, 0])[8 * RATE_HZ : 14 * RATE_HZ]
+    arriving = at_subject(rig, np.concatenate(blocks)[:, 0])[10 * RATE_HZ : 16 * RATE_HZ]
     frequencies_hz, density = signal.periodogram(arriving, RATE_HZ, scaling="spectrum")
     reading_db = levels.power_db(np.sum(density * acoustics.weights(frequencies_hz, weighting)))
     reference = absolute_level.from_meter(rig.calibration, rig.site.room, reading_db, weighting)

@@ -117,8 +117,9 @@ def test_faults_in_a_run(rig, fault, reason):
     assert (result.outcome, result.reason, result.onset_ms) == ("blocked", reason, None)
 
 
-def test_a_volume_that_was_turned_up_is_noticed_before_anything_loud_plays(rig):
-    played = rig.play([step()], [says()], on_played=lambda x, _: x * 10)
+@pytest.mark.parametrize("knobs", [(10, 1), (1, 10)])
+def test_a_volume_that_was_turned_up_is_noticed_before_anything_loud_plays(rig, knobs):
+    played = rig.play([step(background="tv", snr_db=6)], [says()], on_played=lambda x, _: x * knobs)
     assert outcomes(played) == ["volume_changed"]
     assert np.abs(played.takes[0].recording.played).max() < 0.01
 

@@ -5,6 +5,7 @@ import select
 import subprocess
 import tempfile
 from collections.abc import Sequence
+from pathlib import Path
 
 import numpy as np
 
@@ -26,7 +27,8 @@ class PipeDevice:
 
     def __init__(self, command: Sequence[str], n_inputs: int) -> None:
         # Only the program's name: its arguments may hold a password.
-        self.names = {"command": os.path.basename(command[0])}  # noqa: PTH119
+        self.names = {"command": Path(command[0].partition(" -")[0]).name}
+        self._arguments = [argument for argument in command[1:] if len(argument) > 3]
         self._n_inputs = n_inputs
         self._complaints = tempfile.TemporaryFile()  # noqa: SIM115
         self._received = bytearray(round(WRITE_AHEAD_S * DEVICE_RATE_HZ) * n_inputs * _SAMPLE.itemsize)
@@ -43,7 +45,7 @@ class PipeDevice:
             )
         except OSError as error:
             self._complaints.close()
-            finding = f"The audio command {command[0]!r} cannot be started ({error.strerror})."
+            finding = f"The audio command {self.names['command']!r} cannot be started ({error.strerror})."
             raise RigError(Reason.DEVICE_MISSING, finding) from None
         assert self._process.stdin and self._process.stdout
         self._to, self._from = self._process.stdin, self._process.stdout
@@ -92,5 +94,8 @@ class PipeDevice:
     def _failure(self, what: str) -> RigError:
         self._complaints.seek(0)
         lines = self._complaints.read().decode(errors="replace").strip().splitlines()
-        last_words = f" It said: {lines[-1][:300]}" if lines else ""
+        said = lines[-1] if lines else ""
+        for argument in self._arguments:
+            said = said.replace(argument, "...")
+        last_words = f" It said: {said[:300]}" if said else ""
         return RigError(Reason.DEVICE_FAILED, f"The sound device {what}.{last_words}")

@@ -1,8 +1,10 @@
 """The command line. Commands import what they need when they run, so that `--help` is quick."""
 
 import io
+import os
 import signal
 import sys
+import traceback
 from pathlib import Path
 from typing import Any
 
@@ -26,8 +28,12 @@ class _Commands(click.Group):
             raise
         except OSError as error:
             message, code = f"{error}. Check the folder's permissions and the free disk space.", 2
-        except KeyboardInterrupt:
+        except (KeyboardInterrupt, click.Abort):
             message, code = "Interrupted.", 3
+        except (click.ClickException, click.exceptions.Exit):
+            raise
+        except Exception:  # a bug of ours must not exit as the subject's failure does
+            message, code = f"This is a bug in the prober.\n{traceback.format_exc()}", 3
         click.echo(f"prober: {message}", err=True)
         raise SystemExit(code)
 
@@ -48,7 +54,7 @@ def cli(context: click.Context, home: Path) -> None:
     Exit codes: 0 passed; 1 the subject failed or regressed; 2 bad usage or input; 3 nothing failed, but a
     required step is blocked or uncertain.
     """
-    context.obj = home.expanduser().absolute()
+    context.obj = Path(os.path.expanduser(home)).absolute()  # noqa: PTH111
 
 
 for _command in (

@@ -18,6 +18,7 @@ def check(root: Path, files: tuple[Path, ...]) -> None:
     from prober.run.preflight import check_file
 
     home, n_bad = Home(root), 0
+    home.require()
     everything = [home.settings_file(), *home.files("rooms").values(), *home.files("cases").values()]
     for path in files or filter(None, everything):
         try:

@@ -39,12 +39,8 @@ def calibrate(root: Path, room: str, distance_m: float, simulate: bool) -> None:
 
     home = Home(root)
     site, store = home.site(room, distance_m, simulate), Store(home)
-    try:
-        before = store.calibration(site)
-    except InputError:  # a damaged one is what calibrating again mends
-        before = None
     with Terminal() as terminal:
-        calibration = measure(setup.device_for(site), site, terminal.doing, before)
+        calibration = measure(setup.device_for(site), site, terminal.doing, store.last_calibration(site))
     store.save_calibration(site, calibration)
     terminal.show([*describe(site, calibration), f"Stored as {store.calibration_file(site)}"])
 
@@ -84,7 +80,9 @@ def level(
     if calibrator is not None:
         terminal.note("Seat the calibrator on the microphone and switch it on. Afterwards, put the microphone back.")
     else:
-        terminal.note(f"Hold the meter (slow, {weighting}-weighted) where the subject listens. Noise plays for 15 s.")
+        terminal.note(
+            f"Hold the meter (slow, {weighting}-weighted) where the subject listens. Read it in the loud noise."
+        )
     if asks:
         click.pause(err=True)
     device = setup.device_for(site)()

@@ -19,6 +19,11 @@ SUFFIXES = (".yaml", ".yml")
 class Home:
     root: Path
 
+    def require(self) -> None:
+        """A mistyped home would fall back on the shipped room, without the tester's ceiling or baseline."""
+        if not self.root.is_dir():
+            raise InputError(f"{self.root}: there is no such folder. Check --home, or make the folder.")
+
     def files(self, folder: str) -> dict[str, Path]:
         """The YAML files of `cases` or `rooms` by name. The home's win over the shipped ones."""
         return _yaml_files(SHIPPED / folder, "*") | _yaml_files(self.root / folder, "*")
@@ -31,6 +36,8 @@ class Home:
         return yaml_file.load(path, Settings) if path else Settings()
 
     def site(self, room: str, distance_m: float, simulated: bool = False) -> Site:
+        if not simulated:
+            self.require()
         path = self._find("rooms", "room", room)
         return Site(path.stem, yaml_file.load(path, Room), distance_m, simulated)
 

@@ -12,7 +12,7 @@ SOUND_M_PER_S = 343.0
 DEFAULT_CEILING_DB_SPL = 85.0  # where hearing protection begins at work
 HIGHEST_CEILING_DB_SPL = 100.0  # no test of speech needs more, so more is a typing error
 
-Channel = Annotated[int, Field(ge=0, le=31)]
+Channel = Annotated[int, Field(ge=0, le=7)]  # takes are FLAC, which holds eight
 
 
 class Audio(Model):

@@ -18,21 +18,23 @@ def _bot_url(url: str) -> str:
     return url
 
 
-class Telegram(Model):
-    chat_ids: Annotated[tuple[int, ...], OneOrMore] = ()
-    base_url: Annotated[str, AfterValidator(_bot_url)] = "https://api.telegram.org/bot"
-    token_file: ExistingFile | None = None
-
+class _WithoutSecrets(Model):
     @model_validator(mode="before")
     @classmethod
     def _holds_no_secret(cls, data: Any) -> Any:
         for key, value in data.items() if isinstance(data, dict) else ():
-            if key == "token" or _TOKEN.search(str(value)):
+            if key != "telegram" and (key == "token" or _TOKEN.search(f"{key} {value}")):
                 remedy = f"Remove it, and set {TOKEN_VARIABLE} or name a 'token_file'."
                 raise PlacedError((key,), f"the token does not belong in this file. {remedy}")
         return data
 
 
-class Settings(Model):
+class Telegram(_WithoutSecrets):
+    chat_ids: Annotated[tuple[int, ...], OneOrMore] = ()
+    base_url: Annotated[str, AfterValidator(_bot_url)] = "https://api.telegram.org/bot"
+    token_file: ExistingFile | None = None
+
+
+class Settings(_WithoutSecrets):
     whisper_model: Text = "small"
     telegram: Telegram = Telegram()

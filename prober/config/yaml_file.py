@@ -5,6 +5,7 @@ Every scalar is read as text and the model decides its type, so `no`, `22:00` an
 
 import codecs
 import difflib
+import os
 import typing
 import unicodedata
 from collections.abc import Collection, Iterable
@@ -53,7 +54,7 @@ def suggest(name: str, known: Iterable[str]) -> str:
 
 
 def _existing_file(path: Path, info: ValidationInfo) -> Path:
-    whole = Path((info.context or {}).get("folder", ""), path.expanduser())
+    whole = Path((info.context or {}).get("folder", ""), os.path.expanduser(path))  # noqa: PTH111 (Path's raises for ~name)
     # macOS stores accents decomposed, and such names survive a copy to Linux.
     for form in (whole, whole.with_name(unicodedata.normalize("NFD", whole.name))):
         if form.is_file():
@@ -108,7 +109,9 @@ class _Document:
         for event in yaml.parse(text, Loader=_LOADER):
             depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
             if depth > MAX_DEPTH:
-                raise self.error(event.start_mark.line + 1, "too deeply nested. Check the brackets.")
+                raise self.error(
+                    event.start_mark.line + 1 if event.start_mark else 1, "too deeply nested. Check the brackets."
+                )
 
     def error(self, line: int, message: str) -> InputError:
         return InputError(f"{self.path}, line {line}: {message}")
@@ -171,6 +174,8 @@ def _explain(model: type[Model], problem: Any) -> tuple[Place, str]:
         return place, f"{key}: write this as `key: value` pairs."
     if problem["type"] == "too_short":
         return place, f"{key}: is empty. Add at least one entry."
+    if key == "command":  # which may hold a password
+        return place, "command: write it as a list, like [program, argument]."
     given = problem["input"]
     found = "it is empty" if given is None else f"found {str(given)[:60]!r}"
     return place, f"{key}: {problem['msg'].removeprefix('Input ').replace('tuple', 'list')}; {found}."

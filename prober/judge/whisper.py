@@ -23,7 +23,7 @@ class Transcriber(Protocol):
 
 def local_model(name: str, home: Path) -> Path | None:
     """The folder of a faster-whisper model that is given as a folder, or as a name and was fetched before."""
-    given = home / Path(name).expanduser()
+    given = home / os.path.expanduser(name)  # noqa: PTH111
     if given.is_dir():
         if missing := [file for file in _NEEDED_FILES if not (given / file).is_file()]:
             raise InputError(f"{given}: lacks {missing[0]}. Set whisper_model to a faster-whisper folder.")
@@ -81,7 +81,10 @@ class Whisper:
         from faster_whisper import WhisperModel
 
         n_cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-        self._model = WhisperModel(str(folder), device="cpu", compute_type="int8", cpu_threads=min(n_cores, 4))
+        try:
+            self._model = WhisperModel(str(folder), device="cpu", compute_type="int8", cpu_threads=min(n_cores, 4))
+        except Exception as error:  # its runtime raises whatever the damage leads to
+            raise InputError(f"{folder}: Whisper cannot be loaded ({error}). Delete it to fetch it again.") from None
 
     def __call__(self, speech: Array, language: str) -> str:
         """The words in 16 kHz speech. Give it nothing else: Whisper invents subtitles for noise."""

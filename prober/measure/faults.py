@@ -90,9 +90,9 @@ def check_volume(gain: float, channel: int) -> None:
         raise RigError(Reason.VOLUME_CHANGED, finding)
 
 
-def check_not_turned_up(gain: float, channel: int) -> None:
+def check_not_turned_up(gains: dict[int, float], channel: int) -> None:
     """On a marker, before anything loud is played: a knob that was turned up would lift it over the ceiling."""
-    if gain > 1:
+    if (gain := gains.get(channel, 1.0)) > 1:
         check_volume(gain, channel)
 
 

@@ -97,4 +97,7 @@ def deliver(settings: Telegram, token: str, lines: list[str], deadline_s: float 
         logging.getLogger(name).setLevel(logging.CRITICAL + 1)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", PTBDeprecationWarning)
-        return asyncio.run(_send_all(settings, token, messages(lines), deadline_s))
+        try:
+            return asyncio.run(_send_all(settings, token, messages(lines), deadline_s))
+        except Exception as error:  # a proxy or a server that is not Telegram; its text may hold the token
+            return [f"Sending failed ({type(error).__name__}). Check telegram.base_url and any proxy settings."]

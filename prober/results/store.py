@@ -4,6 +4,8 @@ import itertools
 from datetime import datetime
 from pathlib import Path
 
+from pydantic import Field
+
 from prober.config.home import Home
 from prober.config.room import Site
 from prober.config.values import distance_label
@@ -23,7 +25,7 @@ class Baseline(Stored):
 
     schema_version: int = 1
     promoted: datetime
-    runs: list[RunRecord]
+    runs: list[RunRecord] = Field(min_length=1, max_length=1)
 
 
 def take_folder(index: int) -> str:
@@ -48,6 +50,15 @@ class Store:
             return None
         stored = read_stored(path, Calibration, "Run `prober calibrate` again.")
         return stored if (stored.geometry, stored.wiring) == (Geometry.of(site), Wiring.of(site)) else None
+
+    def last_calibration(self, site: Site) -> Calibration | None:
+        """What a new calibration may keep an absolute level from: one with the same microphone in the same role."""
+        try:
+            stored = read_stored(self.calibration_file(site), Calibration, "")
+        except InputError:  # there is none, or a damaged one, which calibrating again mends
+            return None
+        same = (Geometry.of(site).beside, Wiring.of(site).microphone)
+        return stored if (stored.geometry.beside, stored.wiring.microphone) == same else None
 
     def save_calibration(self, site: Site, calibration: Calibration) -> None:
         write_stored(self.calibration_file(site), calibration)

@@ -26,6 +26,7 @@ METER_PERIODS = 6  # 12 s: time to walk to the meter and let it settle
 TONE_S = 3.0
 MIN_OVER_FLOOR_DB = 10.0  # then the floor adds under 0.5 dB to a meter's reading
 _OFFSETS_DB = (84.0, 174.0)  # full scale of any microphone, as the room file's sensitivity allows it
+_SOFTER_DB = 20.0  # the volume may have been turned up since the calibration
 _MIN_TONE_SHARE = 0.95
 
 
@@ -37,29 +38,29 @@ def _reference(source: str, offset_db: float, given_db: float) -> LevelReference
 
 
 def _meter_noise_dbfs(calibration: Calibration, room: Room) -> float:
-    """The same however often the level is set, so that a reading may be given in a later call."""
-    untied = calibration.model_copy(update={"level_reference": None})
-    return min(Gains(untied, room).talker_noise_dbfs(), levels.PEAK_LIMIT_DBFS - noise.CREST_DB)
+    """Unless the ceiling lowers it, it is the same however often the level is set."""
+    untied, tied = Gains(calibration.model_copy(update={"level_reference": None}), room), Gains(calibration, room)
+    at_ceiling_dbfs = tied.talker_noise_dbfs() + room.ceiling_db_spl - room.talker_db_spl
+    return min(untied.talker_noise_dbfs(), at_ceiling_dbfs, levels.PEAK_LIMIT_DBFS - noise.CREST_DB)
 
 
 def play_meter_noise(device: Duplex, calibration: Calibration, room: Room) -> None:
-    """Raises unless the noise arrived as the calibration says, and well over the floor."""
+    """Raises unless a soft noise arrives as the calibration says, and the loud one is well over the floor."""
     with closing(device):
         check_same_devices(device, calibration)
+        level_dbfs = _meter_noise_dbfs(calibration, room)
+        if Gains(calibration, room).noise_at_subject_dbfs(level_dbfs, "Z") < calibration.floor_dbfs + MIN_OVER_FLOOR_DB:
+            raise RigError(Reason.LOUDSPEAKER_TOO_WEAK, "The noise is too near the room's floor for a meter to read.")
         tape, talker = Tape(device, room.audio), calibration.wiring.talker
-        gain = levels.amplitude_of(_meter_noise_dbfs(calibration, room))
-        lead = tape.play(noise.marker(0, WAKE_S + 1), talker, gain, SETTLE_S)
-        tape.advance_to(tape.play(noise.periods(METER_PERIODS), talker, gain, lead.end_s).end_s + MAX_DELAY_S)
-        recording = tape.cut(0)[1]
-    span = Span(lead.end_s - 1, lead.end_s)
-    if not (sighting := own_sound.find(recording, calibration, span)).found:
-        raise RigError(Reason.LOUDSPEAKER_UNHEARD, "The microphone does not hear the noise.")
-    clock = Clock(sighting.lag_s, calibration.drift_ppm).counted_from(-sighting.time_s)
-    separation = own_sound.separate(recording.excerpt(Span(0, span.end_s), clock.delay_s), calibration, clock)
-    faults.check_gains(separation, span)
-    arriving_dbfs = Gains(calibration, room).noise_at_subject_dbfs(levels.amplitude_db(gain), "Z")
-    if arriving_dbfs < calibration.floor_dbfs + MIN_OVER_FLOOR_DB:
-        raise RigError(Reason.LOUDSPEAKER_TOO_WEAK, "The noise is too near the room's floor for a meter to read.")
+        lead = tape.play(noise.marker(0, WAKE_S + 1), talker, levels.amplitude_of(level_dbfs - _SOFTER_DB), SETTLE_S)
+        tape.advance_to(lead.end_s + MAX_DELAY_S)
+        recording, span = tape.cut(0)[1], Span(lead.end_s - 1, lead.end_s)
+        if not (sighting := own_sound.find(recording, calibration, span)).found:
+            raise RigError(Reason.LOUDSPEAKER_UNHEARD, "The microphone does not hear the noise.")
+        clock = Clock(sighting.lag_s, calibration.drift_ppm).counted_from(-sighting.time_s)
+        heard = recording.excerpt(Span(span.start_s - own_sound.CONTEXT_S, span.end_s), clock.delay_s)
+        faults.check_gains(own_sound.separate(heard, calibration, clock), Span(0, 1).shifted(own_sound.CONTEXT_S))
+        tape.advance_to(tape.play(noise.periods(METER_PERIODS), talker, levels.amplitude_of(level_dbfs)).end_s + 1)
 
 
 def from_meter(calibration: Calibration, room: Room, reading_db: float, weighting: Weighting) -> LevelReference:

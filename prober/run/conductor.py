@@ -17,6 +17,7 @@ from prober.run.tape import SETTLE_S, Tape
 from prober.stimulus.fixtures import Fixture, Fixtures
 
 _CUE_LOOK_S = 0.3  # between looks while a cue waits for its moment
+_TURNED_UP_GAIN = 2.0  # a background this much over its calibration is silenced at once
 _AUDIBLE_WITHIN_S = 0.25  # a reply last heard this recently is still speaking
 
 
@@ -36,7 +37,7 @@ class Conductor:
             self._marker = None
             from_s, clock = markers[0].start_s - CONTEXT_S, listener.clock
             listener.restart(markers[0].end_s)
-            faults.check_not_turned_up(listener.talker_gain, self._calibration.wiring.talker)
+            faults.check_not_turned_up(listener.gains, self._calibration.wiring.talker)
             say("speaking")
             prompt = self._prompt(planned, mix)
             say("listening")
@@ -72,6 +73,9 @@ class Conductor:
         say("waiting for a quiet room")
         self._tape.advance_to(SETTLE_S)
         self._listener.mark(asleep=True)
+        wiring = self._calibration.wiring
+        if wiring.background != wiring.talker:
+            self._listener.try_volume(wiring.background)
         self._listener.survey()
         marker = self._listener.mark()
         self._listener.look()
@@ -90,6 +94,9 @@ class Conductor:
         learnt_in = leak_span(prompt)
         self._listener.wait_until_heard(learnt_in.end_s)
         self._listener.look(learn_leak_in=learnt_in)
+        if step.background and self._listener.gains.get(wiring.background, 1.0) > _TURNED_UP_GAIN:
+            tape.end_loops()
+            faults.check_not_turned_up(self._listener.gains, wiring.background)
         return prompt
 
     def _await_speech(self, until_s: float, planned: PlannedStep) -> bool:

@@ -3,6 +3,9 @@
 from collections.abc import Callable, Iterator
 from contextlib import closing
 
+import numpy as np
+from scipy import fft
+
 from prober.audio import levels
 from prober.audio.duplex import Duplex
 from prober.config.room import Site
@@ -14,6 +17,8 @@ from prober.measure.rig import Programme, check_linear, hear_trial
 from prober.outcomes import Reason
 from prober.run.devices import check_same_devices
 from prober.run.noise_player import NoisePlayer
+
+_UNKNOWN_VOLUME_DB = 15.0
 
 
 def _compare(programme: Programme, calibration: Calibration) -> Iterator[str]:
@@ -54,11 +59,11 @@ def examine(open_device: Callable[[], Duplex], site: Site, calibration: Calibrat
             return
         faults.check_floor(floor_dbfs, calibration.floor_dbfs)
         yield "The room is no louder than at calibration."
-        # One path was measured just now. The others are taken to have kept their calibrated distance from it.
-        energies_db = {channel: levels.power_db((h**2).sum()) for channel, h in calibration.responses.items()}
-        chosen = {
-            c: player.levels_dbfs(path_gain_db + energy - energies_db[talker]) for c, energy in energies_db.items()
-        }
+        # Only the talker's volume was searched for. Another loudspeaker's is as calibrated, or may be far higher.
+        chosen = {talker: player.levels_dbfs(path_gain_db)}
+        for channel in calibration.responses.keys() - {talker}:
+            calibrated_db = levels.power_db(np.mean(np.abs(fft.rfft(calibration.responses[channel])) ** 2))
+            chosen[channel] = player.levels_dbfs(calibrated_db + _UNKNOWN_VOLUME_DB)
         programme = player.programme(chosen, with_periods=False, noiseless=floor_dbfs < faults.NOISELESS_DBFS)
     faults.check_microphone(programme.recording.heard[:, calibration.wiring.microphone], calibration.floor_dbfs)
     yield from _compare(programme, calibration)

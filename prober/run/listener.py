@@ -39,7 +39,7 @@ class Listener:
         self._from_s = self._looked_until_s = 0.0
         self.clock = Clock(calibration.device_delay_ms / 1000 + tape.device.buffer_s, calibration.drift_ppm)
         self.backdrop = Backdrop(leak=0.01)  # until a prompt shows better
-        self.talker_gain = 1.0  # against the calibration, in the last look
+        self.gains: dict[int, float] = {}  # of each loudspeaker in the last look, against the calibration
         self.speech: list[Utterance] = []
 
     @property
@@ -66,7 +66,7 @@ class Listener:
         if learn_leak_in:
             span = learn_leak_in.shifted(-origin_s)
             self.backdrop = learn_backdrop(separation, span, self.backdrop.bystander_dbfs)
-        self.talker_gain = separation.gains.get(wiring.talker, 1.0)
+        self.gains = separation.gains
         if wiring.tap is None:
             activity = find_activity(separation.rest, separation.own, self.backdrop, from_s - origin_s)
         else:
@@ -111,7 +111,18 @@ class Listener:
             loudest_dbfs = max(utterance.peak_dbfs for utterance in self.speech)
             self.backdrop = replace(self.backdrop, bystander_dbfs=loudest_dbfs + BYSTANDER_MARGIN_DB)
 
-    def play_marker(self, wake_s: float = 0.0, louder_db: float = 0.0) -> tuple[Span, bool]:
+    def try_volume(self, channel: int) -> None:
+        """Play a marker on another loudspeaker than the talker's. Raises if its volume was turned up."""
+        responses, talker = self._calibration.responses, self._calibration.wiring.talker
+        like_talker = math.sqrt((responses[talker] ** 2).sum() / (responses[channel] ** 2).sum())
+        gain = min(self._marker_gain * like_talker, self._loudest_gain)
+        end_s = self._tape.play(noise.marker(0, WAKE_S + noise.MARKER_S), channel, gain).end_s
+        self.restart(end_s - noise.MARKER_S)
+        self.wait_until_heard(end_s + _MARKER_TAIL_S)
+        self.look()
+        faults.check_not_turned_up(self.gains, channel)
+
+    def _play_marker(self, wake_s: float, louder_db: float) -> tuple[Span, bool]:
         """Play a marker and wait for it. Returns its span and whether it was heard."""
         self._n_markers += 1
         samples = noise.marker(self._n_markers, wake_s + noise.MARKER_S)
@@ -131,7 +142,7 @@ class Listener:
     def mark(self, asleep: bool = False) -> Span:
         """Play markers until one is heard. Raises `RigError` with the likeliest cause if none is."""
         for wake_s, louder_db in MARKER_ATTEMPTS[asleep:]:
-            span, found = self.play_marker(wake_s, louder_db)
+            span, found = self._play_marker(wake_s, louder_db)
             if found:
                 return span
             microphone = self._tape.cut(span.start_s)[1].heard[:, self._calibration.wiring.microphone]

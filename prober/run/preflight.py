@@ -57,10 +57,7 @@ def check_models(home: Home) -> Iterator[str]:
     name = home.settings().whisper_model
     if not (folder := local_model(name, home.root)):
         raise InputError(f"Whisper '{name}' is not on this machine. Run `prober demo` once, with internet.")
-    try:
-        Whisper(folder)
-    except Exception as error:  # its runtime raises whatever the damage leads to
-        raise InputError(f"{folder}: Whisper cannot be loaded ({error}). Delete it to fetch it again.") from None
+    Whisper(folder)
     yield f"Whisper '{name}' loads."
 
 

@@ -170,7 +170,8 @@ class Session:
         self.progress.doing(f"{index + 1}/{len(self.plan.steps)} {self.plan.steps[index].key}: {what}")
 
     def _calibrate(self) -> Calibration:
-        calibration = calibrate(self.open_device, self.site, lambda what: self.progress.doing(f"calibrating: {what}"))
+        before = self.store.last_calibration(self.site)
+        calibration = calibrate(self.open_device, self.site, lambda x: self.progress.doing(f"calibrating: {x}"), before)
         self.store.save_calibration(self.site, calibration)
         self.progress.calibrated(self.site, calibration)
         return calibration

@@ -10,7 +10,6 @@ from concurrent.futures import Future, ProcessPoolExecutor, ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 
-from prober.errors import InputError
 from prober.judge.assess import Assessor, blocked
 from prober.judge.whisper import Transcriber
 from prober.measure.calibration import Calibration, LevelBasis
@@ -26,9 +25,8 @@ _assessor: Assessor
 
 
 def _step_back() -> None:
-    """Run at the lowest priority, leave Ctrl-C to the parent, and never outlive it."""
+    """Run at the lowest priority, and never outlive the parent."""
     os.nice(19)
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
     parent = multiprocessing.parent_process()
     assert parent
 
@@ -69,17 +67,18 @@ class Worker:
     ) -> None:
         self._plan, self._folder, self._on_result = plan, folder, on_result
         self._process = ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), _step_back)
-        self._pid = self._process.submit(os.getpid)
+        # The process inherits this mask, which leaves Ctrl-C to us from its first moment.
+        mask = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
+        try:
+            self._pid = self._process.submit(os.getpid)
+        finally:
+            signal.pthread_sigmask(signal.SIG_SETMASK, mask)
         self._loaded = self._process.submit(_load, make_transcriber)
         self._saver, self._collector = ThreadPoolExecutor(1), ThreadPoolExecutor(1)
         self._pending: list[Future[None]] = []
 
     def begin(self, calibration: Calibration, levels: LevelBasis) -> None:
-        try:
-            self._loaded.result()
-        except Exception as error:
-            remedy = "Check whisper_model in prober.yaml, or delete the cached model to fetch it again."
-            raise InputError(f"Whisper cannot be loaded ({error}). {remedy}") from None
+        self._loaded.result()
         self._process.submit(_begin, self._plan, calibration, levels, self._folder).result()
 
     def submit(self, index: int, take: Take) -> None:
@@ -102,8 +101,13 @@ class Worker:
         """Wait for every submitted take."""
         for pending in self._pending:
             pending.result()
-        if self._pending and not (revised := self._process.submit(_revise)).exception():
-            for index, result in revised.result().items():
+        if self._pending:
+            # Trouble here was met, and noted on its step, when that step was first assessed.
+            try:
+                revised = self._process.submit(_revise).result()
+            except Exception:
+                return
+            for index, result in revised.items():
                 self._on_result(index, result)
 
     def close(self) -> None:
