@@ -117,24 +117,21 @@ def doctor(root: Path, room: str, distance_m: float, suite: str, simulate: bool)
     home, exit_codes = Home(root), []
     site = home.site(room, distance_m, simulate)
     calibration = Store(home).calibration(site)
-    with Terminal() as terminal:
-        terminal.doing("examining")
-        if simulate:
-            terminal.show(["SIMULATED: this says nothing about a real rig."])
-        for findings in (
-            examine(setup.device_for(site), site, calibration),
-            preflight.check_models(home),
-            preflight.check_fixtures(home, suite),
-        ):
-            try:
-                for finding in findings:
-                    terminal.show([f"ok     {finding}"], "")
-            except ProberError as error:
-                terminal.show([f"FAULT  {error}"], "red")
-                exit_codes.append(error.exit_code)
-        if calibration is None:
-            terminal.show(
-                ["TO DO  This rig is not calibrated, so the other checks wait for `prober calibrate`."], "yellow"
-            )
-            exit_codes.append(3)
+    terminal = Terminal()
+    if simulate:
+        terminal.show(["SIMULATED: this says nothing about a real rig."])
+    for findings in (
+        examine(setup.device_for(site), site, calibration),
+        preflight.check_models(home),
+        preflight.check_fixtures(home, suite),
+    ):
+        try:
+            for finding in findings:
+                terminal.show([f"ok     {finding}"], "")
+        except ProberError as error:
+            terminal.show([f"FAULT  {error}"], "red")
+            exit_codes.append(error.exit_code)
+    if calibration is None:
+        terminal.show(["TO DO  This rig is not calibrated, so the other checks wait for `prober calibrate`."], "yellow")
+        exit_codes.append(3)
     raise SystemExit(min(exit_codes, default=0))
