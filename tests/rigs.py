@@ -21,6 +21,7 @@ from prober.run.conductor import Conductor
 from prober.run.session import step_mix
 from prober.run.tape import Tape
 from prober.simulate.acoustics import shoebox
+from prober.simulate.reference import gapless
 from prober.simulate.script import SENTENCES, utterance
 from prober.simulate.subject import Reaction, Script, Subject
 from prober.simulate.world import Scene, SimulatedDevice, scene_for
@@ -28,7 +29,12 @@ from prober.stimulus import fixtures, voices
 
 ASK, OTHER, STOP = "What is sixty plus eight?", "What is the capital of France?", "Stop."
 NEWS = "Tomorrow starts cloudy in the north, with showers moving east by noon, and the south stays dry and mild."
-CLIPS = {"ask": {"text": ASK}, "other": {"text": OTHER}, "stop": {"text": STOP}, "news": {"text": NEWS}}
+CLIPS = {
+    "ask": {"text": ASK},
+    "other": {"text": OTHER},
+    "stop": {"text": STOP},
+    "news": {"text": NEWS, "voice": "en_GB-cori-high"},
+}
 
 
 @functools.cache
@@ -45,11 +51,8 @@ def story(n_sentences=3):
 
 
 def steady_story():
-    """A reply that is loud at every moment after its first sentence, so that any cut is one in mid-word."""
-    time_s = np.arange(6 * RATE_HZ) / RATE_HZ
-    pitch = 2 * np.pi * np.cumsum(190 + 30 * np.sin(2 * np.pi * 2.3 * time_s)) / RATE_HZ
-    vowel = sum(np.sin(n * pitch) / n for n in range(1, 20))
-    return story(3)[: len(vowel)] + 1.2 * vowel * (time_s > 2.2)
+    """Loud at every moment, so that any cut is one in mid-word."""
+    return gapless(story(5))
 
 
 def silence(duration_s):

@@ -55,7 +55,7 @@ def suite(snr_db: float | None, seed: int = 1) -> Suite:
     )
 
 
-def _gapless(speech: Array) -> Array:
+def gapless(speech: Array) -> Array:
     """Without its pauses and soft moments, so that a cut at any time is heard at that time."""
     power = levels.moving_power(speech, levels.ENVELOPE_S)
     loud = levels.runs(power > 0.02 * power.max())
@@ -84,7 +84,7 @@ def live_script(fixtures: Fixtures) -> Script:
     reactions = [
         reaction
         if reaction.say is None
-        else replace(reaction, say=signal.sosfilt(_TELEPHONE, _gapless(signal.sosfilt(_TELEPHONE, reaction.say))))
+        else replace(reaction, say=signal.sosfilt(_TELEPHONE, gapless(signal.sosfilt(_TELEPHONE, reaction.say))))
         for reaction in natural.reactions
     ]
     return replace(natural, reactions=reactions, repeats=True)
