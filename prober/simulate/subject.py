@@ -9,7 +9,7 @@ from prober.audio.sound import RATE_HZ, Array
 from prober.simulate.ear import Ear
 from prober.stimulus.fixtures import Fixture
 
-_LOOK_AHEAD = 3  # reactions of the script to listen for, in case the prober skipped a step
+_LOOK_AHEAD = 5  # reactions of the script to listen for, in case steps were skipped or not heard
 _CUT_SAMPLES = 32  # 2 ms: a hard cut, without a click
 
 

@@ -6,7 +6,7 @@ from typing import Any, Literal
 import numpy as np
 
 from prober.files import Stored
-from prober.results.record import RunRecord
+from prober.results.record import RunRecord, StepResult
 from prober.simulate.reference import EXCHANGES
 
 Figure = Literal["onset", "cancel"]
@@ -54,19 +54,20 @@ def summarise(condition: str, errors: list[Error]) -> list[Summary]:
     return summaries
 
 
-def against(run: RunRecord, onsets_ms: list[float], cancels_ms: list[float | None]) -> list[Error]:
-    errors = []
-    for step, onset_ms, cancel_ms in zip(run.steps, onsets_ms, cancels_ms, strict=True):
-        # A step states the uncertainty of its main timing only.
-        stated_ms = step.uncertainty_ms if step.cancel_ms is None else None
-        errors.append(Error(PROBER, "onset", None if step.onset_ms is None else step.onset_ms - onset_ms, stated_ms))
-        if cancel_ms is not None:
-            error_ms = None if step.cancel_ms is None else step.cancel_ms - cancel_ms
-            errors.append(Error(PROBER, "cancel", error_ms, step.uncertainty_ms))
+def against(step: StepResult, onset_ms: float, cancel_ms: float | None) -> list[Error]:
+    # A step states the uncertainty of its main timing only.
+    stated_ms = step.uncertainty_ms if step.cancel_ms is None else None
+    errors = [Error(PROBER, "onset", None if step.onset_ms is None else step.onset_ms - onset_ms, stated_ms)]
+    if cancel_ms is not None:
+        error_ms = None if step.cancel_ms is None else step.cancel_ms - cancel_ms
+        errors.append(Error(PROBER, "cancel", error_ms, step.uncertainty_ms))
     return errors
 
 
 def against_table(run: RunRecord) -> list[Error]:
     """For a run against `prober subject`."""
-    onsets_ms = [onset_s * 1000 for _, onset_s, _ in EXCHANGES]
-    return against(run, onsets_ms, [cancel_s and cancel_s * 1000 for _, _, cancel_s in EXCHANGES])
+    return [
+        error
+        for step, (_, onset_s, cancel_s) in zip(run.steps, EXCHANGES, strict=True)
+        for error in against(step, onset_s * 1000, cancel_s and cancel_s * 1000)
+    ]

@@ -15,6 +15,7 @@ from prober.errors import InputError
 from prober.measure import take as takes
 from prober.measure.calibration import Calibration, Geometry
 from prober.measure.clock import Clock, retime
+from prober.outcomes import Outcome
 from prober.results.plan import make_plan
 from prober.results.record import StepResult
 from prober.results.store import Store
@@ -24,7 +25,7 @@ from prober.simulate.subject import Deed, Subject
 from prober.simulate.world import SENSITIVITY_DBFS, SimulatedDevice, scene_for
 from prober.stimulus import fixtures
 from prober.verify import rivals
-from prober.verify.errors import Error, against
+from prober.verify.errors import PROBER, Error, against
 
 MAX_RESPONSE_S = 2.0
 
@@ -107,27 +108,28 @@ def run_cell(cell: Cell) -> list[Error]:
         if run.status != "complete":
             raise KeyboardInterrupt
         calibration = store.calibration(site)
-        onsets_ms, cancels_ms, rival_errors = [], [], []
-        for step, (_, onset_s, cancel_s) in zip(run.steps, reference.EXCHANGES, strict=True):
-            onset_ms, cancel_ms = onset_s * 1000, cancel_s and cancel_s * 1000
-            if step.take and calibration:
-                take = takes.load(store.run_folder(run.id) / step.take)
-                onset_ms, cancel_ms = _truth_ms(take, subject.deeds, cell.distance_m, onset_ms, cancel_ms)
-                rival_errors += _rival_errors(take, calibration, onset_ms, cancel_ms)
-            onsets_ms.append(onset_ms)
-            cancels_ms.append(cancel_ms)
-    return against(run, onsets_ms, cancels_ms) + rival_errors
+        errors = []
+        for step in run.steps:
+            if not (step.take and calibration):
+                errors.append(Error(PROBER, "onset", None))
+                continue
+            take = takes.load(store.run_folder(run.id) / step.take)
+            # Where the noise kept the subject from hearing its prompt, there is nothing to time.
+            if truth_ms := _truth_ms(take, subject.deeds, cell.distance_m):
+                errors += against(step, *truth_ms) + _rival_errors(take, calibration, *truth_ms)
+            elif step.outcome is Outcome.BLOCKED:
+                errors.append(Error(PROBER, "onset", None))
+    return errors
 
 
-def _truth_ms(
-    take: takes.Take, deeds: list[Deed], distance_m: float, onset_ms: float, cancel_ms: float | None
-) -> tuple[float, float | None]:
+def _truth_ms(take: takes.Take, deeds: list[Deed], distance_m: float) -> tuple[float, float | None] | None:
     """From when the subject really spoke and when our clips really reached it, not from when it thought they did."""
     notes = take.notes
     arrival_s = notes.origin_s + distance_m / SOUND_M_PER_S
     own = [deed for deed in deeds if 0 < deed.at_s - notes.origin_s < take.recording.duration_s]
-    if own and notes.prompt and own[0].reaction.say is not None:
-        onset_ms = (own[0].at_s - arrival_s - notes.prompt.end_s) * 1000
-        if len(own) > 1 and notes.cue:
-            cancel_ms = (_last_sound_s(own[0], own[1]) - arrival_s - notes.cue.end_s) * 1000
-    return onset_ms, cancel_ms
+    if not (own and notes.prompt and own[0].reaction.say is not None):
+        return None
+    onset_ms = (own[0].at_s - arrival_s - notes.prompt.end_s) * 1000
+    if len(own) > 1 and notes.cue:
+        return onset_ms, (_last_sound_s(own[0], own[1]) - arrival_s - notes.cue.end_s) * 1000
+    return onset_ms, None
