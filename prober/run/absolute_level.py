@@ -19,6 +19,7 @@ from prober.measure.gains import Gains
 from prober.measure.spectra import power
 from prober.outcomes import Reason
 from prober.run.devices import check_same_devices
+from prober.run.noise_player import LOUDEST_NOISE_DBFS
 from prober.run.tape import SETTLE_S, WAKE_S, Tape
 from prober.stimulus import noise
 
@@ -41,7 +42,7 @@ def _meter_noise_dbfs(calibration: Calibration, room: Room) -> float:
     """Unless the ceiling lowers it, it is the same however often the level is set."""
     untied, tied = Gains(calibration.model_copy(update={"level_reference": None}), room), Gains(calibration, room)
     at_ceiling_dbfs = tied.talker_noise_dbfs() + room.ceiling_db_spl - room.talker_db_spl
-    return min(untied.talker_noise_dbfs(), at_ceiling_dbfs, levels.PEAK_LIMIT_DBFS - noise.CREST_DB)
+    return min(untied.talker_noise_dbfs(), at_ceiling_dbfs, LOUDEST_NOISE_DBFS)
 
 
 def play_meter_noise(device: Duplex, calibration: Calibration, room: Room) -> None:
