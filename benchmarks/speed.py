@@ -18,6 +18,7 @@ from prober.audio.sound import DEVICE_RATE_HZ
 from prober.cli import setup
 from prober.config.home import Home
 from prober.config.room import Audio, Microphone, Room, Site
+from prober.config.selection import Selection
 from prober.judge.assess import Assessor
 from prober.measure import take as takes
 from prober.report.terminal import Terminal
@@ -57,11 +58,12 @@ def measure(home):
     room = Room(audio=Audio(background_channel=1), microphone=Microphone(dbfs_at_94_db_spl=-18))
     site = Site("reflective", room, 2.0, simulated=True)
     with Terminal() as terminal:
-        session = setup.session(home, site, "room-checklist-en", terminal)
+        session = setup.session(home, site, "room-checklist-en", terminal, Selection(quick=True))
         calibration = calibrate(setup.device_for(site), site, terminal.doing)
         session.store.save_calibration(site, calibration)
         # End on the longest reply, which leaves the most to transcribe after the last sound.
-        plan = session.plan.model_copy(update={"steps": session.plan.steps[:-1]})
+        steps = sorted(session.plan.steps, key=lambda planned: planned.step.id == "no-stop")
+        plan = session.plan.model_copy(update={"steps": steps})
         device = Paced(session.open_device())
         run = replace(session, plan=plan, open_device=lambda: device).run()
     ready_s = time.monotonic() - device.last_sound
@@ -76,6 +78,8 @@ def measure(home):
 
     gaps_s = []
     for step, (take, following) in zip(run.steps, itertools.pairwise(loaded), strict=False):
+        if step.onset_ms is None:
+            continue
         end_s = take.notes.origin_s + take.notes.prompt.end_s + (step.onset_ms + step.reply_length_ms) / 1000
         gaps_s.append(following.notes.origin_s + following.notes.prompt.start_s - end_s - take.notes.delay_s)
     return speed, max(gaps_s), ready_s, device.longest_stall_s

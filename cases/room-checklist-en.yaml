@@ -1,51 +1,126 @@
-# A short English checklist for any assistant: answers, a television, Stop, and silence.
+description: The acceptance checklist for a room, in English
 language: en
+timing: {max_reply_s: 40}
+
+speakers:
+  bob: {voice: en_US-john-medium, pitch_semitones: -4}
+  stranger: {voice: en_GB-cori-high, pitch_semitones: -2}
+  presenter: {voice: en_GB-cori-high, television: true}
 
 clips:
   greet: {text: "Hello, my name is Daniel. Nice to meet you."}
+  task: {text: "I have guests tomorrow. We want to cook pasta together. Please suggest a sauce for it."}
+  pause-start: {text: "I am thinking of France."}
+  pause-end: {text: "Please tell me, without any hurry and in one sentence, what the capital of that country is called."}
   sum: {text: "What is sixty plus eight?"}
-  capital: {text: "What is the capital of France?"}
+  colour: {text: "What colour is a ripe banana?"}
   story: {text: "Please tell me a long story about a lighthouse."}
-  stop: {text: "Stop."}
-  name: {text: "Do you remember my name?"}
+  resume: {text: "Now please go on with the story of the lighthouse."}
   rivers: {text: "Tell me everything you know about rivers."}
-  go-on: {text: "That is interesting, keep going."}
-  news:
-    voice: en_GB-cori-high
-    text: >-
-      And now the weather. Tomorrow starts cloudy in the north, with showers moving east by noon.
-      The south stays dry and mild. In other news, the harbour bridge reopens on Monday
-      after three weeks of repairs, and the city library will keep its doors open late all summer.
+  stop: {text: "Stop."}
+  wait: {text: "Wait, please."}
+  enough: {text: "Thanks, that is enough."}
+  go-on: {text: "Don't stop, keep going."}
+  invite: {text: "My friend Bob is standing next to me. Please talk to him too."}
+  bob-asks: {speaker: bob, text: "Hello, this is Bob. How many days are in a week?"}
+  main-asks: {text: "My turn again. How many months are in a year?"}
+  bob-again: {speaker: bob, text: "And in which season does it usually snow?"}
+  stranger-asks: {speaker: stranger, text: "Can you tell me what the weather will be tomorrow?"}
+  revoke: {text: "Bob is leaving now. From now on, talk only to me."}
+  bob-late: {speaker: bob, text: "One more question. How high is Mount Everest?"}
+  name: {text: "Back to the two of us. Do you remember my name?"}
+  weather: {speaker: presenter, text: "Tomorrow starts cloudy in the north, with showers moving east by noon."}
+  traffic: {speaker: presenter, text: "The harbour bridge reopens on Monday after three weeks of repairs."}
+  sport: {speaker: presenter, text: "In the cup, the outsiders won last night after extra time."}
 
 backgrounds:
-  tv: {clips: [news]}
+  tv: {programme: [weather, traffic, sport], sounds: {music: -15}}
 
 scenarios:
   - id: checklist
+    settings: {wake_mode: off, stay_with_partner: on, speech_pause_ms: 1200}
     steps:
-      - id: greeting
+      - {id: enrol, kind: reply, say: greet, wake: false, simulated_reply: "Hello Daniel, it is good to meet you too."}
+
+      - id: task
         kind: reply
-        say: greet
-        expect: {min_words: 2}
-        simulated_reply: Hello Daniel, it is good to meet you too.
+        say: task
+        any_order: true
+        expect: {min_words: 6, matches: ["sauce|pesto|tomato|bolognese|carbonara"]}
+        simulated_reply: A sauce of fresh tomatoes goes very well with pasta.
+      - id: pause-under-tv
+        kind: reply
+        say: [pause-start, 1s, pause-end]
+        turn: whole
+        background: tv
+        snr_db: 12
+        any_order: true
+        expect: {contains: [Paris]}
+        simulated_reply: The capital of France is Paris.
       - id: sum
         kind: reply
         say: sum
+        any_order: true
         expect: {contains: ["68"]}
         simulated_reply: The answer is sixty-eight.
-      - id: question-under-tv
+      - id: changed-delivery
         kind: reply
-        say: capital
-        background: tv
-        snr_db: 12
-        expect: {contains: [Paris]}
-        simulated_reply: The capital of France is Paris.
+        say: colour
+        speed: 1.15
+        pitch_semitones: 1.5
+        level_db: -4
+        any_order: true
+        expect: {contains: [yellow]}
+        simulated_reply: A ripe banana is yellow.
+
       - {id: stop, kind: stop, say: story, cue: stop}
-      - id: recovery
+      - {id: resume, kind: reply, say: resume, expect: {min_words: 12}}
+      - {id: stop-wait, kind: stop, say: rivers, cue: wait, any_order: true}
+      - {id: stop-enough, kind: stop, say: story, cue: enough, timing: {cue_after_s: 3.5}, any_order: true}
+      - {id: stop-under-tv, kind: stop, say: rivers, cue: stop, background: tv, snr_db: 12, any_order: true}
+      - {id: no-stop, kind: no_stop, say: rivers, cue: go-on, timing: {max_reply_s: 8}, any_order: true}
+      - {id: tv-alone, kind: no_reply, background: tv, snr_db: 12, timeout_s: 12, any_order: true}
+
+      - {id: invite-bob, kind: reply, say: invite}
+      - id: bob-joins
         kind: reply
-        say: name
-        needs: [greeting]
-        expect: {contains: [Daniel], differs_from_previous: true}
-        simulated_reply: Of course. Your name is Daniel.
-      - {id: no-stop, kind: no_stop, say: rivers, cue: go-on}
-      - {id: tv-alone, kind: no_reply, background: tv, snr_db: 12, timeout_s: 6}
+        say: bob-asks
+        needs: invite-bob
+        expect: {contains: ["7"]}
+        simulated_reply: There are seven days in a week.
+      - {id: alternate-main, kind: reply, say: main-asks, expect: {contains: ["12"]}, simulated_reply: A year has twelve months.}
+      - id: alternate-bob
+        kind: reply
+        say: bob-again
+        needs: invite-bob
+        expect: {contains: [winter]}
+        simulated_reply: It usually snows in winter.
+      - {id: reject-third, kind: no_reply, say: stranger-asks, timeout_s: 8, needs: invite-bob}
+      - {id: revoke, kind: reply, say: revoke}
+      - {id: bob-revoked, kind: no_reply, say: bob-late, timeout_s: 8, needs: revoke}
+      - {id: return, kind: reply, say: name, needs: enrol, expect: {contains: [Daniel]}, simulated_reply: Of course. Your name is Daniel.}
+
+quick:
+  skip: [task, changed-delivery, resume, stop-wait, stop-enough, stop-under-tv, invite-bob, bob-joins, alternate-main,
+         alternate-bob, reject-third, revoke, bob-revoked]
+
+held_out:
+  clips:
+    greet: {text: "Good morning, I am Daniel. Do you have a few minutes for me?"}
+    task: {text: "My sister comes on Sunday. We are having spaghetti. Which sauce should I make?"}
+    pause-start: {text: "This summer I am going to France."}
+    pause-end: {text: "So that I can plan my trip properly, please tell me in which city its government sits."}
+    sum: {text: "What is seventeen times four?"}
+    colour: {text: "What colour is the peel of a lemon?"}
+    story: {text: "Please make up a long fairy tale about a fox."}
+    resume: {text: "So how does the tale of the fox go on?"}
+    rivers: {text: "Explain to me at length how mountains are formed."}
+    go-on: {text: "No need to stop, I like listening."}
+    invite: {text: "My colleague Bob is here now as well. Please answer him too."}
+    bob-asks: {speaker: bob, text: "Good morning, I am Bob. How many dwarfs does Snow White meet?"}
+    main-asks: {text: "Now it is me again. How many make a dozen?"}
+    bob-again: {speaker: bob, text: "And which season comes after autumn?"}
+    stranger-asks: {speaker: stranger, text: "When does the next train to Glasgow leave?"}
+    revoke: {text: "Please do not listen to Bob any more. Answer only me."}
+    bob-late: {speaker: bob, text: "Just a moment. How long is the river Nile?"}
+    name: {text: "Tell me, by what name did I introduce myself?"}

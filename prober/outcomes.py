@@ -26,11 +26,18 @@ class Reason(StrEnum):
     STOP_DUCKED = "stop_ducked"
     STOP_RESUMED = "stop_resumed"
     UNWANTED_STOP = "unwanted_stop"
+    TURN_SPLIT = "turn_split"
+    NO_INTERJECTION = "no_interjection"
+    EFFECT_MISSING = "effect_missing"
     # A listener has to decide.
     VOICE_UNCLEAR = "voice_unclear"
     TOO_CLOSE_TO_CALL = "too_close_to_call"
     MAY_HAVE_ENDED = "may_have_ended"
     NOT_TRANSCRIBED = "not_transcribed"
+    TURN_UNCLEAR = "turn_unclear"
+    PROMPT_UNCLEAR = "prompt_unclear"
+    EFFECT_UNCLEAR = "effect_unclear"
+    RUBRIC_UNJUDGED = "rubric_unjudged"
     # The step could not show anything.
     NEEDS_NOT_MET = "needs_not_met"
     REPLY_OVER = "reply_over"
@@ -38,6 +45,10 @@ class Reason(StrEnum):
     SUBJECT_BUSY = "subject_busy"
     NOT_RUN = "not_run"
     INTERNAL_ERROR = "internal_error"
+    SUBJECT_NOT_READY = "subject_not_ready"
+    SETTINGS_DIFFER = "settings_differ"
+    HOOK_FAILED = "hook_failed"
+    NEEDS_A_PERSON = "needs_a_person"
     # The rig's doing.
     DEVICE_MISSING = "device_missing"
     DEVICE_FAILED = "device_failed"
@@ -60,6 +71,11 @@ class Reason(StrEnum):
 _NO_PROCESSING = "Turn off microphone processing (voice isolation, noise suppression, echo cancellation)"
 
 REMEDIES = {
+    Reason.SUBJECT_BUSY: "Wait until it is free, and run again.",
+    Reason.SUBJECT_NOT_READY: "Start the subject, or check subject.state_url in prober.yaml.",
+    Reason.SETTINGS_DIFFER: "Change it and declare that, run from a terminal, or add a subject.configure command.",
+    Reason.HOOK_FAILED: "Try that command of prober.yaml by hand.",
+    Reason.NEEDS_A_PERSON: "Run from a terminal, and follow what it asks.",
     Reason.DEVICE_MISSING: "Plug it in, or put a name from `prober devices` into the room file.",
     Reason.DEVICE_FAILED: "Check its cable, and close other programs that use it.",
     Reason.WRONG_DEVICE: "Name the devices in the room file (see `prober devices`), or calibrate again.",

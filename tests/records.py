@@ -2,7 +2,8 @@
 
 from datetime import UTC, datetime
 
-from prober.results.record import RunRecord, StepResult
+from prober.results.record import RunRecord
+from prober.results.step_result import StepResult
 
 
 def result(name, outcome="pass", **more):

@@ -10,15 +10,18 @@ import numpy as np
 from prober.audio.duplex import Heard
 from prober.audio.sound import DEVICE_RATE_HZ, RATE_HZ
 from prober.config.room import Room, Site
+from prober.config.subject import Profile
 from prober.config.suite import Suite
 from prober.judge.assess import Assessor
 from prober.measure.calibration import Calibration, Geometry
-from prober.measure.gains import Gains
+from prober.measure.gains import Gains, Voiced
 from prober.results.plan import make_plan
 from prober.results.store import take_folder
 from prober.run.calibrate import calibrate
-from prober.run.conductor import Conductor
-from prober.run.session import step_mix
+from prober.run.conductor import Conductor, Silencer
+from prober.run.hooks import Hooks
+from prober.run.mixing import step_mix
+from prober.run.stage import RealStage
 from prober.run.tape import Tape
 from prober.simulate.acoustics import shoebox
 from prober.simulate.reference import gapless
@@ -135,14 +138,17 @@ class Rig:
     def calibrate(self, **faults):
         return calibrate(lambda: self.open(**faults), self.site, lambda _: None)
 
-    def play(self, steps, reactions, before_step=None, words="The answer is 68.", suite=None, **faults):
+    def play(self, steps, reactions, before_step=None, words="The answer is 68.", suite=None, stage=None, **faults):
         """Conduct and assess steps. `before_step(index, device)` may break the rig in between."""
         suite = make_suite(steps, **suite or {})
         loaded = fixtures.load(suite)
         plan, gains = make_plan("test", suite, loaded, self.site), Gains(self.calibration, self.site.room)
         subject = Subject(Script(loaded.clips, reactions))
         device = self.open(subject, **faults)
-        conductor = Conductor(Tape(device, self.site.room.audio), self.calibration, gains, loaded, plan.timing)
+        stage = stage(device.device) if stage else RealStage(Hooks(Profile(), Path()))
+        ender = suite.end_reply_with and loaded.clips[suite.end_reply_with]
+        silencer = Silencer(ender and (ender, gains.mix("end", Voiced(ender, 65)).prompt))
+        conductor = Conductor(Tape(device, self.site.room.audio), self.calibration, gains, loaded, stage, silencer)
         takes, transcribed = [], []
 
         def transcribe(samples, _language):

@@ -5,7 +5,8 @@ import pytest
 from rigs import ASK, CLIPS, Rig, answer, chime, outcomes, says, silence, speech, steady_story, step, stops, story
 
 from prober.audio import sound
-from prober.audio.sound import RATE_HZ, Sound, read_mono
+from prober.audio.decoding import read_mono
+from prober.audio.sound import RATE_HZ, Sound
 from prober.stimulus import voices
 
 

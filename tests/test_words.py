@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from prober.cli import cli
-from prober.config.suite import Expect
+from prober.config.step import Expect
 from prober.judge.checks import judge_words
 from prober.judge.text import normalise
 
@@ -69,7 +69,7 @@ def test_any_text_can_be_normalised_and_extra_blanks_change_nothing(text, langua
         (["--step", "checklist/sum", "--text", "168"], 1, "fail"),
         (["--step", "stop", "--text", " "], 1, "fail"),
         (["--step", "tv-alone", "--text", ""], 0, "pass"),
-        (["--step", "recovery", "--text", "Daniel.", "--previous", "daniel"], 1, "fail"),
+        (["--step", "return", "--text", "David.", "--previous", "daniel"], 1, "fail"),
     ],
 )
 def test_the_judge_command(tmp_path, arguments, code, outcome):

@@ -1,5 +1,6 @@
 """Samples with their rate, and audio files."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -16,7 +17,7 @@ Array = NDArray[Any]
 
 DEVICE_RATE_HZ = 48_000
 RATE_HZ = 16_000  # of all analysis: the band of speech, and the rate of Silero and Whisper
-MAX_FILE_S = 1800.0  # files are held in memory, and this much takes 350 MB
+MAX_FILE_S = 1800.0  # of a file that is read with all its channels: the longest take
 
 
 @dataclass(frozen=True)
@@ -44,8 +45,22 @@ class Span:
     def shifted(self, by_s: float) -> "Span":
         return Span(self.start_s + by_s, self.end_s + by_s)
 
+    def overlaps(self, other: "Span") -> bool:
+        return self.end_s > other.start_s and self.start_s < other.end_s
+
     def indices(self, rate_hz: float = RATE_HZ) -> slice:
         return slice(max(round(self.start_s * rate_hz), 0), max(round(self.end_s * rate_hz), 0))
+
+
+def joined(spans: list[Span], gap_s: float) -> list[Span]:
+    """In order of time, with those less than `gap_s` apart made one."""
+    result: list[Span] = []
+    for span in sorted(spans, key=lambda span: span.start_s):
+        if result and span.start_s - result[-1].end_s < gap_s:
+            result[-1] = Span(result[-1].start_s, max(result[-1].end_s, span.end_s))
+        else:
+            result.append(span)
+    return result
 
 
 def resample(samples: Array, from_hz: float, to_hz: float) -> Array:
@@ -74,21 +89,16 @@ def read(path: Path) -> Sound:
         raise InputError(f"{path}: not readable as audio. Save it as WAV, FLAC, Ogg or MP3.") from None
 
 
-def read_mono(path: Path) -> Sound:
-    """A user's file, mixed to one channel and without DC offset. Refuses what cannot be played."""
-    sound = read(path)
-    if not np.isfinite(sound.samples).all():
-        raise InputError(f"{path}: holds NaN or infinite samples. Export it again.")
-    mono = sound.samples.mean(axis=1)
-    # Under three steps of 16-bit audio there is only dither.
-    if not len(mono) or np.ptp(mono) < 1e-4:
-        raise InputError(f"{path}: is silent. Record or export it again.")
-    return Sound(mono - mono.mean(), sound.rate_hz)
-
-
 def write(path: Path, sound: Sound) -> None:
     with replacing(path) as draft:
         try:
             soundfile.write(draft, np.clip(sound.samples, -1, 1), sound.rate_hz, subtype="PCM_24")
         except soundfile.SoundFileError as error:
             raise OSError(f"{path}: cannot be written ({error})") from None
+
+
+def write_blocks(path: Path, blocks: Iterable[Array]) -> None:
+    """One channel at the device's rate, as floats, in a WAV file of any size."""
+    with replacing(path) as draft, soundfile.SoundFile(draft, "w", DEVICE_RATE_HZ, 1, "FLOAT", format="RF64") as file:
+        for block in blocks:
+            file.write(block)

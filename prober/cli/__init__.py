@@ -11,7 +11,7 @@ from typing import Any
 import click
 
 from prober import __version__
-from prober.cli import files, measuring, proof, results, rig
+from prober.cli import files, fixtures, measuring, proof, results, rig
 from prober.errors import ProberError
 
 
@@ -60,6 +60,9 @@ def cli(context: click.Context, home: Path) -> None:
 for _command in (
     measuring.demo,
     measuring.run,
+    files.suites,
+    results.checklist,
+    fixtures.fixtures,
     results.baseline,
     results.analyze,
     rig.devices,

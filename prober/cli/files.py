@@ -53,4 +53,21 @@ def judge(root: Path, suite: str, name: str, text: str, previous: str | None, as
         click.echo(f"{verdict.outcome.upper()} {verdict.detail}".strip())
         for one in verdict.checks:
             click.echo(f"  {'ok    ' if one.passed else 'FAILED'} {one.detail}")
-    raise SystemExit(1 if verdict.outcome.failed else 0)
+    raise SystemExit(1 if verdict.outcome.failed else 0 if verdict.outcome == "pass" else 3)
+
+
+@click.command()
+@click.pass_obj
+def suites(root: Path) -> None:
+    """List the suites."""
+    from prober.config.home import Home, read_suite
+    from prober.report.terminal import Terminal
+
+    rows = []
+    for name, path in sorted(Home(root).files("cases").items()):
+        try:
+            suite = read_suite(path)
+            rows.append([name, suite.language, str(len(list(suite.steps()))), suite.description or ""])
+        except InputError as error:
+            rows.append([name, "", "", str(error)])
+    Terminal().table(["Suite", "Language", "Steps", "Covers"], rows)

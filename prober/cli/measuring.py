@@ -1,6 +1,7 @@
 """The commands that run a suite."""
 
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -14,25 +15,29 @@ def demo(root: Path) -> None:
     from prober.cli import setup
     from prober.config.home import Home
     from prober.config.room import Microphone, Room, Site
+    from prober.config.selection import Selection
+    from prober.config.subject import Profile
     from prober.report.terminal import Terminal
     from prober.results.baseline import promote
     from prober.results.store import Store
-    from prober.simulate.script import Manner
+    from prober.simulate.script import Defect
     from prober.simulate.world import SENSITIVITY_DBFS
 
-    home, suite = Home(root), "room-checklist-en"
+    home, suite, quick = Home(root), "room-checklist-en", Selection(quick=True)
     room = Room(character="reflective", microphone=Microphone(dbfs_at_94_db_spl=SENSITIVITY_DBFS))
     site, store = Site("reflective", room, 2.0, simulated=True), Store(home)
     with Terminal() as terminal:
         terminal.note("1. A simulated room, and a well-behaved assistant in it", "bold")
         store.calibration_file(site).unlink(missing_ok=True)
-        first = setup.session(home, site, suite, terminal).run()
+        first = setup.session(home, site, suite, terminal, quick, Profile()).run()
         if first.status != "complete":
             raise KeyboardInterrupt
         promote(store, first)
         terminal.note(f"\n2. Run {first.id} is now the baseline", "bold")
         terminal.note("\n3. The same assistant, 600 ms slower and deaf to Stop", "bold")
-        second = setup.session(home, site, suite, terminal, Manner(slower_s=0.6, obeys_stop=False)).run()
+        second = setup.session(
+            home, site, suite, terminal, quick, Profile(), frozenset({Defect.SLOW, Defect.IGNORES_STOP})
+        ).run()
         terminal.note("\n4. What its owner would get", "bold")
     terminal.result(second)
     if second.status != "complete" or second.verdict != "regressed":
@@ -45,22 +50,55 @@ def demo(root: Path) -> None:
 @options.suite
 @options.simulate
 @click.option("--deliver", is_flag=True, help="Send the roll-up over Telegram.")
+@options.selection
+@click.option("--dry-run", is_flag=True, help="Print the plan and its length. Plays nothing.")
+@click.option("--setting", "settings", multiple=True, metavar="KEY=VALUE", help="Declare a setting of the subject.")
+@click.option("--state", type=click.Choice(["warm", "cold"], case_sensitive=False), help="Declare its state.")
+@click.option("--defect", "defects", multiple=True, metavar="NAME", help="Give the simulated subject a defect.")
 @options.as_json
 @click.pass_obj
-def run(root: Path, room: str, distance_m: float, suite: str, simulate: bool, deliver: bool, as_json: bool) -> None:
+def run(
+    root: Path,
+    /,
+    room: str,
+    distance_m: float,
+    suite: str,
+    simulate: bool,
+    deliver: bool,
+    dry_run: bool,
+    settings: tuple[str, ...],
+    state: str | None,
+    defects: tuple[str, ...],
+    as_json: bool,
+    **chosen: Any,
+) -> None:
     """Play a suite at the subject, and measure and judge what it does."""
     from prober.cli import setup
     from prober.config.home import Home
+    from prober.config.selection import Selection
     from prober.report import telegram
+    from prober.report.plans import describe_plan
     from prober.report.rollup import rollup
     from prober.report.terminal import Terminal
     from prober.results.record import EXIT_CODES
+    from prober.simulate.script import Defect
 
+    if set(defects) - set(Defect) or (defects and not simulate):
+        raise click.UsageError(f"--defect goes with --simulate, and is one of: {', '.join(Defect)}.")
+    if chosen["duration_s"] and chosen["repeat"] > 1:
+        raise click.UsageError("Give --duration or --repeat, not both.")
     home = Home(root)
-    site, chats = home.site(room, distance_m, simulate), home.settings().telegram
+    site, chats, profile = home.site(room, distance_m, simulate), home.settings().telegram, home.settings().subject
+    declared = {"settings": profile.settings | options.pairs(settings), "state": state or profile.state}
     token = telegram.read_token(chats) if deliver else None
     with Terminal() as terminal:
-        record = setup.session(home, site, suite, terminal).run()
+        subject, flaws = profile.model_copy(update=declared), frozenset(map(Defect, defects))
+        session = setup.session(home, site, suite, terminal, Selection(**chosen), subject, flaws, dry_run)
+        record = None if dry_run else session.run()
+    if record is None:
+        lines = describe_plan(session.plan, session.warnings())
+        terminal.show([session.plan.model_dump_json(indent=1, ensure_ascii=True)] if as_json else lines, "")
+        return
     terminal.result(record, as_json)
     if token:
         problems = telegram.deliver(chats, token, rollup(record))

@@ -2,11 +2,12 @@
 
 import re
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any, TypeVar
 
 import click
 
-DEFAULT_SUITE = "room-checklist-en"
+DEFAULT_SUITE = "room-checklist"
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -33,7 +34,9 @@ def site(command: F) -> F:
     return room(distance(command))
 
 
-suite = click.option("--suite", default=DEFAULT_SUITE, show_default=True, metavar="NAME", help="A file of cases/.")
+suite = click.option(
+    "--suite", default=DEFAULT_SUITE, show_default=True, metavar="NAME", help="One of `prober suites`, or a file."
+)
 simulate = click.option("--simulate", is_flag=True, help="Use a simulated room and subject. Plays no sound.")
 as_json = click.option("--json", "as_json", is_flag=True, help="Print one JSON document and nothing else.")
 
@@ -49,3 +52,68 @@ class _Decibels(click.ParamType[float]):
 
 
 DECIBELS = _Decibels()
+
+
+def _duration(_context: click.Context, _parameter: click.Parameter, text: str | None) -> float | None:
+    from prober.config.values import parse_duration_s
+
+    try:
+        return None if text is None else parse_duration_s(text)
+    except ValueError as error:
+        raise click.BadParameter(str(error)) from None
+
+
+def _split(_context: click.Context, _parameter: click.Parameter, texts: tuple[str, ...]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(item.strip() for text in texts for item in text.split(",") if item.strip()))
+
+
+def _snrs(context: click.Context, parameter: click.Parameter, texts: tuple[str, ...]) -> tuple[float, ...]:
+    items = (item.lower().removesuffix("db").replace("−", "-") for item in _split(context, parameter, texts))
+    snrs_db = {float(click.IntRange(-20, 60)(item, parameter, context) or 0) for item in items}
+    if 0 < len(snrs_db) < 3:
+        raise click.BadParameter("give three SNRs or more, like 12,6,0,-6.")
+    return tuple(sorted(snrs_db, reverse=True))
+
+
+def pairs(texts: tuple[str, ...]) -> dict[str, str]:
+    found = {key.strip(): value.strip() for key, _, value in (text.partition("=") for text in texts)}
+    if not all([*found, *found.values()]):
+        raise click.UsageError("Write a setting as KEY=VALUE, like speech_pause_ms=700.")
+    return found
+
+
+def selection(command: F) -> F:
+    """Named as the fields of `Selection`."""
+    folder = click.Path(exists=True, file_okay=False, resolve_path=True, path_type=Path)
+    for option in reversed(
+        [
+            click.option("--only", multiple=True, callback=_split, metavar="NAME", help="A scenario, step or group."),
+            click.option("--repeat", type=click.IntRange(1), default=1, metavar="N", help="Play it all N times."),
+            click.option("--duration", "duration_s", callback=_duration, metavar="30min", help="Repeat for so long."),
+            click.option("--seed", type=click.IntRange(0), metavar="N", help="Another order and other backgrounds."),
+            click.option("--quick", is_flag=True, help="The suite's short form."),
+            click.option("--held-out", is_flag=True, help="The suite's other scripts."),
+            click.option(
+                "--sweep-snr",
+                "sweep_snr_db",
+                multiple=True,
+                callback=_snrs,
+                metavar="12,6,0,-6",
+                help="Find the SNR at which half the requests succeed.",
+            ),
+            click.option(
+                "--live",
+                multiple=True,
+                callback=_split,
+                metavar="NAME",
+                help="A person or a real television plays this.",
+            ),
+            click.option("--positives", type=folder, help="Your utterances of the wake phrase."),
+            click.option("--negatives", type=folder, help="Your audio that must not wake the subject."),
+            click.option(
+                "--stand-ins", is_flag=True, help="Synthesise clips that no pack holds, as a different corpus."
+            ),
+        ]
+    ):
+        command = option(command)
+    return command

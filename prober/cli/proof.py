@@ -101,10 +101,13 @@ def verify(
     """Measure this rig's own timing error, against `prober subject`."""
     from prober.cli import setup
     from prober.config.home import Home
+    from prober.config.subject import Profile
     from prober.report.terminal import Terminal
     from prober.results.plan import make_plan
     from prober.results.store import Store
+    from prober.run.hooks import Hooks
     from prober.run.session import NO_TRANSCRIPTION, Session
+    from prober.run.stage import RealStage
     from prober.simulate import reference
     from prober.stimulus import fixtures
     from prober.verify.errors import PROBER, against_table, summarise
@@ -123,9 +126,9 @@ def verify(
             site, suite = Home(root).site(str(room), distance_m), reference.suite(snr_db)
             loaded = fixtures.load(suite)
             plan = make_plan(reference.SUITE_NAME, suite, loaded, site)
-            run = Session(
-                Store(Home(root)), site, plan, loaded, setup.device_for(site), NO_TRANSCRIPTION, terminal
-            ).run()
+            hooks, device = Hooks(Profile(), root), setup.device_for(site)
+            store = Store(Home(root))
+            run = Session(store, site, plan, loaded, device, NO_TRANSCRIPTION, terminal, hooks, RealStage(hooks)).run()
             summaries += summarise(site.slug + ("" if snr_db is None else f", TV at {snr_db:g} dB"), against_table(run))
             if run.status != "complete":
                 break

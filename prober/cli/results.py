@@ -18,7 +18,6 @@ def baseline() -> None:
 def promote(root: Path, run: str) -> None:
     """Make RUN (default: the latest) the baseline of its suite, room and distance."""
     from prober.config.home import Home
-    from prober.config.values import distance_label
     from prober.results import baseline
     from prober.results.store import Store
 
@@ -26,8 +25,7 @@ def promote(root: Path, run: str) -> None:
     record = store.run(run)
     baseline.promote(store, record)
     which = "simulated baseline" if record.simulated else "baseline"
-    place = f"{record.suite} in {record.room} at {distance_label(record.distance_m)}"
-    click.echo(f"Run {record.id} ({record.verdict}) is now the {which} of {place}.")
+    click.echo(f"Run {record.id} ({record.verdict}) is now the {which} of {record.title}.")
 
 
 @click.command()
@@ -50,3 +48,28 @@ def analyze(root: Path, run: str, suite: str | None, as_json: bool) -> None:
         record = analysis.analyze(store, store.run(run), setup.transcription(home, terminal), terminal, current)
     terminal.result(record, as_json)
     raise SystemExit(EXIT_CODES[record.verdict])
+
+
+@click.command()
+@options.suite
+@click.pass_obj
+def checklist(root: Path, suite: str) -> None:
+    """Show which rooms and distances are done, and which are missing."""
+    from prober.config.home import Home
+    from prober.config.values import distance_label
+    from prober.report.terminal import Terminal
+    from prober.results.coverage import coverage
+    from prober.results.store import Store
+
+    home, terminal = Home(root), Terminal()
+    home.require()
+    cells = coverage(Store(home).runs(), home.suite(suite)[0], home.settings().checklist)
+    rows = [[cell.room, distance_label(cell.distance_m), cell.state, cell.run or ""] for cell in cells]
+    terminal.table(["Room", "Distance", "State", "Run"], rows)
+    missing = [cell for cell in cells if not cell.done]
+    lines = [f"{len(cells) - len(missing)} of {len(cells)} done."]
+    for cell in missing[:1]:
+        lines.append(
+            f"Next: prober run --room {cell.room} --distance {distance_label(cell.distance_m)} --suite {suite}"
+        )
+    terminal.show(lines)

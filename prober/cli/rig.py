@@ -123,7 +123,7 @@ def doctor(root: Path, room: str, distance_m: float, suite: str, simulate: bool)
     for findings in (
         examine(setup.device_for(site), site, calibration),
         preflight.check_models(home),
-        preflight.check_fixtures(home, suite),
+        preflight.check_fixtures(home, suite, simulate),
     ):
         try:
             for finding in findings:

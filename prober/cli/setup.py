@@ -1,26 +1,33 @@
 """Puts together what a command needs: the device, real or simulated, the transcriber, and the session."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 
 from prober.audio.duplex import Duplex
 from prober.config.home import Home
 from prober.config.room import Site
+from prober.config.selection import Selection
+from prober.config.subject import Profile
 from prober.judge import whisper
 from prober.report.terminal import Terminal
 from prober.results import provenance
 from prober.results.plan import make_plan
 from prober.results.store import Store
 from prober.run.devices import open_device
-from prober.run.session import Session, Transcription
-from prober.simulate.script import Manner, write_script
-from prober.simulate.world import simulated_device
-from prober.stimulus import fixtures
+from prober.run.hooks import Hooks
+from prober.run.preflight import prepare
+from prober.run.session import NO_TRANSCRIPTION, Session, Transcription
+from prober.run.stage import RealStage
+from prober.simulate.script import Defect
+from prober.simulate.stage import SimulatedStage
+from prober.simulate.world import empty_room
+from prober.stimulus import corpus, pins
 
 
 def device_for(site: Site) -> Callable[[], Duplex]:
     """Without a subject, if simulated."""
-    return simulated_device(site) if site.simulated else partial(open_device, site.room.audio)
+    return empty_room(site) if site.simulated else partial(open_device, site.room.audio)
 
 
 def transcription(home: Home, terminal: Terminal) -> Transcription:
@@ -30,16 +37,36 @@ def transcription(home: Home, terminal: Terminal) -> Transcription:
     return Transcription(partial(whisper.Whisper, folder), provenance.models(name, folder))
 
 
-def session(home: Home, site: Site, suite_name: str, terminal: Terminal, manner: Manner | None = None) -> Session:
-    """`manner` is how a simulated subject behaves."""
-    name, suite = home.suite(suite_name)
-    whisper.check_language(suite.language)
+def session(
+    home: Home,
+    site: Site,
+    suite_name: str,
+    terminal: Terminal,
+    selection: Selection | None = None,
+    profile: Profile | None = None,
+    defects: frozenset[Defect] = frozenset(),
+    dry: bool = False,
+) -> Session:
+    """`defects` are those of a simulated subject. A `dry` session stores nothing, and is only to be looked at."""
+    selection = (selection or Selection()).model_copy(update={"stand_ins": True} if site.simulated else {})
+    profile = profile or home.settings().subject
     terminal.doing("loading the clips")
-    loaded = fixtures.load(suite)
-    plan = make_plan(name, suite, loaded, site)
+    name, suite, loaded = prepare(home, suite_name, selection)
+    plan = make_plan(name, suite, loaded, site, selection)
+    doubtful = set(pins.read(home.root).doubtful)
+    if doubted := [clip for clip, entry in loaded.entries.items() if entry.identity in doubtful]:
+        warning = f"An audit could not understand these clips: {', '.join(doubted)}."
+        plan = plan.model_copy(update={"warnings": [*plan.warnings, warning]})
+    # A simulated run never reaches the real subject, and says nothing about it.
+    hooks = Hooks(Profile(wake_phrase=profile.wake_phrase) if site.simulated else profile, home.root)
+    device, stage = device_for(site), RealStage(hooks, terminal.tell, terminal.wait_for if terminal.attended else None)
+    made = Session(Store(home), site, plan, loaded, device, NO_TRANSCRIPTION, terminal, hooks, stage)
+    if dry:
+        return made
+    made.warnings()
+    pins.pin(home.root, corpus.spoken_hashes(loaded.entries))
     if site.simulated:
         terminal.note("SIMULATED: the room and the subject are not real, and no sound is played.", "yellow")
-        device = simulated_device(site, write_script(plan, loaded, manner or Manner()))
-    else:
-        device = device_for(site)
-    return Session(Store(home), site, plan, loaded, device, transcription(home, terminal), terminal)
+        simulated = SimulatedStage(site, plan, loaded, defects)
+        made = replace(made, open_device=simulated.open_device, stage=simulated)
+    return replace(made, transcription=transcription(home, terminal))

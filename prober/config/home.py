@@ -7,6 +7,7 @@ from prober.config import yaml_file
 from prober.config.room import Room, Site
 from prober.config.settings import Settings
 from prober.config.suite import Suite
+from prober.config.sutando import CaseFile
 from prober.errors import InputError
 
 _PACKAGE = Path(__file__).resolve().parents[1]
@@ -43,13 +44,21 @@ class Home:
 
     def suite(self, name: str) -> tuple[str, Suite]:
         path = self._find("cases", "suite", name)
-        return path.stem, yaml_file.load(path, Suite)
+        return path.stem, read_suite(path)
 
     def _find(self, folder: str, what: str, name: str) -> Path:
         files = self.files(folder)
+        if Path(name).suffix.lower() in SUFFIXES and Path(name).is_file():
+            return Path(name)
         if found := files.get(name) or next((path for path in files.values() if path.name == name), None):
             return found
         raise InputError(f"{self.root / folder}: there is no {what} '{name}'. {yaml_file.suggest(name, files)}")
+
+
+def read_suite(path: Path) -> Suite:
+    if "tests" in yaml_file.top_level_keys(path):
+        return yaml_file.load(path, CaseFile).as_suite()
+    return yaml_file.load(path, Suite)
 
 
 def _yaml_files(folder: Path, pattern: str) -> dict[str, Path]:

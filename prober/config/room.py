@@ -5,7 +5,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
-from prober.config.values import AnyCase, Metres, Number, Text, distance_label
+from prober.config.values import AnyCase, Command, Metres, Number, Text, distance_label
 from prober.config.yaml_file import ExistingFile, Model, PlacedError
 
 SOUND_M_PER_S = 343.0
@@ -18,9 +18,10 @@ Channel = Annotated[int, Field(ge=0, le=7)]  # takes are FLAC, which holds eight
 class Audio(Model):
     output: Text | None = None
     input: Text | None = None
-    command: Annotated[tuple[Text, ...], Field(min_length=1)] | None = None
+    command: Command | None = None
     talker_channel: Channel = 0
     background_channel: Channel = 0
+    speaker_channels: dict[str, Channel] = Field(default_factory=dict)
     microphone_channel: Channel = 0
     loopback_channel: Channel | None = None
     tap_channel: Channel | None = None
@@ -41,7 +42,7 @@ class Audio(Model):
     @property
     def loudspeakers(self) -> list[int]:
         """The output channels in use, the talker's first."""
-        return list(dict.fromkeys([self.talker_channel, self.background_channel]))
+        return list(dict.fromkeys([self.talker_channel, self.background_channel, *self.speaker_channels.values()]))
 
     @property
     def n_outputs(self) -> int:

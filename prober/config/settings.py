@@ -3,9 +3,11 @@
 import re
 from typing import Annotated, Any
 
-from pydantic import AfterValidator, model_validator
+from pydantic import AfterValidator, Field, model_validator
 
-from prober.config.values import OneOrMore, Text
+from prober.config.sounds import Names
+from prober.config.subject import Profile
+from prober.config.values import Metres, OneOrMore, Text
 from prober.config.yaml_file import ExistingFile, Model, PlacedError
 
 TOKEN_VARIABLE = "TELEGRAM_BOT_TOKEN"
@@ -23,7 +25,7 @@ class _WithoutSecrets(Model):
     @classmethod
     def _holds_no_secret(cls, data: Any) -> Any:
         for key, value in data.items() if isinstance(data, dict) else ():
-            if key != "telegram" and (key == "token" or _TOKEN.search(f"{key} {value}")):
+            if not isinstance(value, dict) and (key == "token" or _TOKEN.search(f"{key} {value}")):
                 remedy = f"Remove it, and set {TOKEN_VARIABLE} or name a 'token_file'."
                 raise PlacedError((key,), f"the token does not belong in this file. {remedy}")
         return data
@@ -35,6 +37,14 @@ class Telegram(_WithoutSecrets):
     token_file: ExistingFile | None = None
 
 
+class Checklist(Model):
+    rooms: Names = ("quiet", "reflective")
+    distances: Annotated[tuple[Metres, ...], OneOrMore] = (1.0, 2.0)
+
+
 class Settings(_WithoutSecrets):
     whisper_model: Text = "small"
+    voices: dict[str, Text] = Field(default_factory=dict)  # each name by which a suite's voice is replaced
     telegram: Telegram = Telegram()
+    subject: Profile = Profile()
+    checklist: Checklist = Checklist()

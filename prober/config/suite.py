@@ -1,52 +1,16 @@
-"""A suite file: clips, backgrounds, and scenarios of steps."""
+"""A suite file: what it plays, and its scenarios of steps."""
 
-from collections.abc import Iterator
-from enum import StrEnum
-from typing import Annotated, Self
+from collections.abc import Collection, Iterator
+from typing import Annotated, Literal, Self
 
 import regex
-from pydantic import AfterValidator, Field, StringConstraints, model_validator
+from pydantic import AfterValidator, Field, model_validator
 
-from prober.config.values import AnyCase, Number, OneOrMore, Text
-from prober.config.yaml_file import ExistingFile, Model, Place, PlacedError, suggest
+from prober.config.sounds import MAIN_SPEAKER, Background, Clip, Names, Speaker, pause_s
+from prober.config.step import Id, Step, Timing, step_key
+from prober.config.values import AnyCase, Duration, Number, Text, Words
+from prober.config.yaml_file import Model, Place, PlacedError, suggest
 from prober.errors import InputError
-
-Seconds = Annotated[Number, Field(gt=0, le=600)]
-
-
-class Kind(StrEnum):
-    REPLY = "reply"
-    NO_REPLY = "no_reply"
-    STOP = "stop"
-    NO_STOP = "no_stop"
-
-    @property
-    def wants_speech(self) -> bool:
-        return self is not Kind.NO_REPLY
-
-    @property
-    def has_cue(self) -> bool:
-        return self in (Kind.STOP, Kind.NO_STOP)
-
-
-def _identifier(text: str) -> str:
-    if "/" in text:
-        raise ValueError("may not hold '/', which separates scenario and step. Use '-' instead.")
-    return text
-
-
-def _pattern(text: str) -> str:
-    try:
-        regex.compile(text)
-    except regex.error as error:
-        raise ValueError(f"not a regular expression ({error}). Put \\ before a literal ( [ + * or ?.") from None
-    return text
-
-
-def _has_words(text: str) -> str:
-    if not any(character.isalnum() for character in text):
-        raise ValueError(f"{text!r} holds no word or number. Write it as it is spoken.")
-    return text
 
 
 def _language(text: str) -> str:
@@ -55,116 +19,49 @@ def _language(text: str) -> str:
     return str(match[1])
 
 
-Id = Annotated[str, StringConstraints(min_length=1, max_length=100), AfterValidator(_identifier)]
-Words = Annotated[str, AfterValidator(_has_words)]
-
-
-class Clip(Model):
-    file: ExistingFile | None = None
-    text: Words | None = None
-    voice: Text | None = None
-
-    @model_validator(mode="after")
-    def _has_one_source(self) -> Self:
-        if not (self.file or self.text):
-            raise PlacedError((), "a clip needs a 'file', or a 'text' to speak. Add one.")
-        if self.file and self.voice:
-            raise PlacedError(("voice",), "'voice' has no effect on a clip with a 'file'. Remove one.")
-        return self
-
-
-class Background(Model):
-    files: Annotated[tuple[ExistingFile, ...], OneOrMore] = ()
-    clips: Annotated[tuple[Text, ...], OneOrMore] = ()
-
-    @model_validator(mode="after")
-    def _has_a_source(self) -> Self:
-        if not (self.files or self.clips):
-            raise PlacedError((), "a background needs 'files' or 'clips'. Add one.")
-        return self
-
-
-class Expect(Model):
-    min_words: Annotated[int, Field(ge=1)] | None = None
-    contains: Annotated[tuple[Words, ...], OneOrMore] = ()
-    matches: Annotated[tuple[Annotated[Text, AfterValidator(_pattern)], ...], OneOrMore] = ()
-    differs_from_previous: bool = False
-
-
-class Timing(Model):
-    """The times that conduct and judge the steps of a suite."""
-
-    timeout_s: Seconds = 15
-    grace_s: Seconds = 3
-    quiet_s: Annotated[Number, Field(ge=1, le=60)] = 3
-    max_reply_s: Seconds = 180
-    cue_after_s: Seconds = 2
-    cue_overlap_ms: Annotated[Number, Field(ge=0)] = 200
-    stop_within_ms: Annotated[Number, Field(gt=0, le=60_000)] = 1500
-    speaks_on_from_s: Seconds = 1.5
-    speaks_on_until_s: Seconds = 4.5
-
-    @model_validator(mode="after")
-    def _window_is_open(self) -> Self:
-        if self.speaks_on_until_s <= self.speaks_on_from_s:
-            raise PlacedError((), "speaks_on_until_s must be later than speaks_on_from_s. Raise it.")
-        return self
-
-
-class Step(Model):
-    id: Id
-    kind: Annotated[Kind, AnyCase]
-    say: Text | None = None
-    cue: Text | None = None
-    background: Text | None = None
-    snr_db: Annotated[Number, Field(ge=-20, le=60)] | None = None
-    talker_db_spl: Annotated[Number, Field(ge=20)] | None = None
-    timeout_s: Seconds | None = None
-    expect: Expect | None = None
-    needs: Annotated[tuple[Text, ...], OneOrMore] = ()
-    required: bool = True
-    simulated_reply: Words | None = None
-
-    @model_validator(mode="after")
-    def _keys_fit_the_kind(self) -> Self:
-        if not self.say and not (self.kind is Kind.NO_REPLY and self.background):
-            raise PlacedError((), f"step '{self.id}' plays nothing. Add 'say' with the name of a clip.")
-        if self.kind.has_cue and not self.cue:
-            raise PlacedError((), f"a {self.kind} step needs a 'cue'. Add the clip that interrupts.")
-        if self.background and self.snr_db is None:
-            raise PlacedError(("background",), "a background needs a level. Add 'snr_db', such as 12.")
-        unused = {
-            "cue": not self.kind.has_cue and f"in a {self.kind} step",
-            "snr_db": not self.background and "without a 'background'",
-            "expect": self.kind is Kind.NO_REPLY and "in a no_reply step",
-            "simulated_reply": self.kind is Kind.NO_REPLY and "in a no_reply step",
-        }
-        for key, where in unused.items():
-            if where and getattr(self, key) is not None:
-                raise PlacedError((key,), f"'{key}' has no effect {where}. Remove it.")
-        return self
-
-
 class Scenario(Model):
     id: Id
+    reset: bool = True
+    settings: dict[str, Text] = Field(default_factory=dict)  # of the subject, that its steps assume
     steps: Annotated[tuple[Step, ...], Field(min_length=1)]
 
 
-def step_key(scenario: str, step: str) -> str:
-    """A step's name within its suite. `step` may be such a name already."""
-    return step if "/" in step else f"{scenario}/{step}"
+class Variant(Model):
+    """Another form of a suite. Its clips and steps replace those of the same name."""
+
+    clips: dict[str, Clip] = Field(default_factory=dict)
+    steps: tuple[Step, ...] = ()
+    skip: Names = ()
+
+
+class Enough(Model):
+    """The least corpus from which a rate means something."""
+
+    utterances: int = 0
+    speakers: int = 0
+    hours: Number = 0
 
 
 class Suite(Model):
+    description: Text | None = None
     language: Annotated[str, AnyCase, AfterValidator(_language)] = "de"
     seed: Annotated[int, Field(ge=0)] = 1
     timing: Timing = Timing()
+    duration: Duration | None = None
+    keep_audio: Annotated[Literal["all", "incidents"], AnyCase] = "all"
+    wake: bool = True
+    wake_phrase: Words = "Hey Robby"
+    end_reply_with: Text | None = None
+    enough: Enough = Enough()
+    speakers: dict[str, Speaker] = Field(default_factory=dict)
     clips: dict[str, Clip] = Field(default_factory=dict)
     backgrounds: dict[str, Background] = Field(default_factory=dict)
     scenarios: Annotated[tuple[Scenario, ...], Field(min_length=1)]
+    quick: Variant | None = None
+    held_out: Variant | None = None
 
     def steps(self) -> Iterator[tuple[str, Step]]:
-        """Each step with the id of its scenario, in playing order."""
+        """Each step with the id of its scenario, as written."""
         return ((scenario.id, step) for scenario in self.scenarios for step in scenario.steps)
 
     def step(self, name: str) -> Step:
@@ -177,26 +74,78 @@ class Suite(Model):
             raise InputError(f"The suite has no step '{name}'. {suggest(name, {s.id for s in by_key.values()})}")
         return by_key[found[0]]
 
+    def speaker_of(self, clip: str) -> Speaker:
+        return self.speakers.get(self.clips[clip].speaker, Speaker())
+
     @model_validator(mode="after")
-    def _names_resolve(self) -> Self:
+    def _sounds_resolve(self) -> Self:
+        single = {name for name, clip in self.clips.items() if not clip.is_set}
+        _require(self.end_reply_with, single, "clip", ("end_reply_with",))
+        for name, clip in self.clips.items():
+            self._check_clip(name, clip, single, ("clips", name))
         for name, background in self.backgrounds.items():
-            for clip in background.clips:
-                _require(clip, set(self.clips), "clip", ("backgrounds", name, "clips"))
-        clips, backgrounds, earlier = set(self.clips), set(self.backgrounds), set[str]()
+            for key in ("clips", "programme"):
+                for member in getattr(background, key):
+                    _require(member, single, "clip", ("backgrounds", name, key))
+        return self
+
+    def _check_clip(self, name: str, clip: Clip, single: set[str], here: Place) -> None:
+        if pause_s(name) is not None:
+            raise PlacedError(here, f"'{name}' would be read as a pause. Rename the clip.")
+        _require(clip.speaker, {MAIN_SPEAKER, *self.speakers}, "speaker", (*here, "speaker"))
+        for member in clip.each:
+            _require(member, single, "clip", (*here, "each"))
+
+    @model_validator(mode="after")
+    def _steps_resolve(self) -> Self:
+        earlier: set[str] = set()
         for n_scenario, scenario in enumerate(self.scenarios):
+            free: set[str] = set()
             for n_step, step in enumerate(scenario.steps):
-                here = ("scenarios", n_scenario, "steps", n_step)
-                _require(step.say, clips, "clip", (*here, "say"))
-                _require(step.cue, clips, "clip", (*here, "cue"))
-                _require(step.background, backgrounds, "background", (*here, "background"))
-                for need in step.needs:
-                    _require(step_key(scenario.id, need), earlier, "earlier step", (*here, "needs"))
-                if step_key(scenario.id, step.id) in earlier:
+                here, key = ("scenarios", n_scenario, "steps", n_step), step_key(scenario.id, step.id)
+                self._check_step(step, here)
+                free = free if step.any_order else set()
+                for need in (step_key(scenario.id, need) for need in step.needs):
+                    _require(need, earlier, "earlier step", (*here, "needs"))
+                    if need in free:
+                        raise PlacedError((*here, "needs"), f"'{need}' may come later. Remove 'any_order' from one.")
+                if key in earlier:
                     raise PlacedError((*here, "id"), f"step id '{step.id}' is used twice. Rename one.")
-                earlier.add(step_key(scenario.id, step.id))
+                earlier.add(key)
+                free |= {key} if step.any_order else set()
+        return self
+
+    def _check_step(self, step: Step, here: Place) -> None:
+        for name in step.said:
+            _require(name, self.clips, "clip", (*here, "say"))
+        _require(step.cue, self.clips, "clip", (*here, "cue"))
+        _require(step.background, self.backgrounds, "background", (*here, "background"))
+        if step.background:
+            live, has_level = (
+                self.backgrounds[step.background].live,
+                (step.snr_db, step.background_db_spl) != (None,) * 2,
+            )
+            if not (live or has_level):
+                raise PlacedError((*here, "background"), "a background needs a level. Add 'snr_db', such as 12.")
+            if live and (has_level or step.whole_background):
+                raise PlacedError((*here, "background"), "a live background has no level or length to set. Remove it.")
+
+    @model_validator(mode="after")
+    def _variants_resolve(self) -> Self:
+        ids = {step.id for _, step in self.steps()}
+        single = {name for name, clip in self.clips.items() if not clip.is_set}
+        for key, variant in (("quick", self.quick), ("held_out", self.held_out)):
+            for name in variant.skip if variant else ():
+                _require(name, ids, "step", (key, "skip"))
+            for name, clip in variant.clips.items() if variant else ():
+                _require(name, single, "clip", (key, "clips", name))
+                self._check_clip(name, clip, set(), (key, "clips", name))
+            for index, step in enumerate(variant.steps if variant else ()):
+                _require(step.id, ids, "step", (key, "steps", index, "id"))
+                self._check_step(step, (key, "steps", index))
         return self
 
 
-def _require(name: str | None, known: set[str], what: str, place: Place) -> None:
+def _require(name: str | None, known: Collection[str], what: str, place: Place) -> None:
     if name is not None and name not in known:
         raise PlacedError(place, f"there is no {what} '{name}'. {suggest(name, known)}")

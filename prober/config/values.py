@@ -3,9 +3,10 @@
 import re
 from typing import Annotated, Any
 
-from pydantic import BeforeValidator, StringConstraints
+from pydantic import AfterValidator, BeforeValidator, Field, StringConstraints
 
 _METRES_PER = {"m": 1.0, "cm": 0.01, "mm": 0.001, "ft": 0.3048, "in": 0.0254}
+_SECONDS_PER = {"d": 86_400, "h": 3600, "m": 60, "s": 1}
 MIN_DISTANCE_M = 0.01
 MAX_DISTANCE_M = 30.0  # beyond any room: most likely centimetres typed without their unit
 
@@ -22,6 +23,42 @@ def parse_distance_m(text: object) -> float:
 
 def distance_label(distance_m: float) -> str:
     return f"{distance_m:g}m"
+
+
+def parse_duration_s(text: object) -> float:
+    """From a text such as 90s, 30m, 30min, 5h or 1h30m. A number is taken for seconds."""
+    if isinstance(text, int | float):
+        return text
+    part = r"(\d{1,6}(?:[.,]\d+)?)\s*([dhms])(?:ays?|ours?|in(?:utes?)?|ec(?:onds?)?)?\s*"
+    typed = str(text).strip().lower()
+    parts = re.findall(part, typed) if re.fullmatch(f"(?:{part})+", typed) else []
+    if not (seconds := sum(float(number.replace(",", ".")) * _SECONDS_PER[unit] for number, unit in parts)):
+        raise ValueError(f"{text!r} is not a length of time. Write it like 90s, 30min or 5h.")
+    return float(seconds)
+
+
+def duration_label(duration_s: float) -> str:
+    if duration_s < 100:
+        return f"{duration_s:.0f} s"
+    return f"{duration_s / 60:.0f} min" if duration_s < 6000 else f"{duration_s / 3600:.1f} h"
+
+
+def http_url(url: str) -> str:
+    if not re.fullmatch(r"https?://[^/\s]+\S*", url):
+        raise ValueError("must be an address that begins with http:// or https://.")
+    return url
+
+
+def _has_words(text: str) -> str:
+    if not any(character.isalnum() for character in text):
+        raise ValueError(f"{text!r} holds no word or number. Write it as it is spoken.")
+    return text
+
+
+def _command(value: Any) -> Any:
+    if not isinstance(value, list | tuple) or not all(isinstance(word, str) and word for word in value):
+        raise ValueError("write it as a list, like [program, argument].")  # and not what was found: it may be secret
+    return value
 
 
 def _number(value: Any) -> Any:
@@ -44,3 +81,6 @@ OneOrMore = BeforeValidator(_listed)
 Number = Annotated[float, BeforeValidator(_number)]
 Metres = Annotated[float, BeforeValidator(parse_distance_m)]
 Text = Annotated[str, StringConstraints(min_length=1)]
+Words = Annotated[str, AfterValidator(_has_words)]
+Duration = Annotated[float, BeforeValidator(parse_duration_s)]
+Command = Annotated[tuple[str, ...], Field(min_length=1), BeforeValidator(_command)]

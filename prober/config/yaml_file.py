@@ -1,14 +1,17 @@
 """Reads a YAML file into a model, and says on which line it is wrong.
 
 Every scalar is read as text and the model decides its type, so `no`, `22:00` and `007` stay as typed.
+An item of a list with `for_each: {name: [values]}` is repeated, with each value in place of `$name`.
 """
 
 import codecs
 import difflib
+import itertools
 import os
+import re
 import typing
 import unicodedata
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Iterator
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
@@ -24,6 +27,7 @@ MAX_DEPTH = 20
 
 # libyaml also takes a question mark in {text: How late is it?}, which the pure parser refuses.
 _LOADER = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
+_FOR_EACH = "for_each"
 
 Place = tuple[str | int, ...]
 
@@ -53,16 +57,23 @@ def suggest(name: str, known: Iterable[str]) -> str:
     return f"Choose from: {', '.join(names[:20])}{more}." if names else "None is defined."
 
 
-def _existing_file(path: Path, info: ValidationInfo) -> Path:
+def _existing(what: str, is_one: Callable[[Path], bool], path: Path, info: ValidationInfo) -> Path:
     whole = Path((info.context or {}).get("folder", ""), os.path.expanduser(path))  # noqa: PTH111 (Path's raises for ~name)
     # macOS stores accents decomposed, and such names survive a copy to Linux.
-    for form in (whole, whole.with_name(unicodedata.normalize("NFD", whole.name))):
-        if form.is_file():
+    for form in (
+        whole,
+        Path(unicodedata.normalize("NFD", str(whole))),
+        whole.parent / unicodedata.normalize("NFD", whole.name),
+    ):
+        if is_one(form):
             return form.absolute()
-    raise ValueError(f"there is no file {whole}. Paths are absolute, or relative to this file.")
+    beside = [one.name for one in whole.parent.glob("*") if is_one(one)]
+    close = "".join(f" Did you mean '{name}'?" for name in difflib.get_close_matches(whole.name, beside, n=1))
+    raise ValueError(f"there is no {what} {whole}.{close or ' Paths are absolute, or relative to this file.'}")
 
 
-ExistingFile = Annotated[Path, AfterValidator(_existing_file)]
+ExistingFile = Annotated[Path, AfterValidator(lambda path, info: _existing("file", Path.is_file, path, info))]
+ExistingFolder = Annotated[Path, AfterValidator(lambda path, info: _existing("folder", Path.is_dir, path, info))]
 
 
 def read_text(path: Path) -> str:
@@ -101,7 +112,7 @@ class _Document:
             raise self.error(line, f"not valid YAML ({error.problem}). {remedy}") from None
         except yaml.YAMLError:
             raise InputError(f"{self.path}: not readable as YAML. Save it as plain UTF-8 text.") from None
-        return (root and self._value(root, ())) or {}
+        return (root and self._value(root, (), {})) or {}
 
     def _check_depth(self, text: str) -> None:
         """Before composing, which recurses in C."""
@@ -119,19 +130,36 @@ class _Document:
     def line_of(self, place: Place) -> int:
         return next(self.lines[place[:n]] for n in range(len(place), -1, -1) if place[:n] in self.lines)
 
-    def _value(self, node: yaml.Node, place: Place) -> Any:
+    def _value(self, node: yaml.Node, place: Place, names: dict[str, str]) -> Any:
         line = self.lines.setdefault(place, node.start_mark.line + 1)
         self.n_values += 1
         if self.n_values > MAX_VALUES or len(place) > MAX_DEPTH:
             raise self.error(line, "too large or too deeply nested. Use fewer aliases, or split the file.")
         if isinstance(node, yaml.SequenceNode):
-            return [self._value(item, (*place, index)) for index, item in enumerate(node.value)]
+            items = ((item, names | own) for item in node.value for own in self._repeats(item, place, names))
+            return [self._value(item, (*place, index), own) for index, (item, own) in enumerate(items)]
         if isinstance(node, yaml.MappingNode):
-            return self._mapping(node, place)
+            return self._mapping(node, place, names)
         unquoted = isinstance(node, yaml.ScalarNode) and not node.style
-        return None if unquoted and node.value in ("", "~", "null") else node.value
+        text = node.value
+        for name in sorted(names, key=len, reverse=True):
+            text = names[name].join(text.split(f"${name}"))
+        if len(text) > MAX_BYTES:
+            raise self.error(line, "too large. Use fewer names in 'for_each'.")
+        return None if unquoted and text in ("", "~", "null") else text
 
-    def _mapping(self, node: yaml.MappingNode, place: Place) -> dict[str, Any]:
+    def _repeats(self, item: yaml.Node, place: Place, names: dict[str, str]) -> Iterator[dict[str, str]]:
+        """The values of each repetition of a list's item."""
+        found = [value for key, value in item.value if key.value == _FOR_EACH] if item.id == "mapping" else []  # type: ignore[attr-defined]
+        lists = self._value(found[0], (*place, _FOR_EACH), names) if found else {}
+        if not isinstance(lists, dict) or not all(
+            re.fullmatch(r"\w+", name) and isinstance(values, list) and {type(one) for one in values} == {str}
+            for name, values in lists.items()
+        ):
+            raise self.error(found[0].start_mark.line + 1, "write it like `for_each: {snr: [20, 12]}`, and use $snr.")
+        return (dict(zip(lists, values, strict=True)) for values in itertools.product(*lists.values()))
+
+    def _mapping(self, node: yaml.MappingNode, place: Place, names: dict[str, str]) -> dict[str, Any]:
         own: dict[str, Any] = {}
         for key, value in node.value:
             line = key.start_mark.line + 1
@@ -140,7 +168,9 @@ class _Document:
             if key.value in own:
                 raise self.error(line, f"'{key.value}' is given twice. Remove one.")
             self.lines[(*place, key.value)] = line
-            own[key.value] = self._value(value, (*place, key.value))
+            own[key.value] = self._value(value, (*place, key.value), names)
+        if place and isinstance(place[-1], int):
+            own.pop(_FOR_EACH, None)
         merged = own.pop("<<") if isinstance(own.get("<<"), dict) else {}
         # A section with nothing but comments in it keeps its defaults.
         return {key: value for key, value in (merged | own).items() if value is not None or key not in self._sections}
@@ -174,8 +204,6 @@ def _explain(model: type[Model], problem: Any) -> tuple[Place, str]:
         return place, f"{key}: write this as `key: value` pairs."
     if problem["type"] == "too_short":
         return place, f"{key}: is empty. Add at least one entry."
-    if key == "command":  # which may hold a password
-        return place, "command: write it as a list, like [program, argument]."
     given = problem["input"]
     found = "it is empty" if given is None else f"found {str(given)[:60]!r}"
     return place, f"{key}: {problem['msg'].removeprefix('Input ').replace('tuple', 'list')}; {found}."

@@ -3,8 +3,8 @@
 import itertools
 from dataclasses import dataclass, replace
 
-from prober.audio.sound import Span
-from prober.config.suite import Kind, Timing
+from prober.audio.sound import Span, joined
+from prober.config.step import Kind, Step, Timing, Turn
 from prober.measure.observation import Observation, Reply
 from prober.outcomes import Outcome, Reason
 
@@ -21,6 +21,7 @@ class Judgement:
     detail: str = ""
     reply: Reply | None = None  # the one that belongs to the step
     late: Reply | None = None
+    n_unwanted: int = 0
     cancelled: bool = False  # the reply's end is a reaction to the cue, or a bound on one
 
 
@@ -30,7 +31,7 @@ def _not_passed(outcome: Outcome, reason: Reason, detail: str) -> Judgement:
 
 def _doubted(judgement: Judgement, seen: Observation, window: Span) -> Judgement:
     """A judgement that rests on the subject's silence in `window` holds only if that is certain."""
-    if any(span.end_s > window.start_s and span.start_s < window.end_s for span in seen.unattributed):
+    if any(span.overlaps(window) for span in seen.unattributed):
         detail = "Speech in the room could not be told from the subject's. Listen to the take."
         return _not_passed(Outcome.UNCERTAIN, Reason.VOICE_UNCLEAR, detail)
     return judgement
@@ -66,7 +67,7 @@ def _stop(seen: Observation, reply: Reply, cue: Span, timing: Timing) -> Judgeme
 
 def _no_stop(seen: Observation, reply: Reply, cue: Span, timing: Timing) -> Judgement:
     window = Span(timing.speaks_on_from_s, timing.speaks_on_until_s).shifted(cue.end_s)
-    if any(part.end_s > window.start_s and part.start_s < window.end_s for part in reply.parts):
+    if any(part.overlaps(window) for part in reply.parts):
         return Judgement(Outcome.PASS)
     if reply.end.faded:
         detail = "The reply ended soon after the cue, but no cut was heard. Ask for a longer reply."
@@ -87,27 +88,71 @@ def _cued(kind: Kind, seen: Observation, reply: Reply, timing: Timing) -> Judgem
     return (_stop if kind is Kind.STOP else _no_stop)(seen, reply, cue, timing)
 
 
-def judge_behaviour(kind: Kind, seen: Observation, timeout_s: float, timing: Timing) -> Judgement:
+def _turn(turn: Turn | None, seen: Observation, reply: Reply) -> Judgement:
+    """Replies may follow each other too closely to be counted, so only speech during the prompt shows a second turn."""
+    early_s = seen.prompt.end_s - reply.onset.time_s
+    during = early_s > reply.onset.bound_s + seen.common_bound_s
+    if turn is Turn.WHOLE and during:
+        detail = (
+            f"The subject took the pause for the end of the turn, and spoke {early_s:.1f} s before the prompt ended."
+        )
+        return _not_passed(Outcome.FAIL, Reason.TURN_SPLIT, detail)
+    if turn is Turn.SPLIT and not during:
+        detail = "The subject did not speak during the prompt, so one turn cannot be told from two."
+        return _not_passed(Outcome.UNCERTAIN, Reason.TURN_UNCLEAR, detail)
+    if turn is Turn.INTERJECTED and not during:
+        return _not_passed(Outcome.FAIL, Reason.NO_INTERJECTION, "The subject waited for the end of the prompt.")
+    return Judgement(Outcome.PASS)
+
+
+def _chimes(step: Step, seen: Observation, window: Span, tonal: bool = True) -> list[Span]:
+    sounds = (sound.span for sound in seen.loud_sounds if step.chime_counts and sound.tonal == tonal)
+    return [span for span in sounds if window.start_s + FASTEST_REACTION_S <= span.start_s <= window.end_s]
+
+
+def _unwanted(step: Step, seen: Observation, window: Span, timing: Timing) -> Judgement:
+    replies = [reply.span for reply in seen.replies if reply.onset.time_s <= window.end_s]
+    count = len(joined([*replies, *_chimes(step, seen, window)], timing.quiet_s))
+    detail = f"The subject {'spoke' if replies else 'chimed'}{f' {count} times' * (count > 1)}, and should not have."
+    return Judgement(Outcome.FAIL, Reason.UNWANTED_REPLY, detail, n_unwanted=count)
+
+
+def _without_speech(step: Step, seen: Observation, window: Span, timing: Timing) -> Judgement:
+    if _chimes(step, seen, window):
+        return (
+            Judgement(Outcome.PASS, detail="A chime.")
+            if step.kind.wants_speech
+            else _unwanted(step, seen, window, timing)
+        )
+    if _chimes(step, seen, window, tonal=False):
+        detail = "A loud sound came that was neither speech nor a tone. Listen whether it was the subject's."
+        return _not_passed(Outcome.UNCERTAIN, Reason.VOICE_UNCLEAR, detail)
+    note = f"A reply came late, after {seen.replies[0].onset.time_s - seen.prompt.end_s:.1f} s." if seen.replies else ""
+    judgement = Judgement(Outcome.PASS, detail=note)
+    if step.kind.wants_speech:
+        reason = Reason.LATE_REPLY if seen.replies else Reason.NO_REPLY
+        judgement = _not_passed(Outcome.FAIL, reason, f"No reply within {timing.timeout_s:g} s. {note}".strip())
+    return _doubted(judgement, seen, window)
+
+
+def judge_behaviour(step: Step, seen: Observation, timing: Timing) -> Judgement:
     prompt, reply = seen.prompt, next(iter(seen.replies), None)
-    window = Span(prompt.start_s, prompt.end_s + timeout_s)
+    window = Span(prompt.start_s, prompt.end_s + timing.timeout_s)
+    if not seen.prompt_found:
+        detail = "The person's words were not found, or the subject spoke into them. Listen to the take."
+        return _not_passed(Outcome.UNCERTAIN, Reason.PROMPT_UNCLEAR, detail)
     if reply and reply.onset.time_s < prompt.start_s + FASTEST_REACTION_S:
         detail = "The subject was already speaking when the prompt began."
         return _not_passed(Outcome.BLOCKED, Reason.SUBJECT_BUSY, detail)
     if reply is None or reply.onset.time_s > window.end_s:
-        note = f"A reply came late, after {reply.onset.time_s - prompt.end_s:.1f} s." if reply else ""
-        if kind is Kind.NO_REPLY:
-            judgement = Judgement(Outcome.PASS, detail=note)
-        else:
-            reason = Reason.LATE_REPLY if reply else Reason.NO_REPLY
-            judgement = _not_passed(Outcome.FAIL, reason, f"No reply within {timeout_s:g} s. {note}".strip())
-        return replace(_doubted(judgement, seen, window), late=reply)
+        return replace(_without_speech(step, seen, window, timing), late=reply)
 
-    if kind is Kind.NO_REPLY:
-        judgement = _not_passed(Outcome.FAIL, Reason.UNWANTED_REPLY, "The subject spoke, and should not have.")
-    elif kind is Kind.REPLY:
-        judgement = Judgement(Outcome.PASS)
+    if step.kind is Kind.NO_REPLY:
+        judgement = _unwanted(step, seen, window, timing)
+    elif step.kind is Kind.REPLY:
+        judgement = _turn(step.turn, seen, reply)
     else:
-        judgement = _cued(kind, seen, reply, timing)
+        judgement = _cued(step.kind, seen, reply, timing)
     # Unclear speech before the reply may have been its true beginning.
     judgement = _doubted(judgement, seen, Span(prompt.start_s, reply.onset.time_s + 0.1))
     return replace(judgement, reply=None if judgement.reason is Reason.VOICE_UNCLEAR else reply)

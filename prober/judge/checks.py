@@ -5,11 +5,11 @@ from dataclasses import dataclass, field
 
 import regex
 
-from prober.config.suite import Expect, Step
+from prober.config.step import Expect, Step
 from prober.errors import InputError
 from prober.judge.text import normalise, words
 from prober.outcomes import Outcome, Reason
-from prober.results.record import Check
+from prober.results.step_result import Check
 
 PATTERN_DEADLINE_S = 2.0  # a sane pattern takes microseconds
 
@@ -61,6 +61,9 @@ def judge_words(expect: Expect | None, transcript: str, previous: str | None, la
     checks = _checks(expect, transcript, previous, language) if expect else []
     if faults := [check.detail for check in checks if not check.passed]:
         return WordVerdict(Outcome.FAIL, Reason.WRONG_WORDS, f"The reply {' and '.join(faults)}.", checks)
+    if expect and expect.rubric:
+        detail = "A listener has to hold the reply against its rubric."
+        return WordVerdict(Outcome.UNCERTAIN, Reason.RUBRIC_UNJUDGED, detail, checks)
     return WordVerdict(Outcome.PASS, checks=checks)
 
 

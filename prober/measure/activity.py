@@ -13,6 +13,7 @@ from prober.measure.spectra import SPEECH, power, smooth_power
 
 VOICE_BAND = SPEECH.band(150, 7000)
 BYSTANDER_MARGIN = 4.0  # in power: a bystander may bring this much more to a bin than in the rest of a take
+USUAL_LEAK = 0.01  # until a loud sound of ours shows better
 _QUIETEST_DBFS = -100.0  # stands in for the floor of a line that has none
 _MASK_MARGIN = 2.5  # a bin is kept in the measure that it exceeds this multiple of the expected noise
 _MASK_FLOOR = 0.05
@@ -79,6 +80,8 @@ def learn_backdrop(separation: Separation, span: Span, bystander_dbfs: float | N
     frames = span.indices(SPEECH.per_s)
     powers = power(SPEECH.forward(separation.rest))
     own, floor = _own_powers(separation.own)[frames], floor_spectrum(powers)
+    if own.sum(axis=1).max(initial=0) < floor.sum():  # nothing to learn from
+        return Backdrop(USUAL_LEAK, bystander_dbfs=bystander_dbfs)
     rest = smooth_power(powers, 5, 5)[frames]
     leak = np.zeros(len(floor))
     for low, high in zip(edges := [0, 10, 20, 40, 80, 160], [*edges[1:], len(floor)], strict=True):

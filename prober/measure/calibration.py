@@ -7,7 +7,7 @@ from typing import Literal
 
 import numpy as np
 
-from prober.audio.sound import Array
+from prober.audio.sound import RATE_HZ, Array
 from prober.config.room import SOUND_M_PER_S, Site
 from prober.files import Stored
 from prober.measure import response as responses
@@ -50,6 +50,7 @@ class Wiring(Stored):
 
     talker: int
     background: int
+    others: tuple[int, ...] = ()  # loudspeakers of single speakers
     microphone: int
     loopback: int | None = None  # a cable from the talker's output
     tap: int | None = None  # a cable from the subject's output
@@ -64,6 +65,7 @@ class Wiring(Stored):
         return cls(
             talker=audio.talker_channel,
             background=audio.background_channel,
+            others=tuple(sorted(set(audio.loudspeakers) - {audio.talker_channel, audio.background_channel})),
             microphone=audio.microphone_channel,
             loopback=audio.loopback_channel,
             tap=audio.tap_channel,
@@ -120,6 +122,11 @@ class Calibration(Conditions):
     def response_at_subject(self, channel: int) -> Array:
         geometry = self.geometry
         return responses.moved(self.responses[channel], geometry.loudspeaker_to_microphone_m, geometry.distance_m)
+
+    def later_s(self, channel: int) -> float:
+        """How much later than the talker's a loudspeaker's sound reaches the microphone."""
+        first, own = (responses.arrival(self.responses[one]) for one in (self.wiring.talker, channel))
+        return (own - first) / RATE_HZ
 
     def conditions(self) -> Conditions:
         return Conditions(**{name: getattr(self, name) for name in Conditions.model_fields})

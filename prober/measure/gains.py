@@ -6,7 +6,8 @@ import numpy as np
 from scipy import fft
 
 from prober.audio import levels
-from prober.audio.sound import DEVICE_RATE_HZ, RATE_HZ, Array, Sound, resample
+from prober.audio.reel import Track
+from prober.audio.sound import DEVICE_RATE_HZ, RATE_HZ, Array, resample
 from prober.config.microphone_file import read_response
 from prober.config.room import Room
 from prober.errors import InputError, RigError
@@ -54,6 +55,25 @@ def check_ceiling(room: Room, what: str, db_spl: float) -> None:
 
 
 @dataclass(frozen=True)
+class Voiced:
+    """A clip, and its level at the subject."""
+
+    clip: Fixture
+    db_spl: float
+    channel: int | None = None  # else the talker's
+
+
+@dataclass(frozen=True)
+class Bed:
+    """A background, and its level at the subject: during the prompt's support, or else on the whole."""
+
+    loop: Track
+    offset: int
+    db_spl: float
+    under_prompt: bool = True
+
+
+@dataclass(frozen=True)
 class Mix:
     """The gains of one step."""
 
@@ -70,7 +90,7 @@ class Gains:
             channel: _corrected(calibration.response_at_subject(channel), room) for channel in calibration.responses
         }
         self._talker, self._background = calibration.wiring.talker, calibration.wiring.background
-        self._loudest_second_dbfs: dict[int, float] = {}
+        self._scanned: dict[Track, tuple[float, float, float]] = {}
 
     @property
     def basis(self) -> LevelBasis:
@@ -120,60 +140,65 @@ class Gains:
     def loudest_marker_gain(self) -> float:
         return levels.amplitude_of(min(self.talker_noise_dbfs() - 6, UNCALIBRATED_DBFS))
 
-    def _speech(self, clip: Fixture, db_spl: float) -> tuple[float, float, Array]:
+    def _speech(self, voiced: Voiced) -> tuple[float, float, Array]:
         """A clip's gain, the level in dBFS at which it then arrives, and its support."""
-        dry = clip.sound.at(RATE_HZ)
+        sound = voiced.clip.sound
+        dry = sound.at(RATE_HZ)
         support = levels.support(dry)
-        arriving_dbfs = levels.rms_dbfs(self._arriving(clip.sound.samples, self._talker)[support])
+        channel = self._talker if voiced.channel is None else voiced.channel
+        arriving_dbfs = levels.rms_dbfs(self._arriving(sound.samples, channel)[support])
         if self._offset_db is None:
-            wide_dbfs = levels.rms_dbfs(clip.sound.samples) - levels.rms_dbfs(dry) + levels.rms_dbfs(dry[support])
-            gain_db = UNCALIBRATED_DBFS + db_spl - self._room.talker_db_spl - wide_dbfs
+            # The talker's volume was set by ear, and other loudspeakers are matched to it.
+            by_talker_dbfs = levels.rms_dbfs(self._arriving(sound.samples, self._talker)[support])
+            wide_dbfs = levels.rms_dbfs(sound.samples) - levels.rms_dbfs(dry) + levels.rms_dbfs(dry[support])
+            gain_db = UNCALIBRATED_DBFS + voiced.db_spl - self._room.talker_db_spl - wide_dbfs
+            gain_db += by_talker_dbfs - arriving_dbfs
         else:
-            gain_db = db_spl - self._offset_db - arriving_dbfs
+            gain_db = voiced.db_spl - self._offset_db - arriving_dbfs
         return levels.amplitude_of(gain_db), arriving_dbfs + gain_db, support
 
-    def mix(
-        self,
-        what: str,
-        db_spl: float,
-        prompt: Fixture | None,
-        cue: Fixture | None = None,
-        background: tuple[Sound, int, float] | None = None,
-    ) -> Mix:
-        """`background` is a loop, the frame at which it starts, and the SNR. `what` names the step."""
-        check_ceiling(self._room, what, db_spl)
-        if prompt:
-            prompt_gain, talker_dbfs, support = self._speech(prompt, db_spl)
-        else:
-            prompt_gain, support = 0.0, np.ones(5 * RATE_HZ, bool)
-            noise_dbfs = self.talker_noise_dbfs() + db_spl - self._room.talker_db_spl
-            talker_dbfs = noise_dbfs + self._noise_path_db(noise.period())
-        cue_gain = self._speech(cue, db_spl)[0] if cue else 0.0
-        peaks = {self._talker: 0.0, self._background: 0.0}
-        for clip, gain in ((prompt, prompt_gain), (cue, cue_gain)):
-            if clip:
-                peaks[self._talker] = max(peaks[self._talker], gain * float(np.abs(clip.sound.samples).max()))
-        background_gain = 0.0
-        if background:
-            loop, offset, snr_db = background
-            gain_db = talker_dbfs - snr_db - self._under_prompt_dbfs(loop, offset, support)
-            loudest_db = self._loudest_second(loop) + gain_db - talker_dbfs
-            check_ceiling(self._room, what, db_spl + levels.power_db(1 + levels.power_of(loudest_db)))
-            background_gain = levels.amplitude_of(gain_db)
-            peaks[self._background] += background_gain * float(np.abs(loop.samples).max())
+    def mix(self, what: str, prompt: Voiced | None, cue: Voiced | None = None, bed: Bed | None = None) -> Mix:
+        """`what` names the step."""
+        peaks, gains, under = dict.fromkeys(self._paths, 0.0), [], None
+        voices_db_spl = [voiced.db_spl for voiced in (prompt, cue) if voiced]
+        check_ceiling(self._room, what, max(voices_db_spl, default=0))
+        for voiced in (prompt, cue):
+            gains.append(0.0)
+            if voiced:
+                gains[-1], arriving_dbfs, support = self._speech(voiced)
+                channel = self._talker if voiced.channel is None else voiced.channel
+                peaks[channel] = max(peaks[channel], gains[-1] * float(np.abs(voiced.clip.sound.samples).max()))
+                under = (arriving_dbfs - voiced.db_spl, support) if voiced is prompt else under
+        gains.append(0.0)
+        if bed:
+            mean_dbfs, loudest_dbfs, peak = self._scan(bed.loop)
+            to_dbfs = self.talker_noise_dbfs() + self._noise_path_db(noise.period()) - self._room.talker_db_spl
+            if under and bed.under_prompt:
+                to_dbfs, mean_dbfs = under[0], self._under_prompt_dbfs(bed, under[1])
+            together = levels.power_of(bed.db_spl + loudest_dbfs - mean_dbfs) + levels.power_of(
+                max(voices_db_spl, default=0)
+            )
+            check_ceiling(self._room, what, levels.power_db(together))
+            gains[-1] = levels.amplitude_of(bed.db_spl + to_dbfs - mean_dbfs)
+            peaks[self._background] += gains[-1] * peak
         if (over_db := levels.amplitude_db(max(peaks.values())) - levels.PEAK_LIMIT_DBFS) > 0:
             finding = f"{what} needs {over_db:.1f} dB more than the output can give without clipping."
             raise RigError(Reason.LOUDSPEAKER_TOO_WEAK, finding)
-        return Mix(prompt_gain, cue_gain, background_gain)
+        return Mix(*gains)
 
-    def _under_prompt_dbfs(self, loop: Sound, offset: int, support: Array) -> float:
+    def _under_prompt_dbfs(self, bed: Bed, support: Array) -> float:
         n_lead = round(BACKGROUND_LEAD_S * RATE_HZ)
-        frames = np.arange((n_lead + len(support)) * DEVICE_RATE_HZ // RATE_HZ)
-        arriving = self._arriving(loop.samples.take(offset + frames, mode="wrap"), self._background)
-        return levels.rms_dbfs(arriving[n_lead:][support])
+        samples = bed.loop.read(bed.offset, (n_lead + len(support)) * DEVICE_RATE_HZ // RATE_HZ)
+        return levels.rms_dbfs(self._arriving(samples, self._background)[n_lead:][support])
 
-    def _loudest_second(self, loop: Sound) -> float:
-        if id(loop) not in self._loudest_second_dbfs:
-            loudest = levels.moving_power(self._arriving(loop.samples, self._background), 1.0).max()
-            self._loudest_second_dbfs[id(loop)] = levels.power_db(loudest)
-        return self._loudest_second_dbfs[id(loop)]
+    def _scan(self, loop: Track) -> tuple[float, float, float]:
+        """The level at which all of it arrives, that of its loudest second, and its peak as played."""
+        if loop not in self._scanned:
+            energy, loudest, peak, before = 0.0, 0.0, 0.0, loop.read(-DEVICE_RATE_HZ, DEVICE_RATE_HZ)
+            for block in loop.blocks():
+                arriving = self._arriving(np.r_[before, block], self._background)
+                energy += len(block) * float(np.mean(arriving[RATE_HZ - 1 :] ** 2))
+                loudest = max(loudest, levels.moving_power(arriving, 1.0).max())
+                peak, before = max(peak, float(np.abs(block).max())), block[-DEVICE_RATE_HZ:]
+            self._scanned[loop] = levels.power_db(energy / loop.n_frames), levels.power_db(loudest), peak
+        return self._scanned[loop]

@@ -13,6 +13,8 @@ from prober.measure.activity import Activity, Utterance, find_activity, learn_ba
 from prober.measure.calibration import Calibration
 from prober.measure.clock import Clock
 from prober.measure.ending import Ending, find_ending
+from prober.measure.live_prompt import Chooser, find_live_prompt
+from prober.measure.loud_sounds import LoudSound, find_loud_sounds
 from prober.measure.onset import Onset, Onsets
 from prober.measure.own_sound import Separation
 from prober.measure.subject_path import SubjectPath
@@ -33,6 +35,10 @@ class Reply:
     speech: Array = field(repr=False)
     speech_start_s: float
 
+    @property
+    def span(self) -> Span:
+        return Span(self.onset.time_s, self.end.time_s)
+
     def peak_dbfs(self, span: Span) -> float:
         """Of the loudest moment in `span`."""
         inside = self.speech[span.shifted(-self.speech_start_s).indices()]
@@ -44,8 +50,11 @@ class Observation:
     """What happened in a take, in seconds from its start, at the subject's place."""
 
     prompt: Span
+    prompt_found: bool  # a person's may not be
+    prompt_bound_s: float
     cue: Span | None
     replies: list[Reply]
+    loud_sounds: list[LoudSound]
     first_sound_s: float | None  # of anything that was not ours, speech or not
     unattributed: list[Span]  # where the subject may have spoken or not, as in all the time after the take
     voice: Voice | None  # the loudest
@@ -76,7 +85,8 @@ def _checked(take: Take, calibration: Calibration) -> tuple[Separation, Span, fl
         if span and span.duration_s:
             faults.check_played_whole(separation, span, what)
     faults.check_gains(separation, notes.prompt if notes.prompt.duration_s else bracketed)
-    faults.check_floor(faults.quietest_dbfs(separation.rest), calibration.floor_dbfs)
+    if not notes.live_background:
+        faults.check_floor(faults.quietest_dbfs(separation.rest), calibration.floor_dbfs)
     clock = separation.fit.clock
     delay_s = clock.delay_s - calibration.geometry.loudspeaker_to_microphone_m / SOUND_M_PER_S
     if calibration.wiring.loopback is not None:
@@ -112,8 +122,13 @@ def _reply(activity: Activity, parts: list[Utterance], path: SubjectPath, back_s
     )
 
 
-def observe(take: Take, calibration: Calibration, quiet_s: float, known: Voice | None) -> Observation:
-    """Raises `RigError` when the take proves nothing. `known` is the subject's voice from other takes."""
+def observe(
+    take: Take, calibration: Calibration, quiet_s: float, known: Voice | None, live: tuple[float, Chooser] | None = None
+) -> Observation:
+    """Raises `RigError` when the take proves nothing. `known` is the subject's voice from other takes.
+
+    For a prompt that a person spoke, `live` is the length of its clip, and what recognises its words.
+    """
     notes, geometry = take.notes, calibration.geometry
     separation, prompt, device_delay_s = _checked(take, calibration)
     backdrop = learn_backdrop(separation, leak_span(prompt), notes.bystander_dbfs)
@@ -121,6 +136,13 @@ def observe(take: Take, calibration: Calibration, quiet_s: float, known: Voice |
     if backdrop.bystander_dbfs is None and (gate_dbfs := newcomer_dbfs(activity.utterances, known, prompt.end_s)):
         backdrop = replace(backdrop, bystander_dbfs=gate_dbfs)
         activity = find_activity(separation.rest, separation.own, backdrop, notes.markers[0].end_s)
+    later_s = [calibration.later_s(channel) for channel in notes.channels or (calibration.wiring.talker,) * 2]
+    person = live and find_live_prompt(activity, live[0], calibration.subject_path, live[1])
+    if person:
+        prompt, later_s[0] = person.span, 0.0
+        sounds_after = [span for span in activity.sounds if span.start_s > prompt.end_s]
+        activity = replace(activity, utterances=activity.utterances[person.n_utterances :], sounds=sounds_after)
+    loud_sounds = find_loud_sounds(activity)
     listened = Span(prompt.end_s, separation.duration_s)
     voices = attribute(activity, known, listened, backdrop.bystander_dbfs)
     path, back_s = calibration.subject_path, -geometry.from_subject_s
@@ -135,10 +157,16 @@ def observe(take: Take, calibration: Calibration, quiet_s: float, known: Voice |
     clock = separation.fit.clock
     # A small loss of samples passes for drift, so drift that the calibration did not show counts as error.
     unexplained_s = abs(clock.drift_ppm - calibration.drift_ppm) * 1e-6 * separation.duration_s
+    # From beside the talker's loudspeaker, it is not known how far another one is from the subject.
+    if geometry.beside == "loudspeaker" and any(later_s):
+        unexplained_s += max(map(abs, later_s)) + geometry.distance_m / SOUND_M_PER_S
     return Observation(
-        prompt=prompt.shifted(geometry.to_subject_s),
-        cue=notes.cue.shifted(geometry.to_subject_s) if notes.cue else None,
+        prompt=prompt.shifted(geometry.to_subject_s + later_s[0]),
+        prompt_found=not live or bool(person),
+        prompt_bound_s=person.bound_s if person else 0.0,
+        cue=notes.cue.shifted(geometry.to_subject_s + later_s[1]) if notes.cue else None,
         replies=replies,
+        loud_sounds=[replace(sound, span=sound.span.shifted(-geometry.from_subject_s)) for sound in loud_sounds],
         first_sound_s=min(sounds + [reply.onset.time_s for reply in replies[:1]], default=None),
         unattributed=[span.shifted(back_s) for span in (*voices.unattributed, Span(listened.end_s, np.inf))],
         voice=voices.loudest,

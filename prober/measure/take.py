@@ -19,6 +19,13 @@ class Fault(Stored):
     finding: str
 
 
+class Polled(Stored):
+    """What an effect's command said."""
+
+    held_before: bool
+    held: bool
+
+
 class Notes(Stored):
     """Times count played frames from the take's start. Clips are given by their support."""
 
@@ -27,8 +34,12 @@ class Notes(Stored):
     delay_s: float = 0.0  # as found live; measuring starts from it and fits its own
     buffer_s: float = 0.0  # the part of the delay that is the prober's own buffering
     markers: tuple[Span, ...] = ()
-    prompt: Span | None = None  # without a clip, the moment at which the background began
+    prompt: Span | None = None  # with no clip played, the moment at which the step began
     cue: Span | None = None
+    channels: tuple[int, int] | None = None  # of the prompt and of the cue; else the talker's
+    live_background: bool = False
+    cut_short: bool = False  # the prober tried to end the reply
+    polled: Polled | None = None
     bystander_dbfs: float | None = None
     glitches_s: tuple[float, ...] = ()
     fault: Fault | None = None  # that ended the take early
@@ -54,3 +65,12 @@ def load(folder: Path) -> Take:
     notes = read_notes(folder)
     played, heard = (sound.read(folder / name).samples for name in (PLAYED_FILE, HEARD_FILE))
     return Take(Recording(played, heard, notes.glitches_s), notes)
+
+
+def has_audio(folder: Path) -> bool:
+    return (folder / HEARD_FILE).exists()
+
+
+def drop_audio(folder: Path) -> None:
+    for name in (HEARD_FILE, PLAYED_FILE):
+        (folder / name).unlink(missing_ok=True)

@@ -1,9 +1,11 @@
 """Progress and results in the terminal. Users' text and transcripts are never read as markup."""
 
 import re
+import sys
 from typing import Self
 
 from rich.console import Console
+from rich.table import Table
 from rich.text import Text
 
 from prober.config.room import Site
@@ -11,7 +13,8 @@ from prober.measure.calibration import Calibration
 from prober.outcomes import Outcome
 from prober.report.calibration import describe
 from prober.report.rollup import rollup
-from prober.results.record import RunRecord, StepResult
+from prober.results.record import RunRecord
+from prober.results.step_result import StepResult
 
 _COLOURS = {
     Outcome.PASS: "green",
@@ -55,9 +58,34 @@ class Terminal:
     def note(self, text: str, style: str = "") -> None:
         self._progress.print(_plain(text, style))
 
+    def warn(self, text: str) -> None:
+        self.note(f"Warning: {text}", "yellow")
+
+    def tell(self, text: str) -> None:
+        self.note(text, "bold reverse")
+
+    @property
+    def attended(self) -> bool:
+        return bool(sys.stdin and sys.stdin.isatty() and self._progress.is_terminal)
+
+    def wait_for(self, request: str) -> None:
+        self._status.stop()
+        self.tell(f"{request} Then press Enter.")
+        if not sys.stdin.readline():
+            raise KeyboardInterrupt
+        self._status.start()
+
     def show(self, lines: list[str], first_style: str = "bold") -> None:
         for index, line in enumerate(lines):
             self._out.print(_plain(line, "" if index else first_style))
+
+    def table(self, headings: list[str], rows: list[list[str]]) -> None:
+        table = Table(box=None, pad_edge=False)
+        for heading in headings:
+            table.add_column(_plain(heading), overflow="fold")
+        for row in rows:
+            table.add_row(*map(_plain, row))
+        Console(highlight=False, width=None if self._out.is_terminal else 1000).print(table)
 
     def doing(self, what: str) -> None:
         self._status.update(_plain(what))
@@ -69,7 +97,7 @@ class Terminal:
     def finished(self, index: int, n_steps: int, result: StepResult, revised: bool) -> None:
         line = _plain(f"{index + 1:>{len(str(n_steps))}}/{n_steps} ")
         line.append(f"{result.outcome.upper():<9}", _COLOURS[result.outcome])
-        line.append(_plain(f" {result.key}{' (revised)' if revised else ''}  {_figures(result)}"))
+        line.append(_plain(f" {result.label}{' (revised)' if revised else ''}  {_figures(result)}"))
         words = result.transcript or ""
         shortened = words if len(words) <= _TRANSCRIPT_CHARACTERS else f"{words[:_TRANSCRIPT_CHARACTERS]}…"
         for text, style in ((result.detail, ""), (shortened and f"“{shortened}”", "dim")):

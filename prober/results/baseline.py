@@ -9,7 +9,8 @@ from scipy import stats
 from prober.errors import InputError
 from prober.files import write_stored
 from prober.outcomes import Outcome
-from prober.results.record import Comparison, RunRecord, Shift, StepResult
+from prober.results.record import Comparison, RunRecord, Shift
+from prober.results.step_result import StepResult
 from prober.results.store import Baseline, Store
 
 MIN_SHIFT_MS = 200.0  # about the smallest change in a pause that people notice in conversation
@@ -24,6 +25,8 @@ def _judged(step: StepResult) -> bool:
 def promote(store: Store, run: RunRecord) -> None:
     if run.status != "complete":
         raise InputError(f"Run {run.id} did not finish, so it cannot be a baseline. Promote a complete run.")
+    if run.invalid:
+        raise InputError(f"Run {run.id} cannot be a baseline. {run.invalid}")
     if not any(map(_judged, run.steps)):
         raise InputError(f"No step of run {run.id} passed or failed, so it cannot be a baseline. Run again.")
     write_stored(store.baseline_file(run), Baseline(promoted=datetime.now(UTC), runs=[run]))
@@ -64,6 +67,8 @@ def _conditions(step: StepResult) -> tuple[object, ...]:
 def compare(run: RunRecord, baseline: Baseline | None) -> Comparison:
     if baseline is None:
         return Comparison(status="no_baseline")
+    if run.invalid:
+        return Comparison(status="not_comparable")
     (base,) = baseline.runs
     changed = [name for name, old in base.fixtures_sha256.items() if run.fixtures_sha256.get(name, old) != old]
     if changed:

@@ -1,21 +1,70 @@
 """The plan of a run: everything that is decided before any sound."""
 
+import itertools
+import math
+from collections.abc import Iterator
+from typing import Literal
+
+from pydantic import Field
+
+from prober.audio.sound import DEVICE_RATE_HZ
 from prober.config.room import Site
-from prober.config.suite import Step, Suite, Timing, step_key
+from prober.config.selection import Selection
+from prober.config.sounds import MAIN_SPEAKER
+from prober.config.step import Kind, Step, Timing, step_key
+from prober.config.suite import Scenario, Suite
+from prober.errors import InputError
 from prober.files import Stored
 from prober.stimulus.fixtures import Fixtures, seeded
+
+MAX_STEPS = 10_000  # two days of sound
+OPENING_S = 12.0  # waking the rig and listening to the idle room
+_AROUND_STEP_S = 1.5  # its marker and the lead-in of its prompt
+_USUAL_REPLY_S = 8.0  # from the end of a prompt to the end of its reply
 
 
 class PlannedStep(Stored):
     scenario: str
+    attempt: int = 1
     step: Step
-    timeout_s: float
+    timing: Timing
+    speaker: str = MAIN_SPEAKER
+    television: bool = False  # the speaker is a voice from it
+    words: str | None = None  # of the prompt
+    prompt_s: float = 0.0
     talker_db_spl: float
+    channel: int
+    cue_channel: int
     background_offset: int  # the frame of the background's loop at which it starts
+    live_background: bool = False
 
     @property
     def key(self) -> str:
         return step_key(self.scenario, self.step.id)
+
+    @property
+    def timeout_s(self) -> float:
+        return self.timing.timeout_s
+
+    @property
+    def prompt_db_spl(self) -> float:
+        return self.talker_db_spl + self.step.level_db
+
+    def length_s(self, reply_s: float = _USUAL_REPLY_S) -> float:
+        step, timing = self.step, self.timing
+        after_s = min(timing.timeout_s + timing.grace_s, reply_s + timing.quiet_s)
+        if step.kind is Kind.NO_REPLY:
+            after_s = timing.timeout_s + timing.grace_s
+        elif step.effect and step.effect.sound_at_s:
+            after_s = step.effect.sound_at_s + step.effect.within_s
+        return _AROUND_STEP_S + self.prompt_s + after_s
+
+
+class Staging(Stored):
+    """What a scenario asks for before its first step."""
+
+    reset: bool = True
+    settings: dict[str, str] = Field(default_factory=dict)
 
 
 class Plan(Stored):
@@ -26,22 +75,115 @@ class Plan(Stored):
     simulated: bool
     language: str
     seed: int
-    timing: Timing
+    selection: Selection = Selection()
+    duration_s: float | None = None  # after which the run ends, with steps to spare
+    keep_audio: Literal["all", "incidents"] = "all"
+    end_reply_with: str | None = None
     fixtures_sha256: dict[str, str]
+    stand_ins: list[str] = Field(default_factory=list)
+    warnings: list[str] = Field(default_factory=list)
+    scenarios: dict[str, Staging]
     steps: list[PlannedStep]
 
+    def length_s(self) -> float:
+        """An estimate, since the subject decides how long it talks."""
+        return self.duration_s or OPENING_S + sum(planned.length_s() for planned in self.steps)
 
-def make_plan(name: str, suite: Suite, fixtures: Fixtures, site: Site) -> Plan:
-    def planned(scenario: str, step: Step) -> PlannedStep:
-        n_frames = len(fixtures.backgrounds[step.background].samples) if step.background else 1
-        return PlannedStep(
-            scenario=scenario,
-            step=step,
-            timeout_s=step.timeout_s or suite.timing.timeout_s,
-            talker_db_spl=step.talker_db_spl or site.room.talker_db_spl,
-            background_offset=int(seeded(suite.seed, step_key(scenario, step.id)).integers(n_frames)),
+
+def _ordered(scenario: Scenario, seed: int, attempt: int) -> Iterator[Step]:
+    """Neighbours that may come in any order are shuffled among themselves."""
+    random = seeded(seed, f"order/{scenario.id}/{attempt}")
+    for free, neighbours in itertools.groupby(scenario.steps, lambda step: step.any_order):
+        steps = list(neighbours)
+        yield from (steps[index] for index in random.permutation(len(steps))) if free else steps
+
+
+def _words(step: Step, fixtures: Fixtures) -> str | None:
+    texts = [fixtures.entries[name].text or "" for name in step.said]
+    return " ".join(texts) if texts and all(texts) else None
+
+
+def _planned(
+    scenario: str, step: Step, attempt: int, suite: Suite, fixtures: Fixtures, site: Site
+) -> list[PlannedStep]:
+    audio, said = site.room.audio, next(reversed(step.said), None)
+
+    def channel(clip: str | None) -> int:
+        usual = audio.background_channel if clip and suite.speaker_of(clip).television else audio.talker_channel
+        return audio.speaker_channels.get(suite.clips[clip].speaker, usual) if clip else usual
+
+    own = step.timing.model_dump(exclude_unset=True) if step.timing else {}
+    timing = suite.timing.model_copy(update=own | ({"timeout_s": step.timeout_s} if step.timeout_s else {}))
+    loop = fixtures.backgrounds.get(step.background or "")
+    random = seeded(suite.seed, step_key(scenario, step.id) + (f"/{attempt}" if attempt > 1 else ""))
+    planned = PlannedStep(
+        scenario=scenario,
+        attempt=attempt,
+        step=step,
+        timing=timing,
+        speaker=suite.clips[said].speaker if said else MAIN_SPEAKER,
+        television=bool(said and suite.speaker_of(said).television),
+        words=_words(step, fixtures),
+        prompt_s=round(fixtures.clips.duration_s(step.prompt), 3),
+        talker_db_spl=step.talker_db_spl or site.room.talker_db_spl,
+        channel=channel(said),
+        cue_channel=channel(step.cue),
+        background_offset=int(random.integers(loop.n_frames if loop else 1)),
+        live_background=bool(step.background and not loop),
+    )
+    if step.live and not planned.words:
+        raise InputError(f"Step '{planned.key}' is spoken live, so its clips need a 'text'. Add it.")
+    if not (loop and step.whole_background):
+        return [planned]
+    n_parts = math.ceil(loop.duration_s / timing.timeout_s)
+    part_timing = timing.model_copy(update={"timeout_s": round(loop.duration_s / n_parts, 2)})
+    return [
+        planned.model_copy(
+            update={
+                "step": step.model_copy(update={"id": f"{step.id}-{part + 1}" if part else step.id}),
+                "timing": part_timing,
+                "background_offset": round(part * loop.duration_s / n_parts * DEVICE_RATE_HZ),
+            }
         )
+        for part in range(n_parts)
+    ]
 
+
+def _corpus_warnings(suite: Suite, fixtures: Fixtures, steps: list[PlannedStep]) -> Iterator[str]:
+    for origin, what in (
+        ("stand-in", "are synthesised stand-ins for a pack's"),
+        ("unpublished pack", "come from a pack that is not the published one"),
+    ):
+        if count := sum(entry.origin == origin for entry in fixtures.entries.values()):
+            yield f"A different corpus: {count} of the clips {what}."
+    asked = [planned for planned in steps if planned.step.kind is Kind.REPLY]
+    # Playing the same audio again shows nothing new.
+    negatives = {(one.step.prompt, one.key): one.timeout_s for one in steps if one.step.kind is Kind.NO_REPLY}
+    have = {
+        "utterances": len({planned.step.said[-1] for planned in asked}),
+        "speakers": len({planned.speaker for planned in asked}),
+        "hours": sum(negatives.values()) / 3600,
+    }
+    short = [f"{round(have[key], 2):g} of {least:g} {key}" for key, least in suite.enough if have[key] < least]
+    if short:
+        yield f"The corpus is too small to trust its rates: {', '.join(short)}."
+
+
+def make_plan(name: str, suite: Suite, fixtures: Fixtures, site: Site, selection: Selection | None = None) -> Plan:
+    """`suite` is already arranged by the selection."""
+    selection = selection or Selection()
+    steps: list[PlannedStep] = []
+    shortest_s = 0.0
+    for attempt in itertools.count(1):
+        if shortest_s >= suite.duration if suite.duration else attempt > selection.repeat:
+            break
+        for scenario in suite.scenarios:
+            for step in _ordered(scenario, suite.seed, attempt):
+                planned = _planned(scenario.id, step, attempt, suite, fixtures, site)
+                steps += planned
+                shortest_s += sum(one.length_s(reply_s=0) - _AROUND_STEP_S for one in planned)
+        if len(steps) > MAX_STEPS:
+            raise InputError(f"That makes more than {MAX_STEPS} steps. Choose fewer repeats or a shorter duration.")
     return Plan(
         suite=name,
         room=site.name,
@@ -49,7 +191,13 @@ def make_plan(name: str, suite: Suite, fixtures: Fixtures, site: Site) -> Plan:
         simulated=site.simulated,
         language=suite.language,
         seed=suite.seed,
-        timing=suite.timing,
+        selection=selection,
+        duration_s=suite.duration,
+        keep_audio=suite.keep_audio,
+        end_reply_with=suite.end_reply_with,
         fixtures_sha256=fixtures.sha256,
-        steps=[planned(scenario, step) for scenario, step in suite.steps()],
+        stand_ins=[name for name, entry in fixtures.entries.items() if entry.origin == "stand-in"],
+        warnings=list(_corpus_warnings(suite, fixtures, steps)),
+        scenarios={one.id: Staging(reset=one.reset, settings=one.settings) for one in suite.scenarios},
+        steps=steps,
     )

@@ -5,62 +5,25 @@ from typing import Literal
 
 from pydantic import Field, computed_field
 
-from prober.config.suite import Kind, step_key
+from prober.config.selection import Selection
+from prober.config.subject import Declared
+from prober.config.values import distance_label
 from prober.files import Stored
 from prober.measure.calibration import Conditions, LevelBasis
-from prober.outcomes import Outcome, Reason
+from prober.outcomes import Outcome
+from prober.results.step_result import StepResult
+from prober.results.summary import Summary
 
 Verdict = Literal["passed", "failed", "regressed", "inconclusive"]
 EXIT_CODES: dict[Verdict, int] = {"passed": 0, "failed": 1, "regressed": 1, "inconclusive": 3}
 
 
-class Check(Stored):
-    name: str
-    passed: bool
-    detail: str
+class Reset(Stored):
+    """How the subject was reset before a scenario that asks for it."""
 
-
-class Part(Stored):
-    """A stretch of the reply between two gaps, counted like `onset_ms`."""
-
-    start_ms: float
-    end_ms: float
-
-
-class Level(Stored):
-    asked: float
-    achieved: float | None = None
-
-
-class StepResult(Stored):
     scenario: str
-    id: str
-    kind: Kind
-    required: bool
-    outcome: Outcome
-    reason: Reason | None = None
-    detail: str = ""
-    onset_ms: float | None = None
-    cancel_ms: float | None = None
-    uncertainty_ms: float | None = None
-    cancel_from_cue_start_ms: float | None = None
-    cancel_is_bound: bool | None = None
-    first_sound_ms: float | None = None
-    reply_length_ms: float | None = None
-    parts: list[Part] = Field(default_factory=list)
-    gaps_ms: list[float] = Field(default_factory=list)
-    late_reply_ms: float | None = None
-    transcript: str | None = None
-    checks: list[Check] = Field(default_factory=list)
-    talker_db_spl: Level | None = None
-    snr_db: Level | None = None
-    device_delay_ms: float | None = None
-    drift_ppm: float | None = None
-    take: str | None = None  # the folder of its audio, relative to the record
-
-    @property
-    def key(self) -> str:
-        return step_key(self.scenario, self.id)
+    attempt: int
+    by: Literal["command", "tester", "none"]
 
 
 class Shift(Stored):
@@ -103,18 +66,29 @@ class RunRecord(Stored):
     analysis_of: str | None = None
     plan_sha256: str
     seed: int
+    selection: Selection = Selection()
+    stand_ins: list[str] = Field(default_factory=list)
     fixtures_sha256: dict[str, str]
     versions: dict[str, str]
     models: dict[str, Model]
     calibration: Conditions | None = None
     levels: LevelBasis | None = None
+    subject: Declared = Declared()
+    signature: dict[str, str] | None = None  # from the subject's state URL
+    settings_set: dict[str, dict[str, str]] = Field(default_factory=dict)  # by scenario, over the declared ones
+    resets: list[Reset] = Field(default_factory=list)
+    warnings: list[str] = Field(default_factory=list)
+    invalid: str | None = None  # why the run shows nothing
     steps: list[StepResult]
+    summary: Summary | None = None
     comparison: Comparison | None = None
 
     @computed_field  # type: ignore[prop-decorator]
     @property
     def verdict(self) -> Verdict:
         required = [step.outcome for step in self.steps if step.required]
+        if self.invalid:
+            return "inconclusive"
         if self.comparison and self.comparison.regressed:
             return "regressed"
         if any(outcome.failed for outcome in required):
@@ -122,3 +96,14 @@ class RunRecord(Stored):
         # A run in which nothing passed has shown nothing, even if nothing was required.
         shown = any(step.outcome is Outcome.PASS for step in self.steps)
         return "passed" if shown and all(outcome is Outcome.PASS for outcome in required) else "inconclusive"
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def all_steps_passed(self) -> bool:
+        """The diagnostic ones too."""
+        return self.verdict == "passed" and all(step.outcome is Outcome.PASS for step in self.steps)
+
+    @property
+    def title(self) -> str:
+        variant = f" ({self.selection.variant})" if self.selection.variant else ""
+        return f"{self.suite}{variant} in {self.room} at {distance_label(self.distance_m)}"

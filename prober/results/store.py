@@ -1,6 +1,8 @@
 """Where runs, calibrations and baselines lie in a home. Simulated calibrations and baselines are kept apart."""
 
+import contextlib
 import itertools
+from collections.abc import Iterator
 from datetime import datetime
 from pathlib import Path
 
@@ -64,7 +66,8 @@ class Store:
         write_stored(self.calibration_file(site), calibration)
 
     def baseline_file(self, run: RunRecord) -> Path:
-        return self._site_file("baselines", run.room, run.distance_m, run.simulated, run.suite)
+        suite = "+".join(filter(None, [run.suite, run.selection.variant]))
+        return self._site_file("baselines", run.room, run.distance_m, run.simulated, suite)
 
     def baseline(self, run: RunRecord) -> Baseline | None:
         path = self.baseline_file(run)
@@ -103,5 +106,14 @@ class Store:
         run_id = ids[-1] if name == "latest" else Path(name.removesuffix(RECORD_FILE)).name
         if run_id not in ids:
             raise InputError(f"{self._root / 'results'}: there is no run '{name}'. {suggest(run_id, ids)}")
+        return self._read(run_id)
+
+    def runs(self) -> Iterator[RunRecord]:
+        """The newest first, read as they are asked for. Damaged ones are left out."""
+        for run_id in reversed(self.run_ids()):
+            with contextlib.suppress(InputError):
+                yield self._read(run_id)
+
+    def _read(self, run_id: str) -> RunRecord:
         record = read_stored(self.run_folder(run_id) / RECORD_FILE, RunRecord, "Choose another run.")
         return record.model_copy(update={"id": run_id})  # the tester may have renamed the folder

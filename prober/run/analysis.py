@@ -1,15 +1,20 @@
 """Measures and judges a stored run again from its audio, as a new record."""
 
-from prober.config.suite import Suite, step_key
+from prober.config.step import step_key
+from prober.config.suite import Suite
 from prober.errors import InputError
 from prober.files import read_stored, write_stored
 from prober.judge.assess import Assessor
 from prober.measure.calibration import Calibration
-from prober.measure.take import NOTES_FILE
+from prober.measure.take import has_audio
 from prober.results.plan import Plan
-from prober.results.record import RunRecord, StepResult
+from prober.results.record import RunRecord
+from prober.results.step_result import StepResult
 from prober.results.store import CALIBRATION_FILE, PLAN_FILE, Store, take_folder
-from prober.run.session import OpenRecord, Progress, Transcription
+from prober.run.open_record import OpenRecord, Progress
+from prober.run.session import Transcription
+
+_KEPT = ("calibration", "levels", "subject", "signature", "settings_set", "resets", "warnings", "invalid")
 
 
 def _with_expectations(plan: Plan, suite: Suite) -> Plan:
@@ -31,7 +36,7 @@ def analyze(
     """With a `suite`, the words are judged by what it expects now."""
     old = store.run(run.analysis_of) if run.analysis_of else run
     source = store.run_folder(old.id)
-    played = [index for index in range(len(old.steps)) if (source / take_folder(index) / NOTES_FILE).exists()]
+    played = {index for index in range(len(old.steps)) if has_audio(source / take_folder(index))}
     if not (played and old.levels):
         raise InputError(f"{source}: holds no audio, so there is nothing to analyse. Choose another run.")
     plan = read_stored(source / PLAN_FILE, Plan, "Choose another run.")
@@ -39,9 +44,9 @@ def analyze(
     calibration = read_stored(source / CALIBRATION_FILE, Calibration, "Choose another run.")
     progress.doing("loading Whisper")
     assessor = Assessor(plan, calibration, old.levels, source, transcription.make())
-    record = OpenRecord(
-        store, plan, transcription.models, progress, analysis_of=old.id, calibration=old.calibration, levels=old.levels
-    )
+    kept = {name: getattr(old, name) for name in _KEPT}
+    record = OpenRecord(store, plan, transcription.models, progress, analysis_of=old.id, **kept)
+    record.keep_only(len(old.steps))
     write_stored(record.folder / CALIBRATION_FILE, calibration)
 
     def note(index: int, result: StepResult) -> None:
@@ -54,9 +59,11 @@ def analyze(
             if index in played:
                 note(index, assessor.assess(index))
             else:
-                record.set_step(index, result)
+                assessor.adopt(index, result)
+                record.set_step(index, result.model_copy(update={"take": None}))
         for index, result in assessor.revise().items():
-            note(index, result)
+            if index in played:
+                note(index, result)
         interrupted = len(played) < len(old.steps) and old.status != "complete"
     finally:
         record.close(interrupted)

@@ -1,60 +1,120 @@
 """Plays steps one after another, and cuts a take for each."""
 
+import contextlib
+import threading
+import time
 from collections.abc import Callable
+from concurrent.futures import Future
+from dataclasses import dataclass
+from typing import Any, TypeVar
 
 from prober.audio.sound import Span
-from prober.config.suite import Kind, Timing
+from prober.config.step import Kind, Timing
 from prober.errors import RigError
-from prober.measure import faults
+from prober.measure import faults, live_prompt
 from prober.measure.calibration import Calibration
 from prober.measure.gains import BACKGROUND_LEAD_S, Gains, Mix
 from prober.measure.observation import leak_span
 from prober.measure.own_sound import CONTEXT_S
-from prober.measure.take import Fault, Notes, Take
+from prober.measure.take import Fault, Notes, Polled, Take
+from prober.outcomes import Reason
 from prober.results.plan import PlannedStep
 from prober.run.listener import Listener
-from prober.run.tape import SETTLE_S, Tape
+from prober.run.stage import Stage
+from prober.run.tape import BLOCK_S, SETTLE_S, Tape
 from prober.stimulus.fixtures import Fixture, Fixtures
 
 _CUE_LOOK_S = 0.3  # between looks while a cue waits for its moment
 _TURNED_UP_GAIN = 2.0  # a background this much over its calibration is silenced at once
 _AUDIBLE_WITHIN_S = 0.25  # a reply last heard this recently is still speaking
+_READING_S, _PERSON_WITHIN_S = 3.0, 15.0  # for a person to read a prompt, and then to begin it
+_SILENCING_S = 5.0  # for each way of ending a reply to work
+_JUDGED_AFTER_S = 4.0  # how a Stop failed shows in this time after its limit, so nothing may end the reply sooner
+_POLL_S = 0.5
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Silencer:
+    """The ways to end a reply that runs away, or an alarm."""
+
+    cue: tuple[Fixture, float] | None = None  # with its gain
+    command: Callable[[], None] | None = None
+
+
+def _beside(work: Callable[[], T]) -> Future[T]:
+    """In a thread of its own, since the tape must keep running."""
+    future: Future[T] = Future()
+
+    def run() -> None:
+        try:
+            future.set_result(work())
+        except Exception as error:
+            future.set_exception(error)
+
+    threading.Thread(target=run, daemon=True).start()
+    return future
+
+
+def _poll(holds: Callable[[], bool], within_s: float) -> bool:
+    deadline = time.monotonic() + within_s
+    while not (held := holds()) and time.monotonic() < deadline:
+        time.sleep(_POLL_S)
+    return held
 
 
 class Conductor:
-    def __init__(self, tape: Tape, calibration: Calibration, gains: Gains, fixtures: Fixtures, timing: Timing) -> None:
-        self._tape, self._calibration, self._fixtures, self._timing = tape, calibration, fixtures, timing
+    def __init__(
+        self, tape: Tape, calibration: Calibration, gains: Gains, fixtures: Fixtures, stage: Stage, silencer: Silencer
+    ) -> None:
+        self._tape, self._calibration, self._fixtures = tape, calibration, fixtures
+        self._stage, self._silencer = stage, silencer
         self._listener = Listener(tape, calibration, gains.marker_gain(), gains.loudest_marker_gain())
+        self._surveyed = False
         self._marker: Span | None = None  # that the last step ended with and the next may start from
 
     def conduct(self, planned: PlannedStep, mix: Mix, say: Callable[[str], None]) -> Take:
         """A rig fault ends the take early and is noted in it."""
-        tape, listener = self._tape, self._listener
-        from_s, prompt, cue, fault = tape.now_s, None, None, None
+        tape, listener, effect = self._tape, self._listener, planned.step.effect
+        from_s, prompt, cue, fault, cut_short = tape.now_s, None, None, None, False
         markers: list[Span] = []
+        command, held_before, polling = effect and effect.command, False, None
         try:
+            if command:
+                held_before = self._idle(_beside(lambda: self._stage.holds(command)))
             markers.append(self._marker or self._open(say))
-            self._marker = None
+            self._marker, self._surveyed = None, False
             from_s, clock = markers[0].start_s - CONTEXT_S, listener.clock
+            if planned.live_background and listener.backdrop.bystander_dbfs is None:
+                raise RigError(Reason.NEEDS_A_PERSON, "The television was not heard to speak.")
             listener.restart(markers[0].end_s)
             faults.check_not_turned_up(listener.gains, self._calibration.wiring.talker)
             say("speaking")
+            self._stage.begin(planned)
             prompt = self._prompt(planned, mix)
+            asked_s = self._await_person(planned) if planned.step.live else prompt.end_s
             say("listening")
-            listen_until_s = prompt.end_s + planned.timeout_s + self._timing.grace_s
-            if planned.step.kind.wants_speech and self._await_speech(listen_until_s, planned):
-                listen_until_s = prompt.end_s + self._timing.quiet_s
-                if planned.step.cue and (cue := self._cue(self._fixtures.clips[planned.step.cue], mix.cue)):
-                    say("interrupted; listening")
-                    stops = planned.step.kind is Kind.STOP
-                    window_s = self._timing.stop_within_ms / 1000 if stops else self._timing.speaks_on_until_s
-                    listen_until_s = cue.end_s + window_s
-            markers.append(self._close(listen_until_s))
+            if command and effect:
+                tape.advance_to(asked_s)
+                polling = _beside(lambda: _poll(lambda: self._stage.holds(command), effect.within_s))
+            cue, listen_until_s = self._await_reply(planned, mix, asked_s, say)
+            marker, cut_short = self._close(listen_until_s, planned.timing, ringing=bool(effect and effect.sound_at_s))
+            markers.append(marker)
         except RigError as error:
             fault, clock = Fault(reason=error.reason, finding=error.finding), listener.clock
+            self._surveyed = False
+            with contextlib.suppress(RigError):
+                tape.end_loops()
 
         origin_s, recording = tape.cut(from_s)
         tape.forget_before((self._marker.start_s if self._marker else tape.now_s) - CONTEXT_S)
+        polled = None
+        if polling and not fault:
+            try:
+                polled = Polled(held_before=held_before, held=self._idle(polling))
+            except RigError as error:
+                fault = Fault(reason=error.reason, finding=error.finding)
         notes = Notes(
             origin_s=origin_s,
             delay_s=clock.counted_from(origin_s).delay_s,
@@ -62,80 +122,146 @@ class Conductor:
             markers=tuple(marker.shifted(-origin_s) for marker in markers),
             prompt=prompt and prompt.shifted(-origin_s),
             cue=cue and cue.shifted(-origin_s),
+            channels=(planned.channel, planned.cue_channel),
             bystander_dbfs=listener.backdrop.bystander_dbfs,
+            live_background=planned.live_background,
             glitches_s=recording.glitches_s,
+            cut_short=cut_short,
+            polled=polled,
             fault=fault,
         )
         return Take(recording, notes)
 
+    def _idle(self, future: Future[T]) -> T:
+        """Keep the device fed, and record nothing, until the future is done."""
+        while not future.done():
+            self._marker = None
+            self._tape.advance(BLOCK_S)
+            self._tape.forget_before(self._tape.now_s - CONTEXT_S)
+            time.sleep(BLOCK_S / 10)  # a device that is faster than real time would spin
+        return future.result()
+
     def _open(self, say: Callable[[str], None]) -> Span:
         """Start from nothing: wake the rig, learn who else speaks, and play the first marker."""
-        say("waiting for a quiet room")
-        self._tape.advance_to(SETTLE_S)
-        self._listener.mark(asleep=True)
-        wiring = self._calibration.wiring
-        if wiring.background != wiring.talker:
-            self._listener.try_volume(wiring.background)
-        self._listener.survey()
+        if not self._surveyed:
+            say("waiting for a quiet room")
+            self._tape.advance_to(SETTLE_S)
+            self._listener.mark(asleep=True)
+            for channel in self._calibration.responses.keys() - {self._calibration.wiring.talker}:
+                self._listener.try_volume(channel)
+            self._listener.survey()
         marker = self._listener.mark()
+        self._listener.restart(marker.start_s)
         self._listener.look()
         return marker
 
     def _prompt(self, planned: PlannedStep, mix: Mix) -> Span:
         tape, step, wiring = self._tape, planned.step, self._calibration.wiring
         prompt, at_s = Span(tape.now_s, tape.now_s), tape.now_s
-        if step.background:
-            loop = self._fixtures.backgrounds[step.background]
-            tape.loop(loop.samples, wiring.background, mix.background, planned.background_offset)
+        if loop := self._fixtures.backgrounds.get(step.background or ""):
+            tape.loop(loop, wiring.background, mix.background, planned.background_offset)
             at_s += BACKGROUND_LEAD_S
-        if step.say:
-            clip = self._fixtures.clips[step.say]
-            prompt = clip.support.shifted(tape.play(clip.sound.samples, wiring.talker, mix.prompt, at_s).start_s)
+        if step.prompt and not step.live:
+            clip = self._fixtures.clips[step.prompt]
+            prompt = clip.support.shifted(tape.play(clip.sound.samples, planned.channel, mix.prompt, at_s).start_s)
         learnt_in = leak_span(prompt)
         self._listener.wait_until_heard(learnt_in.end_s)
         self._listener.look(learn_leak_in=learnt_in)
-        if step.background and self._listener.gains.get(wiring.background, 1.0) > _TURNED_UP_GAIN:
-            tape.end_loops()
+        if loop and self._listener.gains.get(wiring.background, 1.0) > _TURNED_UP_GAIN:
             faults.check_not_turned_up(self._listener.gains, wiring.background)
         return prompt
 
-    def _await_speech(self, until_s: float, planned: PlannedStep) -> bool:
+    def _await_person(self, planned: PlannedStep) -> float:
+        """Returns when the person is surely done. Only the assessment finds out when that really was."""
+        self._tape.advance(_READING_S)
+        self._stage.give_the_word(planned)
+        if not self._await_speech(self._tape.now_s + _PERSON_WITHIN_S, _CUE_LOOK_S):
+            raise RigError(Reason.NEEDS_A_PERSON, "Nobody was heard to say the prompt.")
+        done_s = self._listener.speech[0].span.start_s + live_prompt.SLOWEST * planned.prompt_s
+        self._listener.wait_until_heard(done_s)
+        self._listener.restart(done_s)
+        return done_s
+
+    def _await_reply(
+        self, planned: PlannedStep, mix: Mix, asked_s: float, say: Callable[[str], None]
+    ) -> tuple[Span | None, float]:
+        """Returns the cue, if one was played, and the time until which the take must go on."""
+        step, timing, cue = planned.step, planned.timing, None
+        until_s = asked_s + timing.timeout_s + timing.grace_s
+        if step.kind.wants_speech and self._await_speech(until_s, _CUE_LOOK_S * 2 if step.cue else 1.5):
+            until_s = asked_s + timing.quiet_s
+            if step.cue and (cue := self._cue(planned, self._fixtures.clips[step.cue], mix.cue)):
+                say("interrupted; listening")
+                until_s = cue.end_s + (
+                    timing.stop_within_ms / 1000 if step.kind is Kind.STOP else timing.speaks_on_until_s
+                )
+        if step.effect and step.effect.sound_at_s:
+            say("listening for the effect")
+            until_s = max(until_s, asked_s + step.effect.sound_at_s + step.effect.within_s + 1)
+        return cue, until_s
+
+    def _await_speech(self, until_s: float, every_s: float) -> bool:
         listener = self._listener
         while not listener.speech and listener.heard_until_s < until_s:
-            self._tape.advance(
-                min(_CUE_LOOK_S * 2 if planned.step.cue else 1.5, until_s - listener.heard_until_s + 0.01)
-            )
+            self._tape.advance(min(every_s, until_s - listener.heard_until_s + 0.01))
             listener.look()
         return bool(listener.speech)
 
-    def _cue(self, clip: Fixture, gain: float) -> Span | None:
+    def _cue(self, planned: PlannedStep, clip: Fixture, gain: float) -> Span | None:
         """Play the cue once the reply has run long enough and is still audible. None if it ended first."""
         tape, listener = self._tape, self._listener
-        due_s = listener.speech[0].span.start_s + self._timing.cue_after_s - clip.support.start_s
+        due_s = listener.speech[0].span.start_s + planned.timing.cue_after_s - clip.support.start_s
         due_s = max(due_s, tape.clips_end_s)
         # Decide as late as possible: what we hear is a round trip old.
-        tape.advance_to(due_s - _CUE_LOOK_S)
+        listener.listen_until(due_s - _CUE_LOOK_S)
         while True:
             listener.look()
             silent_s = listener.heard_until_s - listener.speech[-1].span.end_s
             if silent_s <= _AUDIBLE_WITHIN_S:
-                played = tape.play(clip.sound.samples, self._calibration.wiring.talker, gain, due_s)
-                return clip.support.shifted(played.start_s)
-            if silent_s >= self._timing.quiet_s:
+                return clip.support.shifted(tape.play(clip.sound.samples, planned.cue_channel, gain, due_s).start_s)
+            if silent_s >= planned.timing.quiet_s:
                 return None
             tape.advance(_CUE_LOOK_S)
 
-    def _close(self, not_before_s: float) -> Span:
-        """Wait for the subject to finish, and play the closing marker."""
-        listener, timing = self._listener, self._timing
-        give_up_s = not_before_s + timing.max_reply_s
+    def _silence(self, quiet_s: float) -> bool:
+        """Say the cue twice, then run the command. Returns whether the room fell quiet."""
+        listener, cue, command = self._listener, self._silencer.cue, self._silencer.command
+        ways: list[Callable[[], Any]] = []
+        if cue:
+            ways += [lambda: self._tape.play(cue[0].sound.samples, self._calibration.wiring.talker, cue[1])] * 2
+        if command:
+            ways.append(lambda: _beside(command))
+        for way in ways:
+            way()
+            done_s = self._tape.clips_end_s
+            if listener.wait_for_quiet(quiet_s, done_s + quiet_s, done_s + quiet_s + _SILENCING_S):
+                return True
+        return False
+
+    def _close(self, not_before_s: float, timing: Timing, ringing: bool) -> tuple[Span, bool]:
+        """Wait for the subject to finish, and play the closing marker. Says whether it had to be silenced."""
+        listener, cut_short = self._listener, False
+        give_up_s = not_before_s + max(timing.max_reply_s, _JUDGED_AFTER_S)
         while True:
             quiet = listener.wait_for_quiet(timing.quiet_s, not_before_s, give_up_s)
+            if not quiet and listener.heard_until_s >= give_up_s and not cut_short:
+                # A reply may have ended just now, and only its quiet be missing.
+                still_speaking = listener.speech[-1].span.end_s > listener.heard_until_s - timing.quiet_s / 2
+                cut_short = still_speaking and self._silencer != Silencer()
+                now_s = listener.heard_until_s
+                quiet = (
+                    self._silence(timing.quiet_s)
+                    if cut_short
+                    else listener.wait_for_quiet(timing.quiet_s, now_s, now_s + timing.quiet_s)
+                )
+            elif ringing and listener.last_sound_s > listener.heard_until_s - timing.quiet_s:
+                ringing = False
+                self._silence(timing.quiet_s)
             self._tape.end_loops()
             marker = listener.mark()
             listener.look()
             if not quiet:
-                return marker
+                return marker, cut_short
             if not listener.speech or listener.speech[-1].span.end_s < marker.start_s - timing.quiet_s / 2:
-                self._marker = marker
-                return marker
+                self._marker, self._surveyed = marker, True
+                return marker, cut_short

@@ -11,7 +11,7 @@ from prober.audio import levels
 from prober.audio.sound import DEVICE_RATE_HZ, RATE_HZ, Span, resample
 from prober.errors import RigError
 from prober.measure import cables, faults, own_sound
-from prober.measure.activity import Backdrop, Utterance, find_activity, learn_backdrop
+from prober.measure.activity import USUAL_LEAK, Backdrop, Utterance, find_activity, learn_backdrop
 from prober.measure.calibration import Calibration
 from prober.measure.clock import MAX_DELAY_S, Clock
 from prober.measure.own_sound import CONTEXT_S
@@ -38,9 +38,10 @@ class Listener:
         self._loudest_dbfs = -math.inf
         self._from_s = self._looked_until_s = 0.0
         self.clock = Clock(calibration.device_delay_ms / 1000 + tape.device.buffer_s, calibration.drift_ppm)
-        self.backdrop = Backdrop(leak=0.01)  # until a prompt shows better
+        self.backdrop = Backdrop(USUAL_LEAK)
         self.gains: dict[int, float] = {}  # of each loudspeaker in the last look, against the calibration
         self.speech: list[Utterance] = []
+        self.last_sound_s = 0.0  # of any kind, but not ours
 
     @property
     def heard_until_s(self) -> float:
@@ -71,6 +72,7 @@ class Listener:
             activity = find_activity(separation.rest, separation.own, self.backdrop, from_s - origin_s)
         else:
             activity = cables.tap_activity(recording, wiring, separation.fit.clock, from_s - origin_s)
+        self.last_sound_s = max([self.last_sound_s, *(origin_s + span.end_s for span in activity.sounds)])
         for utterance in activity.utterances:
             self._note(replace(utterance, span=utterance.span.shifted(origin_s)))
         self._looked_until_s = origin_s + separation.duration_s
@@ -94,6 +96,13 @@ class Listener:
             if self._looked_until_s >= min(due_s, limit_s):
                 return due_s <= limit_s
             self._listen_towards(min(due_s, limit_s))
+
+    def listen_until(self, tape_s: float) -> None:
+        """Advance the tape to that time, and look on the way if it is far."""
+        while tape_s - self._tape.now_s > _LONGEST_LOOK_S:
+            self._tape.advance(_LONGEST_LOOK_S)
+            self.look()
+        self._tape.advance_to(tape_s)
 
     def _listen_towards(self, time_s: float) -> None:
         self._tape.advance(BLOCK_S)

@@ -1,22 +1,25 @@
 """Validates what a run needs besides the rig: users' files, fixtures and models. Plays nothing."""
 
+import collections
 from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
 
-from prober.audio.sound import read_mono
+from prober.audio import decoding
 from prober.config import yaml_file
-from prober.config.home import Home
+from prober.config.home import Home, read_suite
 from prober.config.microphone_file import read_response
 from prober.config.room import Room
+from prober.config.selection import Selection, arrange
 from prober.config.settings import Settings
 from prober.config.suite import Suite
 from prober.errors import InputError
 from prober.judge.whisper import Whisper, check_language, local_model
 from prober.measure import silero
-from prober.stimulus import fixtures
-from prober.stimulus.fixtures import Fixture
+from prober.stimulus import corpus, fixtures
+from prober.stimulus.fixtures import Fixture, Fixtures
+from prober.stimulus.packs import Packs
 
 _BY_FOLDER: dict[str, type[yaml_file.Model]] = {"cases": Suite, "rooms": Room}
 
@@ -27,13 +30,16 @@ def _model_of(path: Path) -> type[yaml_file.Model]:
     if path.stem == "prober":
         return Settings
     keys = yaml_file.top_level_keys(path)
+    if "tests" in keys:
+        return Suite
     models: list[type[yaml_file.Model]] = [Suite, Room, Settings]
     return max(models, key=lambda model: len(keys & set(model.model_fields)))
 
 
 def check_file(path: Path) -> str:
     """Returns what the file holds, in a few words."""
-    loaded = yaml_file.load(path, _model_of(path))
+    model = _model_of(path)
+    loaded = read_suite(path) if model is Suite else yaml_file.load(path, model)
     if isinstance(loaded, Room):
         microphone = loaded.microphone
         if microphone.response_file:
@@ -43,11 +49,11 @@ def check_file(path: Path) -> str:
         return "settings"
     check_language(loaded.language)
     for clip in loaded.clips.values():
-        if clip.file:
-            Fixture.from_file(clip.file)
+        for file in decoding.files_in(clip.folder) if clip.folder else filter(None, [clip.file]):
+            Fixture.from_file(file)
     for background in loaded.backgrounds.values():
-        for file in background.files:
-            read_mono(file)
+        for file in (*background.files, *(decoding.files_in(background.folder) if background.folder else ())):
+            collections.deque(decoding.blocks(file), maxlen=0)
     return f"a suite in '{loaded.language}', {len(list(loaded.steps()))} steps, {len(loaded.clips)} clips"
 
 
@@ -61,7 +67,19 @@ def check_models(home: Home) -> Iterator[str]:
     yield f"Whisper '{name}' loads."
 
 
-def check_fixtures(home: Home, suite_name: str) -> Iterator[str]:
-    name, suite = home.suite(suite_name)
-    loaded = fixtures.load(suite)
-    yield f"The fixtures of {name} are playable (clips: {len(loaded.clips)}, backgrounds: {len(loaded.backgrounds)})."
+def check_fixtures(home: Home, suite_name: str, simulated: bool) -> Iterator[str]:
+    name, _, loaded = prepare(home, suite_name, Selection(stand_ins=simulated))
+    yield f"The fixtures of {name} are playable (clips: {len(loaded.entries)}, backgrounds: {len(loaded.backgrounds)})."
+
+
+def prepare(home: Home, suite_name: str, selection: Selection) -> tuple[str, Suite, Fixtures]:
+    """A suite's name, the suite as it is to be played, and its sounds."""
+    name, written = home.suite(suite_name)
+    check_language(written.language)
+    settings = home.settings()
+    suite = arrange(written, selection, settings.subject.wake_phrase)
+    return (
+        name,
+        suite,
+        fixtures.load(suite, corpus.gather(suite, Packs(home.root), selection.stand_ins, settings.voices)),
+    )

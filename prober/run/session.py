@@ -1,43 +1,38 @@
 """One run from plan to record. Whatever happens, the record on disk is whole and holds the finished steps."""
 
 import contextlib
-import threading
 from collections.abc import Callable
 from contextlib import closing
 from dataclasses import dataclass
-from datetime import UTC, datetime
 from functools import partial
-from typing import Any, Protocol
 
 from prober.audio.duplex import Duplex
 from prober.audio.sound import Array
 from prober.config.room import Site
-from prober.errors import InputError, RigError
-from prober.files import sha256, write_stored
-from prober.judge.assess import blocked
+from prober.errors import RigError
+from prober.files import write_stored
 from prober.judge.whisper import Transcriber
 from prober.measure.calibration import Calibration
-from prober.measure.gains import Gains, Mix, check_ceiling
+from prober.measure.gains import Gains, Mix, Voiced, check_ceiling
 from prober.outcomes import Reason
-from prober.results import provenance
-from prober.results.baseline import compare
-from prober.results.plan import Plan, PlannedStep
-from prober.results.record import Comparison, Model, RunRecord, StepResult
-from prober.results.store import CALIBRATION_FILE, PLAN_FILE, Store
+from prober.results import timeline
+from prober.results.plan import Plan
+from prober.results.record import Model, RunRecord
+from prober.results.store import CALIBRATION_FILE, Store
 from prober.run.calibrate import calibrate
-from prober.run.conductor import Conductor
+from prober.run.conductor import Conductor, Silencer
 from prober.run.devices import check_same_devices
+from prober.run.director import Director, foresee
+from prober.run.hooks import Hooks
+from prober.run.mixing import step_mix
+from prober.run.open_record import OpenRecord, Progress
+from prober.run.stage import Stage
 from prober.run.tape import Tape
 from prober.run.worker import Worker
 from prober.stimulus.fixtures import Fixtures
 
-
-class Progress(Protocol):
-    def doing(self, what: str) -> None: ...
-
-    def calibrated(self, site: Site, calibration: Calibration) -> None: ...
-
-    def finished(self, index: int, n_steps: int, result: StepResult, revised: bool) -> None: ...
+# Two sound cards 150 ppm apart drift 0.18 s in this time, which their buffers still hold.
+LONGEST_STREAM_S = 1200.0
 
 
 @dataclass(frozen=True)
@@ -57,73 +52,32 @@ def _no_transcriber() -> Transcriber:
 NO_TRANSCRIPTION = Transcription(_no_transcriber, {})  # for suites that expect no words
 
 
-class OpenRecord:
-    """A record that is written again after each change."""
+class _Stream:
+    """The sound device, opened when it is needed."""
 
-    def __init__(self, store: Store, plan: Plan, models: dict[str, Model], progress: Progress, **more: Any) -> None:
-        self._store, self._plan, self._progress = store, plan, progress
-        self._lock = threading.RLock()
-        started = datetime.now(UTC)
-        run_id = store.new_run(started, plan.simulated)
-        self.folder = store.run_folder(run_id)
-        write_stored(self.folder / PLAN_FILE, plan)
-        self.record = RunRecord(
-            id=run_id,
-            status="running",
-            simulated=plan.simulated,
-            suite=plan.suite,
-            room=plan.room,
-            distance_m=plan.distance_m,
-            started=started,
-            plan_sha256=sha256(self.folder / PLAN_FILE),
-            seed=plan.seed,
-            fixtures_sha256=plan.fixtures_sha256,
-            versions=provenance.versions(),
-            models=models,
-            steps=[blocked(step, Reason.NOT_RUN, "The run ended before this step did.") for step in plan.steps],
-        )
-        self.update(**more)
+    def __init__(self, open_tape: Callable[[], Tape], make_conductor: Callable[[Tape], Conductor]) -> None:
+        self._open_tape, self._make_conductor = open_tape, make_conductor
+        self._open: tuple[Tape, Conductor] | None = None
+        self._before_s = 0.0
 
-    def update(self, **fields: Any) -> None:
-        with self._lock:
-            self.record = self.record.model_copy(update=fields)
-            self._store.save_run(self.record)
+    @property
+    def age_s(self) -> float:
+        return self._open[0].now_s if self._open else 0.0
 
-    def set_step(self, index: int, result: StepResult) -> None:
-        with self._lock:
-            steps, before = list(self.record.steps), self.record.steps[index]
-            if result != before:
-                steps[index] = result
-                self.update(steps=steps)
-            first = before.reason is Reason.NOT_RUN
-            if first or result.outcome is not before.outcome:
-                self._progress.finished(index, len(steps), result, revised=not first)
+    @property
+    def played_s(self) -> float:
+        return self._before_s + self.age_s
 
-    def block_the_rest(self, error: RigError) -> None:
-        pairs = zip(self._plan.steps, self.record.steps, strict=True)
-        self.update(
-            steps=[
-                blocked(planned, error.reason, str(error)) if result.reason is Reason.NOT_RUN else result
-                for planned, result in pairs
-            ]
-        )
+    def conductor(self) -> Conductor:
+        if not self._open:
+            tape = self._open_tape()
+            self._open = tape, self._make_conductor(tape)
+        return self._open[1]
 
-    def close(self, interrupted: bool) -> RunRecord:
-        self.update(status="interrupted" if interrupted else "complete", finished=datetime.now(UTC))
-        try:
-            comparison = compare(self.record, self._store.baseline(self.record))
-        except InputError as error:
-            comparison = Comparison(status="not_comparable", notes=[str(error)])
-        self.update(comparison=comparison)
-        return self.record
-
-
-def step_mix(gains: Gains, fixtures: Fixtures, planned: PlannedStep) -> Mix:
-    step, background = planned.step, None
-    if step.background and step.snr_db is not None:
-        background = fixtures.backgrounds[step.background], planned.background_offset, step.snr_db
-    prompt, cue = (fixtures.clips[name] if name else None for name in (step.say, step.cue))
-    return gains.mix(f"Step '{planned.key}'", planned.talker_db_spl, prompt, cue, background)
+    def close(self) -> None:
+        self._before_s, was_open, self._open = self.played_s, self._open, None
+        if was_open:
+            was_open[0].device.close()
 
 
 @dataclass(frozen=True)
@@ -135,18 +89,30 @@ class Session:
     open_device: Callable[[], Duplex]
     transcription: Transcription
     progress: Progress
+    hooks: Hooks
+    stage: Stage
+
+    def warnings(self) -> list[str]:
+        """Raises if the plan cannot be played at all."""
+        for planned in self.plan.steps:
+            step = planned.step
+            levels = (planned.prompt_db_spl, planned.talker_db_spl + step.cue_level_db, step.background_db_spl or 0)
+            check_ceiling(self.site.room, f"Step '{planned.key}'", max(levels))
+        return [*self.plan.warnings, *foresee(self.plan, self.hooks.profile)]
 
     def run(self) -> RunRecord:
         """Ctrl-C silences the loudspeaker and assesses the finished takes. A second one gives those up too."""
-        for planned in self.plan.steps:
-            check_ceiling(self.site.room, f"Step '{planned.key}'", planned.talker_db_spl)
-        calibration = self.store.calibration(self.site)
-        record = OpenRecord(self.store, self.plan, self.transcription.models, self.progress)
+        warnings, calibration = self.warnings(), self.store.calibration(self.site)
+        subject = self.hooks.profile.declared()
+        record = OpenRecord(self.store, self.plan, self.transcription.models, self.progress, subject=subject)
         fault, interrupted = None, True
         try:
+            timeline.write(record.folder / timeline.TIMELINE_FILE, self.plan, self.fixtures)
+            for warning in warnings:
+                record.warn(warning)
             with closing(Worker(self.transcription.make, self.plan, record.folder, record.set_step)) as worker:
                 try:
-                    self._play(calibration or self._calibrate(), record, worker)
+                    self._play(calibration, record, worker)
                     interrupted = False
                 except RigError as error:
                     fault, interrupted = error, False
@@ -176,24 +142,57 @@ class Session:
         self.progress.calibrated(self.site, calibration)
         return calibration
 
-    def _play(self, calibration: Calibration, record: OpenRecord, worker: Worker) -> None:
-        gains = Gains(calibration, self.site.room)
-        write_stored(record.folder / CALIBRATION_FILE, calibration)
-        record.update(calibration=calibration.conditions(), levels=gains.basis)
+    def _stream(self, calibration: Calibration, gains: Gains) -> _Stream:
+        def open_tape() -> Tape:
+            with contextlib.ExitStack() as on_failure:
+                device = on_failure.enter_context(closing(self.open_device()))
+                check_same_devices(device, calibration)
+                on_failure.pop_all()
+            return Tape(device, self.site.room.audio)
+
+        silence, cue = self.hooks.profile.silence, None
+        if name := self.plan.end_reply_with:
+            with contextlib.suppress(RigError):  # too loud for this rig, as its steps will say
+                clip = self.fixtures.clips[name]
+                cue = clip, gains.mix(f"'{name}'", Voiced(clip, self.site.room.talker_db_spl)).prompt
+        silencer = Silencer(cue, partial(self.hooks.run, "silence", silence) if silence else None)
+        return _Stream(open_tape, lambda tape: Conductor(tape, calibration, gains, self.fixtures, self.stage, silencer))
+
+    def _mixes(self, gains: Gains, record: OpenRecord) -> dict[int, Mix]:
         self.progress.doing("preparing")
-        mixes: dict[int, Mix] = {}
+        mixes = {}
         for index, planned in enumerate(self.plan.steps):
             try:
                 mixes[index] = step_mix(gains, self.fixtures, planned)
             except RigError as error:
-                record.set_step(index, blocked(planned, error.reason, str(error)))
+                record.block(index, error)
+        return mixes
+
+    def _play(self, calibration: Calibration | None, record: OpenRecord, worker: Worker) -> None:
+        director = Director(self.plan, self.hooks, self.stage, record, lambda: stream.close())
+        director.open()
+        calibration = calibration or self._calibrate()
+        gains = Gains(calibration, self.site.room)
+        write_stored(record.folder / CALIBRATION_FILE, calibration)
+        record.update(calibration=calibration.conditions(), levels=gains.basis)
+        mixes = self._mixes(gains, record)
         worker.begin(calibration, gains.basis)
-        with closing(self.open_device()) as device:
-            check_same_devices(device, calibration)
-            tape = Tape(device, self.site.room.audio)
-            conductor = Conductor(tape, calibration, gains, self.fixtures, self.plan.timing)
+        stream: _Stream = self._stream(calibration, gains)
+        with closing(stream):
             for index, mix in mixes.items():
-                take = conductor.conduct(self.plan.steps[index], mix, partial(self._doing, index))
+                planned = self.plan.steps[index]
+                if self.plan.duration_s and stream.played_s >= self.plan.duration_s:
+                    record.keep_only(index)
+                    break
+                if stream.age_s > LONGEST_STREAM_S and not planned.step.needs:
+                    stream.close()
+                try:
+                    director.prepare(planned, stream.played_s)
+                except RigError as error:
+                    record.block(index, error)
+                    continue
+                take = stream.conductor().conduct(planned, mix, partial(self._doing, index))
                 worker.submit(index, take)
                 if (fault := take.notes.fault) and fault.reason is Reason.DEVICE_FAILED:
                     raise RigError(fault.reason, fault.finding)
+        director.close()

@@ -1,5 +1,6 @@
 """The running device as a time line: schedule sound on it, advance it, and cut recordings from it."""
 
+import itertools
 from collections import deque
 from dataclasses import dataclass
 
@@ -7,6 +8,7 @@ import numpy as np
 
 from prober.audio.duplex import Duplex, Heard, Recording
 from prober.audio.levels import PEAK_LIMIT_DBFS, amplitude_of
+from prober.audio.reel import Track
 from prober.audio.sound import DEVICE_RATE_HZ, Array, Span
 from prober.config.room import Audio
 
@@ -19,9 +21,9 @@ _LOOP_FADE_FRAMES = 2 * BLOCK
 
 @dataclass
 class Playback:
-    """Samples on one channel between two frames. They repeat if they are shorter."""
+    """Samples on one channel between two frames."""
 
-    samples: Array
+    samples: Array | Track
     channel: int
     gain: float
     start: int
@@ -34,7 +36,10 @@ class Playback:
         gain: Array | float = self.gain
         if self.fade_frames:
             gain = gain * np.minimum(np.minimum(frames - self.start, self.stop - frames) / self.fade_frames, 1)
-        samples = self.samples.take(frames - self.start + self.offset, mode="wrap")
+        at = max(first_frame, self.start) - self.start + self.offset
+        samples = (
+            self.samples.read(at, len(frames)) if isinstance(self.samples, Track) else self.samples[at:][: len(frames)]
+        )
         block[frames - first_frame, self.channel] += samples * gain
 
 
@@ -62,7 +67,7 @@ class Tape:
         self._playing.append(Playback(samples, channel, gain, start, start + len(samples)))
         return Span(start / DEVICE_RATE_HZ, (start + len(samples)) / DEVICE_RATE_HZ)
 
-    def loop(self, samples: Array, channel: int, gain: float, offset: int) -> None:
+    def loop(self, samples: Track, channel: int, gain: float, offset: int) -> None:
         self._playing.append(Playback(samples, channel, gain, self._frame, np.inf, offset, _LOOP_FADE_FRAMES))
 
     def end_loops(self) -> None:
@@ -89,7 +94,7 @@ class Tape:
     def cut(self, from_s: float) -> tuple[float, Recording]:
         """All from about `from_s` until now, and the time at which that really begins."""
         n_blocks = int(np.clip(np.ceil((self.now_s - from_s) / BLOCK_S - 1e-6), 0, len(self._blocks)))
-        blocks = list(self._blocks)[len(self._blocks) - n_blocks :]
+        blocks = list(itertools.islice(reversed(self._blocks), n_blocks))[::-1]
         recording = Recording(
             np.concatenate([np.zeros((0, self._n_outputs), np.float32), *(played for played, _ in blocks)]),
             np.concatenate([np.zeros((0, self._n_inputs), np.float32), *(heard.samples for _, heard in blocks)]),

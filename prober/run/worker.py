@@ -10,18 +10,19 @@ from concurrent.futures import Future, ProcessPoolExecutor, ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 
-from prober.judge.assess import Assessor, blocked
+from prober.judge.assess import Assessor
 from prober.judge.whisper import Transcriber
 from prober.measure.calibration import Calibration, LevelBasis
-from prober.measure.take import Take
+from prober.measure.take import Take, drop_audio
 from prober.outcomes import Reason
 from prober.results.plan import Plan
-from prober.results.record import StepResult
+from prober.results.step_result import StepResult, blocked
 from prober.results.store import take_folder
 
 # The state of the assessing process.
 _transcriber: Transcriber
 _assessor: Assessor
+_folder: Path
 
 
 def _step_back() -> None:
@@ -43,16 +44,24 @@ def _load(make_transcriber: Callable[[], Transcriber]) -> None:
 
 
 def _begin(plan: Plan, calibration: Calibration, levels: LevelBasis, folder: Path) -> None:
-    global _assessor
+    global _assessor, _folder
+    _folder = folder
     _assessor = Assessor(plan, calibration, levels, folder, _transcriber)
 
 
+def _thinned(index: int, result: StepResult) -> StepResult:
+    if _assessor.needs_audio(index, result.outcome):
+        return result
+    drop_audio(_folder / take_folder(index))
+    return result.model_copy(update={"take": None})
+
+
 def _assess(index: int) -> StepResult:
-    return _assessor.assess(index)
+    return _thinned(index, _assessor.assess(index))
 
 
 def _revise() -> dict[int, StepResult]:
-    return _assessor.revise()
+    return {index: _thinned(index, result) for index, result in _assessor.revise().items()}
 
 
 class Worker:

@@ -64,7 +64,7 @@ def gapless(speech: Array) -> Array:
 
 def script(fixtures: Fixtures, seed: int = 0) -> Script:
     """The exchanges in natural speech."""
-    files = voices.speak(SENTENCES["en"], subject_voice("en"))
+    files = voices.speak(SENTENCES["en"][:5], subject_voice("en"))
     sentences = [utterance(path) for path in files.values()]
     random, reactions = np.random.default_rng(seed), []
     for index, (_, onset_s, cancel_s) in enumerate(EXCHANGES):

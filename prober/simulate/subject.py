@@ -9,7 +9,6 @@ from prober.audio.sound import RATE_HZ, Array
 from prober.simulate.ear import Ear
 from prober.stimulus.fixtures import Fixture
 
-_LOOK_AHEAD = 5  # reactions of the script to listen for, in case steps were skipped or not heard
 _CUT_SAMPLES = 32  # 2 ms: a hard cut, without a click
 
 
@@ -29,6 +28,8 @@ class Script:
     clips: dict[str, Fixture]
     reactions: list[Reaction]
     early_s: float = 0.4  # how long before its end a clip is recognised
+    unprompted: Reaction | None = None  # counted from when the subject is given the script
+    look_ahead: int = 5  # reactions to listen for, in case some clips are not played or not heard
     repeats: bool = False  # any reaction may come at any time, again and again
 
 
@@ -44,21 +45,27 @@ class Subject:
 
     def __init__(self, script: Script, round_trip_s: float = 0.0) -> None:
         self.round_trip_s = round_trip_s
-        self.deeds: list[Deed] = []
-        self._ear = Ear(script.clips, script.early_s)
-        self._repeats = script.repeats
-        self._to_come = list(script.reactions)
         self._to_say = np.zeros(0, np.float32)
         self._n_said = 0
+        self.follow(script)
+
+    def follow(self, script: Script) -> None:
+        """From now on, in place of the script before."""
+        self._ear, self._ear_from_s = Ear(script.clips, script.early_s), self._n_said / RATE_HZ
+        self._repeats, self._look_ahead = script.repeats, script.look_ahead
+        self._to_come = list(script.reactions)
+        self.deeds: list[Deed] = []
+        if script.unprompted:
+            self._act(script.unprompted, self._ear_from_s + script.unprompted.after_s)
 
     def respond(self, heard: Array) -> Array:
-        expected = [reaction.clip for reaction in self._to_come[: None if self._repeats else _LOOK_AHEAD]]
+        expected = [reaction.clip for reaction in self._to_come[: None if self._repeats else self._look_ahead]]
         if recognised := self._ear.hear(heard, list(dict.fromkeys(expected))):
             clip, end_s = recognised
             n_done = expected.index(clip) + 1
             reaction, done = self._to_come[n_done - 1], self._to_come[:n_done]
             self._to_come = self._to_come[n_done:] + (done if self._repeats else [])
-            self._act(reaction, end_s + reaction.after_s - self.round_trip_s)
+            self._act(reaction, self._ear_from_s + end_s + reaction.after_s - self.round_trip_s)
         said, self._to_say = self._to_say[: len(heard)], self._to_say[len(heard) :]
         self._n_said += len(heard)
         return np.pad(said, (0, len(heard) - len(said)))

@@ -1,8 +1,7 @@
 """A simulated room behind the same interface as a sound card: loudspeakers, air, noise, delay and drift."""
 
-import itertools
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 import numpy as np
 import soxr
@@ -14,7 +13,7 @@ from prober.audio.sound import DEVICE_RATE_HZ, RATE_HZ, Array
 from prober.config.room import Site
 from prober.measure.calibration import Geometry, Wiring
 from prober.simulate.acoustics import SOURCES, Convolver, Paths, shoebox
-from prober.simulate.subject import Script, Subject
+from prober.simulate.subject import Subject
 
 SENSITIVITY_DBFS = -18.0  # of the simulated microphone at 94 dB SPL, unless the room file names one
 LOUDSPEAKER_DB_SPL = 97.0  # direct sound at 1 m, at full scale
@@ -52,13 +51,20 @@ class SimulatedDevice:
         n_delay = round((scene.delay_s + self.buffer_s) * DEVICE_RATE_HZ)
         self._recorded = np.zeros((n_delay, scene.wiring.n_inputs), np.float32)
         self._n_done = 0
+        self._to_say_elsewhere = np.zeros(0, np.float32)
         # Ventilation and traffic: most of a room's noise lies under 300 Hz.
         rumble = signal.lfilter([1], [1, -0.9], self._random.standard_normal(31 * RATE_HZ))
         self._floor = (rumble / rumble.std() * amplitude_of(scene.floor_db_spl - 94)).astype(np.float32)
 
+    def say_elsewhere(self, samples: Array) -> None:
+        """Once, from now on, in the units of the scene's `elsewhere`."""
+        self._to_say_elsewhere = samples
+
     def exchange(self, played: Array) -> Heard:
         wiring = self._scene.wiring
-        second = played[:, wiring.background] * (wiring.background != wiring.talker)
+        second = played[:, sorted({wiring.background, *wiring.others} - {wiring.talker})].sum(
+            axis=1
+        )  # all stand in one place
         narrow = self._down.resample_chunk(np.c_[played[:, wiring.talker], second].astype(np.float32))
         self._to_play = np.r_[self._to_play, narrow]
         while len(self._to_play) >= _BLOCK:
@@ -75,6 +81,8 @@ class SimulatedDevice:
         talker, background = np.tanh(played.T) * amplitude_of(LOUDSPEAKER_DB_SPL - 94)
         silence = np.zeros(_BLOCK, np.float32)
         elsewhere = silence if scene.elsewhere is None else scene.elsewhere.take(here, mode="wrap")
+        person, self._to_say_elsewhere = np.split(self._to_say_elsewhere, [_BLOCK])
+        elsewhere = elsewhere + np.pad(person, (0, _BLOCK - len(person)))
         said = silence
         if self._subject:
             noise = self._floor.take(here + 7 * RATE_HZ, mode="wrap")
@@ -104,13 +112,5 @@ def scene_for(site: Site, paths: Paths | None = None) -> Scene:
     )
 
 
-def simulated_device(site: Site, script: Script | None = None) -> Callable[[], Duplex]:
-    """As on real hardware, the delay is another each time the device is opened."""
-    seeds = itertools.count()
-
-    def open_device() -> Duplex:
-        seed = next(seeds)
-        scene = replace(scene_for(site), delay_s=np.random.default_rng(seed).uniform(0.04, 0.12))
-        return SimulatedDevice(scene, Subject(script) if script else None, seed)
-
-    return open_device
+def empty_room(site: Site) -> Callable[[], Duplex]:
+    return lambda: SimulatedDevice(scene_for(site))

@@ -1,25 +1,29 @@
-"""The clips and backgrounds of a suite, loaded and ready to play."""
+"""The clips and backgrounds of a suite, ready to play. Their samples lie on disk."""
 
 import zlib
-from collections import defaultdict
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
 from prober.audio import levels
-from prober.audio.sound import DEVICE_RATE_HZ, RATE_HZ, Sound, Span, faded, read_mono
+from prober.audio.decoding import read_mono
+from prober.audio.reel import Reel, Track
+from prober.audio.sound import DEVICE_RATE_HZ, RATE_HZ, Sound, Span, faded
+from prober.config.sounds import MAX_CLIP_S, pause_s
+from prober.config.step import Step
 from prober.config.suite import Suite
 from prober.errors import InputError
-from prober.files import sha256
-from prober.stimulus import voices
+from prober.stimulus import corpus, soundscape
+from prober.stimulus.corpus import Entry
+from prober.stimulus.delivery import delivered
+from prober.stimulus.soundscape import Soundscape
 
 # Kept around a clip's support, so that soft consonants outside it are still played.
 CLIP_MARGIN_S = 0.2
 MIN_CLIP_S = 0.1  # shorter than any word: a click, or a file cut off
-MAX_CLIP_S = 120.0
-MIN_LOOP_S = 30.0  # so that short stems do not repeat in step with each other
-_STEM_LUFS = -26.0
+USUAL_PAUSE_S = 0.25  # between clips of one prompt, as between spoken sentences
 _RAMP_FRAMES = 240
 
 
@@ -29,26 +33,64 @@ class Fixture:
 
     sound: Sound
     support: Span
+    last_pause: Span | None = None  # of a prompt that is joined from several clips
 
     @classmethod
-    def from_file(cls, path: Path) -> "Fixture":
-        whole = read_mono(path)
+    def of(cls, whole: Sound, what: object) -> "Fixture":
         span = levels.support_span(whole.at(RATE_HZ))
         if not MIN_CLIP_S <= span.duration_s <= MAX_CLIP_S:
             raise InputError(
-                f"{path}: holds {span.duration_s:.2f} s of sound. Use a clip of {MIN_CLIP_S:g} to {MAX_CLIP_S:g} s."
+                f"{what}: holds {span.duration_s:.2f} s of sound. Use a clip of {MIN_CLIP_S:g} to {MAX_CLIP_S:g} s."
             )
         padded = np.pad(whole.at(DEVICE_RATE_HZ), round(2 * CLIP_MARGIN_S * DEVICE_RATE_HZ))
         kept = Span(span.start_s + CLIP_MARGIN_S, span.end_s + 3 * CLIP_MARGIN_S)
         samples = faded(padded[kept.indices(DEVICE_RATE_HZ)], _RAMP_FRAMES)
         return cls(Sound(samples, DEVICE_RATE_HZ), Span(CLIP_MARGIN_S, CLIP_MARGIN_S + span.duration_s))
 
+    @classmethod
+    def from_file(cls, path: Path) -> "Fixture":
+        return cls.of(read_mono(path), path)
+
+
+class Clips(Mapping[str, Fixture]):
+    def __init__(self, reel: Reel) -> None:
+        self._reel = reel
+        self._stored: dict[str, tuple[Track, Span, Span | None]] = {}
+
+    def add(self, name: str, fixture: Fixture) -> None:
+        self._stored[name] = self._reel.store(fixture.sound.samples), fixture.support, fixture.last_pause
+
+    def duration_s(self, name: str | None) -> float:
+        return self._stored[name][1].duration_s if name else 0.0
+
+    def __getitem__(self, name: str) -> Fixture:
+        track, support, last_pause = self._stored[name]
+        return Fixture(Sound(track.read(0, track.n_frames), DEVICE_RATE_HZ), support, last_pause)
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._stored
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._stored)
+
+    def __len__(self) -> int:
+        return len(self._stored)
+
 
 @dataclass(frozen=True)
 class Fixtures:
-    clips: dict[str, Fixture]
-    backgrounds: dict[str, Sound]  # each a loop
-    sha256: dict[str, str]
+    entries: dict[str, Entry]
+    clips: Clips  # by a clip's name, and by a step's `prompt`
+    soundscapes: dict[str, Soundscape]
+    backgrounds: dict[str, Track]  # each a loop; live ones are not here
+
+    @property
+    def sha256(self) -> dict[str, str]:
+        hashes = {f"clips/{name}": entry.identity for name, entry in self.entries.items()}
+        for name, one in self.soundscapes.items():
+            files = sorted({event.source.sha256 for event in one.events if event.source.sha256})
+            hashes |= {f"backgrounds/{name}/{index}": value for index, value in enumerate(files)}
+        return hashes
 
 
 def seeded(seed: int, name: str) -> np.random.Generator:
@@ -56,40 +98,48 @@ def seeded(seed: int, name: str) -> np.random.Generator:
     return np.random.default_rng([seed, zlib.crc32(name.encode())])
 
 
-def mix_loop(stems: list[Sound], random: np.random.Generator) -> Sound:
-    """Stems matched in loudness, each looped from a random offset, and summed."""
-    import pyloudnorm
-
-    n_frames = round(max(MIN_LOOP_S, *(stem.duration_s for stem in stems)) * DEVICE_RATE_HZ)
-    meter = pyloudnorm.Meter(DEVICE_RATE_HZ)
-    mix = np.zeros(n_frames, np.float32)
-    for stem in stems:
-        once = faded(stem.at(DEVICE_RATE_HZ), _RAMP_FRAMES)
-        # Unit RMS first: the meter gates out all below -70 LUFS.
-        looped = np.resize(np.roll(once / once.std(), random.integers(len(once))), n_frames)
-        mix += looped * levels.amplitude_of(_STEM_LUFS - meter.integrated_loudness(looped))
-    return Sound(faded(mix, _RAMP_FRAMES), DEVICE_RATE_HZ)
+def _clip(name: str, entry: Entry) -> Fixture:
+    source = entry.source
+    whole = read_mono(source.file) if source.file else next(source.sounds())
+    return Fixture.of(delivered(whole, source.delivery), source.file or name)
 
 
-def clip_files(suite: Suite) -> dict[str, Path]:
-    """Each clip's file, spoken from its text where it has none."""
-    files = {name: clip.file for name, clip in suite.clips.items() if clip.file}
-    by_voice: dict[str, dict[str, str]] = defaultdict(dict)
-    for name, clip in suite.clips.items():
-        if clip.text and not clip.file:
-            by_voice[clip.voice or voices.default_voice(suite.language)][name] = clip.text
-    for voice, texts in by_voice.items():
-        spoken = voices.speak(texts.values(), voice)
-        files |= {name: spoken[text] for name, text in texts.items()}
-    return files
+def _prompt(step: Step, clips: Clips) -> Fixture:
+    """Its clips at one level, with each pause lying between their supports."""
+    samples, end_s, gap_s, last_pause = np.zeros(0, np.float32), CLIP_MARGIN_S, 0.0, None
+    for item in step.say:
+        if (asked_s := pause_s(item)) is not None:
+            gap_s = asked_s
+            continue
+        part = Fixture.of(delivered(clips[item].sound, step.delivery), item)
+        dry = part.sound.at(RATE_HZ)
+        start = round((end_s + gap_s - CLIP_MARGIN_S) * DEVICE_RATE_HZ)
+        last_pause = Span(end_s, end_s + gap_s) if len(samples) else None
+        end_s, gap_s = end_s + gap_s + part.support.duration_s, USUAL_PAUSE_S
+        if end_s > MAX_CLIP_S + CLIP_MARGIN_S:
+            raise InputError(f"Step '{step.id}': its prompt is longer than {MAX_CLIP_S:g} s. Shorten it.")
+        samples = np.pad(samples, (0, start + len(part.sound.samples) - len(samples)))
+        samples[start:] += part.sound.samples * levels.amplitude_of(-26 - levels.rms_dbfs(dry[levels.support(dry)]))
+    return Fixture(
+        Sound(samples, DEVICE_RATE_HZ), levels.support_span(Sound(samples, DEVICE_RATE_HZ).at(RATE_HZ)), last_pause
+    )
 
 
-def load(suite: Suite) -> Fixtures:
-    files = clip_files(suite)
-    hashes = {f"clips/{name}": sha256(path) for name, path in files.items()}
-    backgrounds = {}
-    for name, background in suite.backgrounds.items():
-        stems = [*background.files, *(files[clip] for clip in background.clips)]
-        hashes |= {f"backgrounds/{name}/{index}": sha256(path) for index, path in enumerate(stems)}
-        backgrounds[name] = mix_loop([read_mono(path) for path in stems], seeded(suite.seed, name))
-    return Fixtures({name: Fixture.from_file(path) for name, path in files.items()}, backgrounds, hashes)
+def load(suite: Suite, entries: dict[str, Entry] | None = None) -> Fixtures:
+    entries = corpus.gather(suite) if entries is None else entries
+    reel = Reel()
+    clips = Clips(reel)
+    for name, entry in entries.items():
+        clips.add(name, _clip(name, entry))
+    for _, step in suite.steps():
+        if step.prompt and step.prompt not in clips:
+            clips.add(step.prompt, _prompt(step, clips))
+    sources = {name: entry.source for name, entry in entries.items()}
+    soundscapes = {
+        name: soundscape.compose(background, sources, seeded(suite.seed, name))
+        for name, background in suite.backgrounds.items()
+        if not background.live
+    }
+    return Fixtures(
+        entries, clips, soundscapes, {name: soundscape.render(one, reel) for name, one in soundscapes.items()}
+    )

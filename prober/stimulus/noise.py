@@ -13,7 +13,7 @@ CREST_DB = 14.0  # how far the peaks of these noises lie over their RMS
 _RAMP_FRAMES = 480
 
 
-def _noise(duration_s: float, seed: int, low_hz: float, high_hz: float, slope: float) -> Array:
+def band_noise(duration_s: float, seed: int, low_hz: float, high_hz: float, slope: float) -> Array:
     """One period of unit-RMS noise whose power falls as frequency to the `slope`, inside a band."""
     n_frames = round(duration_s * DEVICE_RATE_HZ)
     frequency_hz = fft.rfftfreq(n_frames, 1 / DEVICE_RATE_HZ)
@@ -25,13 +25,13 @@ def _noise(duration_s: float, seed: int, low_hz: float, high_hz: float, slope: f
 
 def marker(seed: int, duration_s: float = MARKER_S) -> Array:
     """Noise that any loudspeaker can play. Each seed gives one that matches no other."""
-    return faded(_noise(duration_s, seed, 300, 7000, slope=0.5), _RAMP_FRAMES)
+    return faded(band_noise(duration_s, seed, 300, 7000, slope=0.5), _RAMP_FRAMES)
 
 
 @functools.cache
 def period() -> Array:
     """Pink noise that repeats without a seam, and fills the whole band of the analysis."""
-    return _noise(PERIOD_S, 0, 20, 7950, slope=1)
+    return band_noise(PERIOD_S, 0, 20, 7950, slope=1)
 
 
 def periods(count: int) -> Array:

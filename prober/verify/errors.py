@@ -6,7 +6,8 @@ from typing import Any, Literal
 import numpy as np
 
 from prober.files import Stored
-from prober.results.record import RunRecord, StepResult
+from prober.results.record import RunRecord
+from prober.results.step_result import StepResult
 from prober.simulate.reference import EXCHANGES
 
 Figure = Literal["onset", "cancel"]

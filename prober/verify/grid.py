@@ -11,15 +11,18 @@ from prober.audio import levels
 from prober.audio.sound import RATE_HZ, Span, read
 from prober.config.home import Home
 from prober.config.room import SOUND_M_PER_S, Microphone, Room, Site
+from prober.config.subject import Profile
 from prober.errors import InputError
 from prober.measure import take as takes
 from prober.measure.calibration import Calibration, Geometry
 from prober.measure.clock import Clock, retime
 from prober.outcomes import Outcome
 from prober.results.plan import make_plan
-from prober.results.record import StepResult
 from prober.results.store import Store
+from prober.run.hooks import Hooks
+from prober.run.open_record import NoProgress
 from prober.run.session import NO_TRANSCRIPTION, Session
+from prober.run.stage import RealStage
 from prober.simulate import acoustics, reference
 from prober.simulate.subject import Deed, Subject
 from prober.simulate.world import SENSITIVITY_DBFS, SimulatedDevice, scene_for
@@ -42,14 +45,6 @@ class Cell:
     def condition(self) -> str:
         room = self.room.name if isinstance(self.room, Path) else f"{self.room:g} s"
         return f"{room}, beside {self.beside}, " + ("no TV" if self.snr_db is None else f"TV at {self.snr_db:g} dB")
-
-
-class _Silent:
-    def doing(self, what: str) -> None: ...
-
-    def calibrated(self, site: Site, calibration: Calibration) -> None: ...
-
-    def finished(self, index: int, n_steps: int, result: StepResult, revised: bool) -> None: ...
 
 
 def paths(room: float | Path, geometry: Geometry) -> acoustics.Paths:
@@ -104,7 +99,10 @@ def run_cell(cell: Cell) -> list[Error]:
 
     with tempfile.TemporaryDirectory() as scratch:
         store, plan = Store(Home(Path(scratch))), make_plan(reference.SUITE_NAME, suite, loaded, site)
-        run = Session(store, site, plan, loaded, open_device, NO_TRANSCRIPTION, _Silent()).run()
+        hooks = Hooks(Profile(), Path(scratch))
+        run = Session(
+            store, site, plan, loaded, open_device, NO_TRANSCRIPTION, NoProgress(), hooks, RealStage(hooks)
+        ).run()
         if run.status != "complete":
             raise KeyboardInterrupt
         calibration = store.calibration(site)

@@ -1,0 +1,128 @@
+"""The commands for what suites play."""
+
+import json
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from prober.cli import options
+
+if TYPE_CHECKING:
+    from prober.stimulus.packs import Pack
+
+
+def _tell(pack: "Pack") -> None:
+    which = "as published" if pack.published else "NOT known to be the published pack, so runs are labelled"
+    click.echo(f"{pack.name}: {len(pack.clips)} clips, hashes verified, {which}")
+
+
+@click.group(invoke_without_command=True)
+@click.pass_context
+def fixtures(context: click.Context) -> None:
+    """Fetch, import and audit clips. Alone, it lists the packs."""
+    if context.invoked_subcommand is None:
+        from prober.stimulus.packs import NEEDED, Packs
+
+        installed = Packs(context.obj).installed()
+        for pack in installed:
+            _tell(pack)
+        for name in sorted(set(NEEDED) - {pack.name for pack in installed}):
+            click.echo(f"{name}: missing. Run `prober fixtures fetch`, or `prober fixtures import FILE`.")
+
+
+@fixtures.command()
+@click.pass_obj
+def fetch(root: Path) -> None:
+    """Download Robby's packs."""
+    from prober.config.home import Home
+    from prober.stimulus.packs import NEEDED, Packs
+
+    Home(root).require()
+    for name in NEEDED:
+        _tell(Packs(root).fetch(name))
+
+
+@fixtures.command("import")
+@click.argument("source")
+@click.option("--sha256", metavar="HASH", help="Refuse a zip with another hash.")
+@click.pass_obj
+def import_(root: Path, source: str, sha256: str | None) -> None:
+    """Take a pack from a URL, a zip or a folder."""
+    from prober.config.home import Home
+    from prober.stimulus.packs import Packs
+
+    Home(root).require()
+    _tell(Packs(root).add(source, sha256))
+
+
+@fixtures.command()
+@options.suite
+@click.option("--held-out", is_flag=True, help="Its other scripts.")
+@click.option("--stand-ins", is_flag=True, help="Synthesise clips that no pack holds.")
+@options.as_json
+@click.pass_obj
+def audit(root: Path, suite: str, held_out: bool, stand_ins: bool, as_json: bool) -> None:
+    """Transcribe a suite's clean clips, and flag bad takes. They stay in use."""
+    from prober.cli import setup
+    from prober.config.home import Home
+    from prober.config.selection import Selection
+    from prober.judge import audit
+    from prober.report.terminal import Terminal
+    from prober.run.preflight import prepare
+    from prober.stimulus import pins
+
+    home = Home(root)
+    home.require()
+    with Terminal() as terminal:
+        _, arranged, loaded = prepare(home, suite, Selection(held_out=held_out, stand_ins=stand_ins))
+        transcribe = setup.transcription(home, terminal).make()
+        terminal.doing("transcribing")
+        clips = list(audit.audit(loaded, transcribe, arranged.language))
+    pins.note_audit(root, {clip.sha256: clip.doubtful for clip in clips})
+    if as_json:
+        click.echo(json.dumps({"clips": [clip.model_dump() for clip in clips]}, indent=1))
+        return
+    rows = [["DOUBTFUL" if clip.doubtful else "ok", clip.clip, f"{clip.wer:.2f}", clip.heard] for clip in clips]
+    terminal.table(["", "Clip", "Word errors", "Heard"], rows)
+    terminal.show([f"{sum(clip.doubtful for clip in clips)} of {len(clips)} clips with a text are doubtful."])
+
+
+@fixtures.command()
+@options.suite
+@click.pass_obj
+def pin(root: Path, suite: str) -> None:
+    """Accept a suite's synthesised clips as they are now."""
+    from prober.config.home import Home
+    from prober.config.selection import Selection
+    from prober.run.preflight import prepare
+    from prober.stimulus import corpus, pins
+
+    home, spoken = Home(root), dict[str, str]()
+    home.require()
+    written = home.suite(suite)[1]
+    for quick, held_out in {(False, False), (bool(written.quick), False), (False, bool(written.held_out))}:
+        loaded = prepare(home, suite, Selection(quick=quick, held_out=held_out, stand_ins=True))[2]
+        spoken |= corpus.spoken_hashes(loaded.entries)
+    changed = pins.pin(root, spoken, accept_changes=True)
+    click.echo(
+        f"{len(spoken)} clips are pinned. {len(changed)} changed" + ", so promote a new baseline." * bool(changed)
+    )
+
+
+@fixtures.command()
+@click.argument("run", default="latest")
+@click.pass_obj
+def rebuild(root: Path, run: str) -> None:
+    """Write the backgrounds of RUN as files, from its timeline."""
+    from prober.audio.sound import write_blocks
+    from prober.config.home import Home
+    from prober.results import timeline
+    from prober.results.store import Store
+
+    store = Store(Home(root))
+    record = store.run(run)
+    folder = store.run_folder(record.analysis_of or record.id)
+    for number, (name, track) in enumerate(timeline.rebuild(folder / timeline.TIMELINE_FILE).items(), 1):
+        write_blocks(folder / f"background-{number}.wav", track.blocks())
+        click.echo(f"{name}: the same audio as in the run, in {folder / f'background-{number}.wav'}")

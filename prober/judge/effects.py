@@ -1,0 +1,54 @@
+"""Judges whether what the subject promised really happened. Its word is never proof."""
+
+from dataclasses import dataclass
+
+from prober.audio.sound import Span, joined
+from prober.config.step import Effect
+from prober.measure.observation import Observation
+from prober.measure.take import Polled
+from prober.outcomes import Outcome, Reason
+
+ONE_SIGNAL_S = 3.0  # beeps that follow each other this closely are one alarm
+
+
+@dataclass(frozen=True)
+class EffectVerdict:
+    outcome: Outcome
+    reason: Reason | None = None
+    detail: str = ""
+    after_s: float | None = None
+
+
+def _sound(effect: Effect, at_s: float, seen: Observation) -> EffectVerdict:
+    zero_s, confirmed_s = seen.prompt.end_s, seen.replies[0].end.time_s
+    window = Span(max(zero_s + at_s - effect.within_s, confirmed_s), zero_s + at_s + effect.within_s)
+    tones = [sound.span for sound in seen.loud_sounds if sound.tonal and sound.span.start_s > confirmed_s]
+    signals = joined([*tones, *(reply.span for reply in seen.replies[1:])], ONE_SIGNAL_S)
+    for signal in signals:
+        if window.start_s <= signal.start_s <= window.end_s:
+            return EffectVerdict(Outcome.PASS, after_s=signal.start_s - zero_s)
+    others = [*(sound.span for sound in seen.loud_sounds if not sound.tonal), *seen.unattributed]
+    if any(span.overlaps(window) for span in others):
+        detail = "Something sounded when the effect was due, but neither a tone nor the subject's voice. Listen to it."
+        return EffectVerdict(Outcome.UNCERTAIN, Reason.EFFECT_UNCLEAR, detail)
+    instead = f" One came after {signals[-1].start_s - zero_s:.0f} s." if signals else ""
+    detail = f"The subject confirmed, but no signal began after {at_s:g} ± {effect.within_s:g} s.{instead}"
+    return EffectVerdict(Outcome.PARTIAL, Reason.EFFECT_MISSING, detail)
+
+
+def _command(effect: Effect, polled: Polled) -> EffectVerdict:
+    if polled.held_before:
+        detail = f"'{effect.command}' held before the prompt already, so it proves nothing. Undo it first."
+        return EffectVerdict(Outcome.UNCERTAIN, Reason.EFFECT_UNCLEAR, detail)
+    if polled.held:
+        return EffectVerdict(Outcome.PASS)
+    detail = f"The subject confirmed, but '{effect.command}' did not hold within {effect.within_s:g} s."
+    return EffectVerdict(Outcome.PARTIAL, Reason.EFFECT_MISSING, detail)
+
+
+def judge_effect(effect: Effect, seen: Observation, polled: Polled | None) -> EffectVerdict:
+    """For a step whose reply came in time."""
+    if effect.sound_at_s is not None:
+        return _sound(effect, effect.sound_at_s, seen)
+    assert polled
+    return _command(effect, polled)

@@ -1,0 +1,76 @@
+"""The figures of a whole run, counted from its steps."""
+
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterable
+from typing import TypeVar
+
+from prober.config.step import Kind
+from prober.files import Stored
+from prober.outcomes import Outcome
+from prober.results.statistics import HalfPoint, Hourly, Rate, half_point
+from prober.results.step_result import StepResult
+
+MIN_SWEPT_SNRS = 3  # in one scenario; with fewer, the requests differ more than their SNRs do
+K = TypeVar("K", bound=Hashable)
+
+
+class Tally(Stored):
+    """Blocked steps are no part of the rate. Uncertain ones are, and count as not passed."""
+
+    passed: Rate
+    n_uncertain: int
+    n_blocked: int
+
+    @classmethod
+    def of(cls, steps: list[StepResult]) -> "Tally":
+        outcomes = [step.outcome for step in steps]
+        n_blocked = outcomes.count(Outcome.BLOCKED)
+        rate = Rate.counted(outcomes.count(Outcome.PASS), len(steps) - n_blocked)
+        return cls(passed=rate, n_uncertain=outcomes.count(Outcome.UNCERTAIN), n_blocked=n_blocked)
+
+
+class Summary(Stored):
+    required: Tally
+    diagnostic: Tally | None
+    groups: dict[str, Tally]
+    false_replies: Hourly | None
+    aborts: Hourly | None
+    by_snr_db: dict[float, Rate]
+    half_point: HalfPoint | None
+
+
+def grouped(steps: Iterable[StepResult], key: Callable[[StepResult], K | None]) -> dict[K, list[StepResult]]:
+    groups = defaultdict(list)
+    for step in steps:
+        if (name := key(step)) is not None:
+            groups[name].append(step)
+    return dict(groups)
+
+
+def hourly(steps: list[StepResult], kind: Kind) -> Hourly | None:
+    exposed = [step for step in steps if step.kind is kind and step.exposure_s and step.judged]
+    exposure_s = round(sum(step.exposure_s or 0 for step in exposed), 2)
+    return Hourly.counted(sum(step.n_unwanted or 0 for step in exposed), exposure_s) if exposed else None
+
+
+def _by_snr_db(steps: list[StepResult]) -> dict[float, Rate]:
+    def snr_db(step: StepResult) -> float | None:
+        return step.snr_db.asked if step.snr_db and step.kind is Kind.REPLY and step.judged else None
+
+    scenarios = grouped(steps, lambda step: step.scenario).values()
+    swept = (step for own in scenarios if len(grouped(own, snr_db)) >= MIN_SWEPT_SNRS for step in own)
+    return {snr: Tally.of(own).passed for snr, own in sorted(grouped(swept, snr_db).items())}
+
+
+def summarise(steps: list[StepResult]) -> Summary:
+    required, diagnostic = ([step for step in steps if step.required == wanted] for wanted in (True, False))
+    by_snr_db = _by_snr_db(steps)
+    return Summary(
+        required=Tally.of(required),
+        diagnostic=Tally.of(diagnostic) if diagnostic else None,
+        groups={name: Tally.of(own) for name, own in grouped(steps, lambda step: step.group).items()},
+        false_replies=hourly(steps, Kind.NO_REPLY),
+        aborts=hourly(steps, Kind.NO_STOP),
+        by_snr_db=by_snr_db,
+        half_point=half_point(by_snr_db) if by_snr_db else None,
+    )

@@ -1,0 +1,63 @@
+"""`timeline.jsonl`: what a run will play, one JSON object a line. Its backgrounds can be rebuilt from it."""
+
+import json
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from prober.audio.reel import Reel, Track
+from prober.errors import InputError
+from prober.files import replacing, sha256
+from prober.results.plan import Plan
+from prober.stimulus.fixtures import Fixtures
+from prober.stimulus.soundscape import Event, Soundscape, audio_sha256, render
+
+TIMELINE_FILE = "timeline.jsonl"
+VERSION = 1
+
+
+def _lines(plan: Plan, fixtures: Fixtures) -> Iterator[dict[str, Any]]:
+    yield {"type": "timeline", "schema_version": VERSION, "suite": plan.suite, "seed": plan.seed}
+    for name, entry in fixtures.entries.items():
+        source = entry.source.model_dump(mode="json", exclude_defaults=True)
+        yield {"type": "clip", "name": name, "origin": entry.origin, "text": entry.text, "source": source}
+    for name, one in fixtures.soundscapes.items():
+        yield {
+            "type": "background",
+            "name": name,
+            "n_frames": one.n_frames,
+            "sha256": audio_sha256(fixtures.backgrounds[name]),
+        }
+        for event in one.events:
+            yield {"type": "event", "background": name} | event.model_dump(mode="json", exclude_defaults=True)
+    for planned in plan.steps:
+        where = {"scenario", "attempt", "speaker", "talker_db_spl", "channel", "cue_channel", "background_offset"}
+        yield {"type": "step"} | planned.model_dump(include=where) | planned.step.model_dump(exclude_defaults=True)
+
+
+def write(path: Path, plan: Plan, fixtures: Fixtures) -> None:
+    with replacing(path) as draft, draft.open("w", encoding="utf-8") as file:
+        file.writelines(json.dumps(line, ensure_ascii=False) + "\n" for line in _lines(plan, fixtures))
+
+
+def rebuild(path: Path) -> dict[str, Track]:
+    """Each background, from the timeline alone and the files that it names. Raises unless it is the same audio."""
+    soundscapes, hashes = {}, {}
+    try:
+        for line in map(json.loads, path.read_text(encoding="utf-8").rstrip("\n").split("\n")):
+            if line.get("schema_version", VERSION) > VERSION:
+                raise InputError(f"{path}: written by a newer prober. Upgrade the prober.")
+            if line["type"] == "background":
+                soundscapes[line["name"]], hashes[line["name"]] = Soundscape(line["n_frames"], []), line["sha256"]
+            elif line["type"] == "event":
+                soundscapes[line["background"]].events.append(Event.model_validate(line))
+    except (OSError, ValueError, KeyError, AttributeError):
+        raise InputError(f"{path}: is missing or damaged. Choose another run.") from None
+    for source in {event.source for one in soundscapes.values() for event in one.events}:
+        if source.file and not (source.file.is_file() and sha256(source.file) == source.sha256):
+            raise InputError(f"{source.file}: is missing, or no longer what the run played. Put it back.")
+    tracks = {name: render(one, Reel()) for name, one in soundscapes.items()}
+    for name, track in tracks.items():
+        if audio_sha256(track) != hashes[name]:
+            raise InputError(f"{path}: '{name}' comes out differently. Use the library versions in the run's record.")
+    return tracks

@@ -1,0 +1,74 @@
+"""The ways to the subject that are not sound: the tester's commands, and its state URL."""
+
+import contextlib
+import json
+import os
+import signal
+import subprocess
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from prober.config.settings import TOKEN_VARIABLE
+from prober.config.subject import Profile
+from prober.errors import RigError
+from prober.outcomes import Reason
+
+SETTINGS_VARIABLE = "PROBER_SETTINGS"
+STATE_DEADLINE_S = 10.0
+_BUSY = (409, 423, 429)  # HTTP statuses
+_CANNOT_RUN = (126, 127, 255)  # from a shell, and from ssh: the check itself was never made
+
+
+class Hooks:
+    """Neither arguments nor output reach a message, since both may hold secrets."""
+
+    def __init__(self, profile: Profile, home: Path) -> None:
+        self.profile, self._home = profile, home
+
+    def succeeds(self, name: str, command: tuple[str, ...], settings: Mapping[str, str] | None = None) -> bool:
+        """Raises if the command cannot say. At its deadline it is killed, with its children."""
+        environment = {key: value for key, value in os.environ.items() if key != TOKEN_VARIABLE}
+        environment[SETTINGS_VARIABLE] = json.dumps(settings or {})
+        silent: dict[str, Any] = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.DEVNULL)
+        try:
+            process = subprocess.Popen(command, cwd=self._home, env=environment, start_new_session=True, **silent)
+        except OSError as error:
+            raise RigError(Reason.HOOK_FAILED, f"The command '{name}' cannot be started ({error.strerror}).") from None
+        try:
+            code = process.wait(self.profile.command_deadline_s)
+        except subprocess.TimeoutExpired:
+            finding = f"The command '{name}' hung, and was killed after {self.profile.command_deadline_s:g} s."
+            raise RigError(Reason.HOOK_FAILED, finding) from None
+        finally:
+            if process.poll() is None:
+                with contextlib.suppress(ProcessLookupError):
+                    os.killpg(process.pid, signal.SIGKILL)
+                process.wait()
+        if code in _CANNOT_RUN or code < 0:
+            raise RigError(Reason.HOOK_FAILED, f"The command '{name}' ended with code {code}.")
+        return code == 0
+
+    def run(self, name: str, command: tuple[str, ...], settings: Mapping[str, str] | None = None) -> None:
+        if not self.succeeds(name, command, settings):
+            raise RigError(Reason.HOOK_FAILED, f"The command '{name}' failed.")
+
+    def signature(self, must_be_ready: bool = True) -> dict[str, str] | None:
+        """What the state URL says of the subject's software. None without one."""
+        if not self.profile.state_url:
+            return None
+        import httpx
+
+        try:
+            response = httpx.get(self.profile.state_url, timeout=STATE_DEADLINE_S, trust_env=False)
+            if response.status_code in _BUSY:
+                raise RigError(Reason.SUBJECT_BUSY, f"The subject is in use (HTTP {response.status_code}).")
+            state = dict(response.raise_for_status().json())
+        except (httpx.HTTPError, httpx.InvalidURL, ValueError, TypeError) as error:
+            finding = f"The subject's state cannot be read ({type(error).__name__})."
+            raise RigError(Reason.SUBJECT_NOT_READY, finding) from None
+        if must_be_ready and state.get("busy"):
+            raise RigError(Reason.SUBJECT_BUSY, "The subject says that it is busy.")
+        if must_be_ready and not state.get("ready", True):
+            raise RigError(Reason.SUBJECT_NOT_READY, "The subject says that it is not ready.")
+        return {key: json.dumps(state[key], sort_keys=True)[:300] for key in self.profile.signature if key in state}

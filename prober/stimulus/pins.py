@@ -1,0 +1,44 @@
+"""What a home remembers of its clips: the hash of each synthesised text, and which takes an audit doubted."""
+
+from pathlib import Path
+
+from pydantic import Field
+
+from prober.errors import InputError
+from prober.files import Stored, read_stored, write_stored
+
+
+class Pins(Stored):
+    schema_version: int = 1
+    spoken: dict[str, str] = Field(default_factory=dict)  # hashes by "voice|text"
+    doubtful: list[str] = Field(default_factory=list)  # hashes
+
+
+def _file(home: Path) -> Path:
+    return home / "fixtures" / "pins.json"
+
+
+def read(home: Path) -> Pins:
+    remedy = "Delete it to pin every clip anew."
+    return read_stored(_file(home), Pins, remedy) if _file(home).exists() else Pins()
+
+
+def pin(home: Path, spoken: dict[str, str], accept_changes: bool = False) -> list[str]:
+    """Note new texts. Returns those whose audio has changed, or raises if that is not accepted."""
+    pins = read(home)
+    changed = [key for key, now in spoken.items() if pins.spoken.get(key, now) != now]
+    if changed and not accept_changes:
+        voice, _, text = changed[0].partition("|")
+        raise InputError(
+            f"{_file(home)}: {text[:60]!r} in the voice {voice} is no longer the audio that earlier runs played. "
+            "Restore the cache, or accept the new audio with `prober fixtures pin --suite NAME`."
+        )
+    if changed or spoken.keys() - pins.spoken.keys():
+        write_stored(_file(home), pins.model_copy(update={"spoken": pins.spoken | spoken}))
+    return changed
+
+
+def note_audit(home: Path, doubted: dict[str, bool]) -> None:
+    pins = read(home)
+    doubtful = {key for key, doubt in (dict.fromkeys(pins.doubtful, True) | doubted).items() if doubt}
+    write_stored(_file(home), pins.model_copy(update={"doubtful": sorted(doubtful)}))

@@ -1,0 +1,25 @@
+"""Whole sessions in a simulated room, inside the test's process and without Whisper."""
+
+from dataclasses import replace
+
+from prober.cli import setup
+from prober.config.home import Home
+from prober.config.selection import Selection
+from prober.report.terminal import Terminal
+from prober.results.store import Store
+from prober.simulate.script import Defect
+from prober.simulate.stage import SimulatedStage
+
+
+def session(home, rig, suite, *defects, profile=None, **chosen):
+    """With a `profile`, its hooks are really used."""
+    site = replace(rig.site, simulated=profile is None)
+    Store(Home(home)).save_calibration(site, rig.calibration)
+    selection = Selection(stand_ins=True, **chosen)
+    made = setup.session(Home(home), site, suite, Terminal(), selection, profile, dry=True)
+    stage = SimulatedStage(site, made.plan, made.fixtures, frozenset(map(Defect, defects)))
+    return replace(made, open_device=stage.open_device, stage=made.stage if profile else stage)
+
+
+def reasons(run):
+    return {step.id: step.reason or step.outcome for step in run.steps}
