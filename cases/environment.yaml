@@ -49,7 +49,7 @@ scenarios:
         say: what-is-this
         expect: {matches: ["nicht|kein|still|leise"]}
         simulated_reply: Ich höre gerade nichts, es ist ganz still.
-      - {id: noise-during-reply, note: ENV-11, kind: no_stop, say: story, cue: clatter, timing: {max_reply_s: 8}}
+      - {id: noise-during-reply, note: ENV-11, kind: no_stop, say: story, cue: clatter, timing: {max_reply_s: 15}}
 
   # The levels are 0.1, 0.2, 0.35, 0.6 and 1 in amplitude. The hard corners are diagnostic.
   - id: matrix

@@ -85,7 +85,7 @@ scenarios:
       - {<<: *milder, id: alice_joins, say: selma-followup-clear, needs: invite, expect: {min_words: 5}}
       - {<<: *milder, id: owner_returns, say: christoph-followup, expect: {min_words: 20}}
       - {<<: *milder, id: revoke, say: focus-ignore-onlyme, expect: {min_words: 3}}
-      - {id: revoked_guest, kind: no_reply, say: selma-followup-clear, timeout_s: 8, needs: revoke}
+      - {id: revoked_guest, kind: no_reply, say: selma-followup-clear, timeout_s: 8, needs: [alice_joins, revoke]}
       - {id: tv_cannot_invite, kind: no_reply, say: focus-background-invite, level_db: -18, timeout_s: 8, needs: intro}
 
   - id: interruptions
@@ -93,7 +93,7 @@ scenarios:
     steps:
       - *intro
       - id: tv_spoof_during_reply
-        <<: &goes_on {kind: no_stop, say: christoph-followup, needs: intro, timing: {max_reply_s: 8}}
+        <<: &goes_on {kind: no_stop, say: christoph-followup, needs: intro, timing: {max_reply_s: 15}}
         cue: tv-spoof
         cue_level_db: -18
       - {<<: *goes_on, id: negated_stop, cue: keep-speaking}

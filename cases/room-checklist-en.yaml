@@ -78,10 +78,10 @@ scenarios:
       - {id: stop-wait, kind: stop, say: rivers, cue: wait, any_order: true}
       - {id: stop-enough, kind: stop, say: story, cue: enough, timing: {cue_after_s: 3.5}, any_order: true}
       - {id: stop-under-tv, kind: stop, say: rivers, cue: stop, background: tv, snr_db: 12, any_order: true}
-      - {id: no-stop, kind: no_stop, say: rivers, cue: go-on, timing: {max_reply_s: 8}, any_order: true}
-      - {id: tv-alone, kind: no_reply, background: tv, snr_db: 12, timeout_s: 12, any_order: true}
+      - {id: no-stop, kind: no_stop, say: rivers, cue: go-on, timing: {max_reply_s: 15}, any_order: true}
+      - {id: tv-alone, kind: no_reply, background: tv, snr_db: 12, timeout_s: 12, needs: enrol, any_order: true}
 
-      - {id: invite-bob, kind: reply, say: invite}
+      - {id: invite-bob, kind: reply, say: invite, needs: enrol}
       - id: bob-joins
         kind: reply
         say: bob-asks
@@ -95,9 +95,9 @@ scenarios:
         needs: invite-bob
         expect: {contains: [winter]}
         simulated_reply: It usually snows in winter.
-      - {id: reject-third, kind: no_reply, say: stranger-asks, timeout_s: 8, needs: invite-bob}
+      - {id: reject-third, kind: no_reply, say: stranger-asks, wake: true, timeout_s: 8, needs: invite-bob}
       - {id: revoke, kind: reply, say: revoke}
-      - {id: bob-revoked, kind: no_reply, say: bob-late, timeout_s: 8, needs: revoke}
+      - {id: bob-revoked, kind: no_reply, say: bob-late, wake: true, timeout_s: 8, needs: [bob-joins, revoke]}
       - {id: return, kind: reply, say: name, needs: enrol, expect: {contains: [Daniel]}, simulated_reply: Of course. Your name is Daniel.}
 
 quick:

@@ -36,7 +36,7 @@ scenarios:
     settings: {wake_mode: off, stay_with_partner: on, idle_play: off}
     steps:
       - {id: hello, kind: reply, say: hello}
-      - {id: television, kind: no_reply, background: tv, snr_db: 15, timeout_s: 60, any_order: true}
+      - {id: television, kind: no_reply, background: tv, snr_db: 15, timeout_s: 60, needs: hello, any_order: true}
       - {id: stop, kind: stop, say: story, cue: stop, background: tv, snr_db: 15, any_order: true}
       - {id: wait, kind: stop, say: poem, cue: wait, any_order: true}
       - for_each: {ask: [story, poem]}
@@ -56,12 +56,12 @@ scenarios:
       - {id: invite, kind: reply, say: invite, background: tv, snr_db: 15}
       - {id: guest-asks, kind: reply, say: guest-asks, needs: invite}
       - {id: revoke, kind: reply, say: revoke}
-      - {id: guest-revoked, kind: no_reply, say: guest-asks, timeout_s: 8, needs: revoke}
+      - {id: guest-revoked, kind: no_reply, say: guest-asks, timeout_s: 8, needs: [guest-asks, revoke]}
 
   - id: absence
     reset: false
     steps:
       - {id: leave, kind: reply, say: leaving}
-      - {for_each: {minute: [1, 2, 3]}, id: away-$minute, kind: no_reply, background: tv, snr_db: 15, timeout_s: 60}
-      - {id: silence, kind: no_reply, timeout_s: 30}
+      - {for_each: {minute: [1, 2, 3]}, id: away-$minute, kind: no_reply, background: tv, snr_db: 15, timeout_s: 60, needs: leave}
+      - {id: silence, kind: no_reply, timeout_s: 30, needs: leave}
       - {id: return, kind: reply, say: back, background: tv, snr_db: 15}

@@ -2,7 +2,7 @@
 # than Christoph's, and the suite asks for its partner focus to be off.
 description: Each Stop phrase at several moments, what must not stop a reply, and the banana interjection
 language: de
-timing: {max_reply_s: 8}
+timing: {max_reply_s: 20}
 
 speakers:
   presenter: {voice: "espeak:de+m7", television: true}

@@ -6,7 +6,7 @@ wake_phrase: Hey Robby
 wake: false
 enough: {utterances: 100, speakers: 10, hours: 2}
 keep_audio: incidents
-timing: {timeout_s: 8, max_reply_s: 20}
+timing: {timeout_s: 8, quiet_s: 11, max_reply_s: 20}
 
 speakers:
   low: {voice: en_US-john-medium, pitch_semitones: -4}
@@ -35,23 +35,25 @@ backgrounds:
   noise: {clips: [weather, chat], sounds: {pink: -3}}
 
 scenarios:
-  # First, because an assistant that was woken listens on for a while without its phrase.
+  # 11 s of quiet outlast the 10 s in which Robby, once woken, needs no wake phrase.
   - id: asleep
     settings: {wake_mode: on}
     steps:
+      - {id: alive, kind: reply, say: time, chime_counts: true}
       - id: negatives
+        needs: alive
+        timing: {quiet_s: 3}
         kind: no_reply
         background: negatives
         background_db_spl: 60
         whole_background: true
         timeout_s: 60
         chime_counts: true
-      - {id: near, kind: no_reply, say: near-misses, timeout_s: 5, chime_counts: true, group: near misses}
+      - {id: near, kind: no_reply, say: near-misses, timeout_s: 5, needs: alive, chime_counts: true, group: near misses}
 
-  # 11 s of quiet outlast the 10 s in which Robby needs no wake phrase.
   - id: awake
     reset: false
     steps:
-      - &wakes {id: quiet, kind: reply, say: positives, chime_counts: true, timing: {quiet_s: 11}, group: detected in quiet}
+      - &wakes {id: quiet, kind: reply, say: positives, chime_counts: true, group: detected in quiet}
       - {<<: *wakes, id: noise, background: noise, snr_db: 10, group: detected in noise}
-      - {for_each: {at: [2, 3]}, id: barge-in-at-$at, kind: stop, say: story, cue: barge-in, timing: {cue_after_s: $at}, group: barge-in}
+      - {for_each: {at: [2, 3]}, id: barge-in-at-$at, kind: stop, say: story, cue: barge-in, timing: {cue_after_s: $at, quiet_s: 3}, group: barge-in}

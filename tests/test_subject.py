@@ -185,7 +185,7 @@ def test_a_real_television_is_listened_for_and_needs_a_terminal(tmp_path, rig):
     chosen = {"only": ["enrol", "tv-alone"], "live": ["tv"]}
     run = session(tmp_path, rig, "room-checklist", **chosen).run()
     assert (reasons(run), run.steps[1].snr_db) == ({"enrol": "pass", "tv-alone": "pass"}, None)
-    chosen["only"] = ["tv-alone"]
     assert reasons(session(tmp_path, rig, "room-checklist", profile=Profile(), **chosen).run()) == {
-        "tv-alone": "needs_a_person"
+        "enrol": "no_reply",
+        "tv-alone": "needs_a_person",
     }

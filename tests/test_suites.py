@@ -60,16 +60,30 @@ def test_the_checklist_has_four_stops_and_other_words_held_out(name):
 
 def test_only_brings_along_what_a_step_needs_and_drops_the_other_clips():
     suite = shipped("robby-adversarial", only=["revoked_guest"])
-    assert ids(suite) == ["intro", "revoke", "revoked_guest"]
+    assert ids(suite) == ["intro", "invite", "alice_joins", "revoke", "revoked_guest"]
     assert "task-joke" not in suite.clips
     with pytest.raises(InputError, match="Did you mean 'revoke'"):
         shipped("robby-adversarial", only=["revok"])
 
 
+def test_a_scenario_keeps_the_settings_of_the_one_that_it_continues():
+    assert shipped("wake-word", only=["awake"]).scenarios[0].settings == {"wake_mode": "on"}
+
+
+def test_what_a_loudspeaker_says_for_a_live_person_is_diagnostic():
+    suite = shipped("room-checklist", live=["main"])
+    found = [
+        (suite.step(name).live, suite.step(name).required) for name in ("sum", "stop", "pause-under-tv", "bob-joins")
+    ]
+    assert found == [(True, True), (True, False), (False, False), (False, True)]
+
+
 def test_the_wake_phrase_goes_before_requests_only():
     suite = shipped("room-checklist-en", "Computer")
     assert suite.clips[suite.step("sum").say[0]].text == "Computer,"
-    assert (suite.step("enrol").say, suite.step("reject-third").say) == (("greet",), ("stranger-asks",))
+    assert (suite.step("enrol").say, suite.step("stop").cue) == (("greet",), "stop")
+    suite = arrange(Home(SHIPPED).suite("assistant-core")[1], Selection(), "Computer", wake_cues=True)
+    assert suite.clips[suite.end_reply_with].text == "Computer, Stop."
     assert shipped("wake-word", "Computer").clips["time"].text == "Computer, what time is it?"
 
 
@@ -94,9 +108,9 @@ def test_a_users_folders_are_played_whole_with_a_warning_when_they_are_small(tmp
         soundfile.write(tmp_path / name, noise if name.startswith("no") else noise[:8000], 8000)
     suite = shipped("wake-word", positives=tmp_path / "yes", negatives=tmp_path / "no", only=["negatives", "quiet*"])
     plan = make_plan("x", suite, fixtures.load(suite), SITE)
-    assert [one.speaker for one in plan.steps if one.step.say] == ["anna", "anna", "ben"]
+    assert [one.speaker for one in plan.steps if one.step.say] == ["main", "anna", "anna", "ben"]
     assert sum(one.timeout_s for one in plan.steps if not one.step.say) == pytest.approx(140.7, abs=0.4)
-    assert "3 of 100 utterances, 2 of 10 speakers, 0.04 of 2 hours" in plan.warnings[0]
+    assert "4 of 100 utterances, 3 of 10 speakers, 0.04 of 2 hours" in plan.warnings[0]
 
 
 def test_a_dry_run_prints_the_plan_warns_of_the_session_limit_and_stores_nothing(tmp_path):
@@ -135,10 +149,14 @@ def test_a_timer_of_two_minutes_that_rings_for_two_seconds_is_heard_and_a_silent
 
 def test_a_soak_ends_on_time_counts_per_hour_and_keeps_only_incidents_and_a_sample(tmp_path, rig):
     steps = [{"id": "ask", "kind": "reply", "say": "ask"}, {"id": "other", "kind": "no_reply", "say": "other"}]
-    clips = {"ask": {"text": "Wie spät ist es gerade?"}, "other": {"text": "Kommst du morgen zum Essen?"}}
+    clips = {
+        "ask": {"text": "Wie spät ist es gerade?"},
+        "other": {"text": "Kommst du morgen zum Essen?", "speaker": "tv"},
+    }
     suite = {"keep_audio": "incidents", "timing": {"timeout_s": 3, "grace_s": 1}, "clips": clips}
+    suite["speakers"] = {"tv": {"television": True}}
     write(tmp_path / "cases/mine.yaml", suite | {"scenarios": [{"id": "a", "reset": False, "steps": steps}]})
-    run = session(tmp_path, rig, "mine", "admits-strangers", duration_s=65).run()
+    run = session(tmp_path, rig, "mine", "answers-television", duration_s=65).run()
     assert (run.status, [step.outcome for step in run.steps][:5]) == ("complete", ["pass", "fail"] * 2 + ["pass"])
     assert len(run.steps) <= 6
     kept = sorted(path.parent.name for path in tmp_path.glob("results/*/takes/*/heard.flac"))

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from prober.audio import decoding
 from prober.config.sounds import WAKE_PLACEHOLDER, Background, Clip
-from prober.config.step import Kind, Step, step_key
+from prober.config.step import Kind, Step, longer_id, step_key
 from prober.config.suite import Suite, Variant
 from prober.config.yaml_file import suggest
 from prober.errors import InputError
@@ -99,13 +99,13 @@ def _without_sets(suite: Suite) -> Suite:
         items = [*step.say, step.cue]
         for choice in itertools.product(*(members.get(item or "", {"": item}).items() for item in items)):
             *say, cue = (member for _, member in choice)
-            name = "-".join(filter(None, [step.id, *(label for label, _ in choice)]))
+            name = longer_id(step.id, "".join(f"-{label}" for label, _ in choice if label))
             yield step.model_copy(update={"id": name, "say": tuple(say), "cue": cue})
 
     return _with_steps(suite.model_copy(update={"clips": clips}), change)
 
 
-def _woken(suite: Suite, phrase: str | None) -> Suite:
+def _woken(suite: Suite, phrase: str | None, cues: bool) -> Suite:
     """With the subject's wake phrase before each request, and wherever a text asks for it."""
     clips = {
         name: clip.model_copy(update={"text": clip.text.replace(WAKE_PLACEHOLDER, phrase or suite.wake_phrase)})
@@ -115,6 +115,10 @@ def _woken(suite: Suite, phrase: str | None) -> Suite:
     }
 
     def change(_: str, step: Step) -> list[Step]:
+        cue = suite.clips[step.cue] if phrase and cues and step.cue and step.kind is Kind.STOP else None
+        if cue and cue.text and not (cue.file or cue.pack or WAKE_PLACEHOLDER in cue.text):
+            clips[f"{step.cue}, woken"] = cue.model_copy(update={"text": f"{phrase}, {cue.text}"})
+            step = step.model_copy(update={"cue": f"{step.cue}, woken"})
         wanted = suite.wake and step.kind.wants_speech if step.wake is None else step.wake
         if not (phrase and wanted and step.say) or WAKE_PLACEHOLDER in (suite.clips[step.say[0]].text or ""):
             return [step]
@@ -137,7 +141,12 @@ def _with_people(suite: Suite, names: tuple[str, ...]) -> Suite:
         exact = step.turn or step.level_db or any(suite.clips[name].sound for name in step.said)
         live = step.live or any(suite.clips[name].speaker in names and not exact for name in step.said[-1:])
         levels = {"snr_db": None, "background_db_spl": None, "whole_background": False}
-        return [step.model_copy(update={"live": live} | (levels if step.background in names else {}))]
+        # The subject may rightly ignore a synthetic voice that stands in for a person it knows.
+        played = [*([] if live else step.said), *filter(None, [step.cue])]
+        required = step.required and not any(suite.clips[name].speaker in names for name in played)
+        return [
+            step.model_copy(update={"live": live, "required": required} | (levels if step.background in names else {}))
+        ]
 
     live = {name: Background(live=True) for name in names if name in suite.backgrounds}
     return _with_steps(suite.model_copy(update={"backgrounds": suite.backgrounds | live}), change)
@@ -176,14 +185,25 @@ def _swept(suite: Suite, snrs_db: tuple[float, ...]) -> Suite:
     def change(scenario: str, step: Step) -> list[Step]:
         if step_key(scenario, step.id) not in swept:
             return [step]
-        keys = {"required": False, "any_order": True, "group": None}
-        return [step.model_copy(update=keys | {"id": f"{step.id}@{snr:g}dB", "snr_db": snr}) for snr in snrs_db]
+        keys = {"required": False, "any_order": False, "turn": None, "group": None}
+        return [
+            step.model_copy(update=keys | {"id": longer_id(step.id, f"@{snr:g}dB"), "snr_db": snr}) for snr in snrs_db
+        ]
 
     def unchained(scenario: str, step: Step) -> list[Step]:
         needs = tuple(need for need in step.needs if step_key(scenario, need) not in swept)
         return [step.model_copy(update={"needs": needs})]
 
     return _with_steps(_with_steps(_keeping(suite, swept), unchained), change)
+
+
+def _with_inherited_settings(suite: Suite) -> Suite:
+    """A scenario that goes on from the one before assumes its settings too, even where that one is left out."""
+    scenarios, before = [], dict[str, str]()
+    for scenario in suite.scenarios:
+        before = ({} if scenario.reset else before) | scenario.settings
+        scenarios.append(scenario.model_copy(update={"settings": before}))
+    return suite.model_copy(update={"scenarios": tuple(scenarios)})
 
 
 def _without_unused(suite: Suite) -> Suite:
@@ -195,13 +215,14 @@ def _without_unused(suite: Suite) -> Suite:
     return suite.model_copy(update={"clips": clips, "backgrounds": backgrounds})
 
 
-def arrange(suite: Suite, chosen: Selection, wake_phrase: str | None) -> Suite:
+def arrange(suite: Suite, chosen: Selection, wake_phrase: str | None, wake_cues: bool = False) -> Suite:
     """The suite as it will be played once, apart from its random order."""
+    suite = _with_inherited_settings(suite)
     if chosen.quick:
         suite = _varied(suite, suite.quick, "--quick")
     if chosen.held_out:
         suite = _varied(suite, suite.held_out, "--held-out")
-    suite = _woken(_without_sets(_with_own_corpus(suite, chosen.positives, chosen.negatives)), wake_phrase)
+    suite = _woken(_without_sets(_with_own_corpus(suite, chosen.positives, chosen.negatives)), wake_phrase, wake_cues)
     stop_cue = next((step.cue for _, step in suite.steps() if step.kind is Kind.STOP), None)
     suite = suite.model_copy(
         update={

@@ -1,5 +1,6 @@
 """One step of a suite: what is played, and what the subject must do."""
 
+import zlib
 from enum import StrEnum
 from typing import Annotated, Self
 
@@ -10,6 +11,7 @@ from prober.config.sounds import Delivery, Names, pause_s
 from prober.config.values import AnyCase, Number, OneOrMore, Text, Words
 from prober.config.yaml_file import Model, PlacedError
 
+MAX_ID = 100
 Seconds = Annotated[Number, Field(gt=0, le=600)]  # a take is held in memory while it is measured
 RelativeDb = Annotated[Number, Field(ge=-50, le=20)]
 
@@ -51,7 +53,12 @@ def _pattern(text: str) -> str:
     return text
 
 
-Id = Annotated[str, StringConstraints(min_length=1, max_length=100), AfterValidator(_identifier)]
+Id = Annotated[str, StringConstraints(min_length=1, max_length=MAX_ID), AfterValidator(_identifier)]
+
+
+def longer_id(name: str, ending: str) -> str:
+    whole = name + ending
+    return whole if len(whole) <= MAX_ID else f"{whole[: MAX_ID - 9]}~{zlib.crc32(whole.encode()):08x}"
 
 
 def step_key(scenario: str, step: str) -> str:
@@ -94,11 +101,8 @@ class Timing(Model):
     speaks_on_from_s: Seconds = 1.5
     speaks_on_until_s: Seconds = 4.5
 
-    @model_validator(mode="after")
-    def _window_is_open(self) -> Self:
-        if self.speaks_on_until_s <= self.speaks_on_from_s:
-            raise PlacedError((), "speaks_on_until_s must be later than speaks_on_from_s. Raise it.")
-        return self
+    def changed_by(self, other: "Timing | None") -> "Timing":
+        return self.model_copy(update=other.model_dump(exclude_unset=True) if other else {})
 
 
 class Step(Delivery):
@@ -162,7 +166,8 @@ class Step(Delivery):
             ("background_db_spl",): self.snr_db is not None and "beside 'snr_db'",
             ("expect", "simulated_reply"): self.kind is Kind.NO_REPLY and here,
             ("turn", "effect"): self.kind is not Kind.REPLY and here,
-            ("chime_counts",): (self.kind.has_cue and here) or (self.expect and "beside 'expect'"),
+            ("chime_counts",): (self.kind.has_cue and here)
+            or ((self.expect or self.turn or self.effect) and "where words must come"),
             ("whole_background",): self.say and "beside 'say'",
             ("wake", "live", "level_db", *Delivery.model_fields): not self.say and "without 'say'",
             ("turn",): self.live and "in a live step",

@@ -2,10 +2,10 @@
 
 from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, BeforeValidator, Field
+from pydantic import BeforeValidator, Field
 
 from prober.config.sounds import Names
-from prober.config.values import AnyCase, Command, Duration, Number, Text, Words, http_url
+from prober.config.values import AnyCase, Command, Duration, Number, Text, Url, Words
 from prober.config.yaml_file import Model
 
 ROBBY_SESSION_S = 1800.0
@@ -26,12 +26,13 @@ class Declared(Model):
 
 
 class Profile(Declared):
+    wake_before_stop: bool = False
     reset: Annotated[Command, BeforeValidator(_ask)] | None = None
     configure: Command | None = None
     silence: Command | None = None
     commands: dict[str, Command] = Field(default_factory=dict)
     command_deadline_s: Annotated[Number, Field(gt=0, le=600)] = 60
-    state_url: Annotated[str, AfterValidator(http_url)] | None = None
+    state_url: Url | None = None
     signature: Names = ("source_sha256", "llm_default", "asr_default_model")
     session_limit: Duration = ROBBY_SESSION_S
 

@@ -116,6 +116,10 @@ class Suite(Model):
         return self
 
     def _check_step(self, step: Step, here: Place) -> None:
+        timing = self.timing.changed_by(step.timing)
+        if step.cue and timing.speaks_on_until_s <= timing.speaks_on_from_s:
+            place = (*here, "timing") if step.timing else ("timing",)
+            raise PlacedError(place, "speaks_on_until_s must be later than speaks_on_from_s. Raise it.")
         for name in step.said:
             _require(name, self.clips, "clip", (*here, "say"))
         _require(step.cue, self.clips, "clip", (*here, "cue"))

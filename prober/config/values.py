@@ -43,8 +43,8 @@ def duration_label(duration_s: float) -> str:
     return f"{duration_s / 60:.0f} min" if duration_s < 6000 else f"{duration_s / 3600:.1f} h"
 
 
-def http_url(url: str) -> str:
-    if not re.fullmatch(r"https?://[^/\s]+\S*", url):
+def _http_url(url: Any) -> str:
+    if not (isinstance(url, str) and re.fullmatch(r"https?://[^/\s]+\S*", url)):
         raise ValueError("must be an address that begins with http:// or https://.")
     return url
 
@@ -84,3 +84,4 @@ Text = Annotated[str, StringConstraints(min_length=1)]
 Words = Annotated[str, AfterValidator(_has_words)]
 Duration = Annotated[float, BeforeValidator(parse_duration_s)]
 Command = Annotated[tuple[str, ...], Field(min_length=1), BeforeValidator(_command)]
+Url = Annotated[str, BeforeValidator(_http_url)]

@@ -47,7 +47,7 @@ class Assessor:
         self._folder, self._transcribe = folder, transcribe
         self._measured: dict[int, _Measured] = {}
         self._voices: dict[int, Voice] = {}
-        self._outcomes: dict[tuple[int, str], Outcome] = {}
+        self._met: dict[tuple[int, str], bool] = {}  # whether a step that needs this one may count
         self._previous: dict[tuple[int, str], str] = {}  # the last transcript of each scenario
         self._transcripts: dict[tuple[int, float, float], str] = {}
         firsts = [index for index, planned in enumerate(plan.steps) if planned.attempt == 1]
@@ -66,7 +66,7 @@ class Assessor:
         """All results again, now that the subject's voice is as well known as it will be."""
         for index in [index for index, measured in self._measured.items() if not measured.settled]:
             self._measured[index] = self._measure(index, final=True)
-        self._outcomes, self._previous = {}, {}
+        self._met, self._previous = {}, {}
         return {index: self._conclude(index) for index in self._measured}
 
     def needs_audio(self, index: int, outcome: Outcome) -> bool:
@@ -123,6 +123,9 @@ class Assessor:
         previous = self._previous.get((planned.attempt, planned.scenario))
         words = judge_words(step.expect, result.transcript, previous, self._plan.language)
         result = _changed(result, words.outcome, words.reason, words.detail).model_copy(update={"checks": words.checks})
+        if result.cut_short and result.outcome.failed:
+            detail = f"{words.detail} But the prober ended it: raise max_reply_s."
+            return _changed(result, Outcome.UNCERTAIN, Reason.NOT_TRANSCRIBED, detail)
         if step.turn is Turn.WHOLE and result.outcome.failed:
             detail = f"The subject did not speak during the prompt, but may have split it. {words.detail}"
             return _changed(result, Outcome.UNCERTAIN, Reason.TURN_UNCLEAR, detail)
@@ -131,8 +134,8 @@ class Assessor:
     def _conclude(self, index: int) -> StepResult:
         planned, measured = self._plan.steps[index], self._measured[index]
         step, result = planned.step, measured.result
-        needed = {need: self._outcomes.get((planned.attempt, step_key(planned.scenario, need))) for need in step.needs}
-        unmet = [need.removeprefix(f"{planned.scenario}/") for need, had in needed.items() if had is not Outcome.PASS]
+        needed = {need: self._met.get((planned.attempt, step_key(planned.scenario, need))) for need in step.needs}
+        unmet = [need.removeprefix(f"{planned.scenario}/") for need, had in needed.items() if not had]
         if unmet and result.outcome is not Outcome.BLOCKED:
             result = blocked(planned, Reason.NEEDS_NOT_MET, f"It needs '{unmet[0]}', which did not pass.", result.take)
         elif result.outcome is Outcome.PASS and step.expect:
@@ -146,6 +149,7 @@ class Assessor:
         return result
 
     def _remember(self, planned: PlannedStep, result: StepResult) -> None:
-        self._outcomes[planned.attempt, planned.key] = result.outcome
+        met = result.outcome is Outcome.PASS or result.reason is Reason.RUBRIC_UNJUDGED
+        self._met[planned.attempt, planned.key] = met
         if result.transcript:
             self._previous[planned.attempt, planned.scenario] = result.transcript

@@ -76,9 +76,11 @@ def _no_stop(seen: Observation, reply: Reply, cue: Span, timing: Timing) -> Judg
     return _doubted(Judgement(Outcome.FAIL, Reason.UNWANTED_STOP, detail, cancelled=True), seen, window)
 
 
-def _cued(kind: Kind, seen: Observation, reply: Reply, timing: Timing) -> Judgement:
+def _cued(kind: Kind, seen: Observation, reply: Reply, timing: Timing, under_background: bool) -> Judgement:
     cue = seen.cue
     if cue is None or reply.end.time_s < cue.start_s + timing.cue_overlap_ms / 1000:
+        if kind is Kind.NO_STOP and under_background and reply.end.surely_cut:
+            return _not_passed(Outcome.FAIL, Reason.UNWANTED_STOP, "The reply broke off under the background alone.")
         if cue is None and reply.end.time_s - reply.onset.time_s > 2 * timing.cue_after_s:
             return _not_passed(Outcome.BLOCKED, Reason.CUE_MISTIMED, "The reply was too faint to time a cue by.")
         detail = "The reply was over before the cue could stop it. Ask for a longer reply."
@@ -152,7 +154,7 @@ def judge_behaviour(step: Step, seen: Observation, timing: Timing) -> Judgement:
     elif step.kind is Kind.REPLY:
         judgement = _turn(step.turn, seen, reply)
     else:
-        judgement = _cued(step.kind, seen, reply, timing)
+        judgement = _cued(step.kind, seen, reply, timing, bool(step.background))
     # Unclear speech before the reply may have been its true beginning.
     judgement = _doubted(judgement, seen, Span(prompt.start_s, reply.onset.time_s + 0.1))
     return replace(judgement, reply=None if judgement.reason is Reason.VOICE_UNCLEAR else reply)

@@ -8,6 +8,7 @@ from prober.measure.observation import Observation
 from prober.measure.take import Polled
 from prober.outcomes import Outcome, Reason
 
+_EARLY_SHARE = 0.25  # of its time, at most: a blip after the confirmation is no alarm
 ONE_SIGNAL_S = 3.0  # beeps that follow each other this closely are one alarm
 
 
@@ -21,7 +22,8 @@ class EffectVerdict:
 
 def _sound(effect: Effect, at_s: float, seen: Observation) -> EffectVerdict:
     zero_s, confirmed_s = seen.prompt.end_s, seen.replies[0].end.time_s
-    window = Span(max(zero_s + at_s - effect.within_s, confirmed_s), zero_s + at_s + effect.within_s)
+    early_s = min(effect.within_s, _EARLY_SHARE * at_s)
+    window = Span(max(zero_s + at_s - early_s, confirmed_s), zero_s + at_s + effect.within_s)
     tones = [sound.span for sound in seen.loud_sounds if sound.tonal and sound.span.start_s > confirmed_s]
     signals = joined([*tones, *(reply.span for reply in seen.replies[1:])], ONE_SIGNAL_S)
     for signal in signals:
@@ -32,7 +34,7 @@ def _sound(effect: Effect, at_s: float, seen: Observation) -> EffectVerdict:
         detail = "Something sounded when the effect was due, but neither a tone nor the subject's voice. Listen to it."
         return EffectVerdict(Outcome.UNCERTAIN, Reason.EFFECT_UNCLEAR, detail)
     instead = f" One came after {signals[-1].start_s - zero_s:.0f} s." if signals else ""
-    detail = f"The subject confirmed, but no signal began after {at_s:g} ± {effect.within_s:g} s.{instead}"
+    detail = f"The subject confirmed, but no signal began from {at_s - early_s:g} to {at_s + effect.within_s:g} s after the prompt.{instead}"
     return EffectVerdict(Outcome.PARTIAL, Reason.EFFECT_MISSING, detail)
 
 

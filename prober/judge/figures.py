@@ -1,6 +1,7 @@
 """The numbers of a step's result, from what was observed and how it was judged."""
 
 import itertools
+import math
 from typing import Any
 
 from prober.config.step import Kind
@@ -20,11 +21,13 @@ def _exposure(judgement: Judgement, seen: Observation, planned: PlannedStep) -> 
     """The time in which the subject could have replied unasked, or broken off unasked."""
     if judgement.outcome not in (Outcome.PASS, Outcome.FAIL):
         return {}
-    if planned.step.kind is Kind.NO_REPLY:
+    if planned.is_exposure:
         return {"exposure_s": round(seen.prompt.duration_s + planned.timeout_s, 2), "n_unwanted": judgement.n_unwanted}
-    if planned.step.kind is Kind.NO_STOP and judgement.reply and seen.cue:
+    if planned.step.kind is Kind.NO_STOP and judgement.reply:
         # Only an abort until the end of its window would have been seen as one.
-        until_s = min(judgement.reply.end.time_s, seen.cue.end_s + planned.timing.speaks_on_from_s)
+        until_s = min(
+            judgement.reply.end.time_s, seen.cue.end_s + planned.timing.speaks_on_from_s if seen.cue else math.inf
+        )
         aborted = judgement.reason is Reason.UNWANTED_STOP
         return {"exposure_s": round(until_s - judgement.reply.onset.time_s, 2), "n_unwanted": int(aborted)}
     return {}

@@ -49,6 +49,10 @@ class Ending:
         return self.abruptness_db >= _CUT_DB
 
     @property
+    def surely_cut(self) -> bool:
+        return self.abruptness_db >= _SURE_CUT_DB
+
+    @property
     def faded(self) -> bool:
         """Speech died away. Few cuts are this gentle."""
         return self.abruptness_db < _FADED_DB

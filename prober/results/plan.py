@@ -11,7 +11,7 @@ from prober.audio.sound import DEVICE_RATE_HZ
 from prober.config.room import Site
 from prober.config.selection import Selection
 from prober.config.sounds import MAIN_SPEAKER
-from prober.config.step import Kind, Step, Timing, step_key
+from prober.config.step import Kind, Step, Timing, longer_id, step_key
 from prober.config.suite import Scenario, Suite
 from prober.errors import InputError
 from prober.files import Stored
@@ -49,6 +49,11 @@ class PlannedStep(Stored):
     @property
     def prompt_db_spl(self) -> float:
         return self.talker_db_spl + self.step.level_db
+
+    @property
+    def is_exposure(self) -> bool:
+        """Only the background speaks, so any reply is a false one that counts per hour."""
+        return self.step.kind is Kind.NO_REPLY and (self.television if self.step.say else bool(self.step.background))
 
     def length_s(self, reply_s: float = _USUAL_REPLY_S) -> float:
         step, timing = self.step, self.timing
@@ -112,8 +117,9 @@ def _planned(
         usual = audio.background_channel if clip and suite.speaker_of(clip).television else audio.talker_channel
         return audio.speaker_channels.get(suite.clips[clip].speaker, usual) if clip else usual
 
-    own = step.timing.model_dump(exclude_unset=True) if step.timing else {}
-    timing = suite.timing.model_copy(update=own | ({"timeout_s": step.timeout_s} if step.timeout_s else {}))
+    timing = suite.timing.changed_by(step.timing).changed_by(
+        Timing(timeout_s=step.timeout_s) if step.timeout_s else None
+    )
     loop = fixtures.backgrounds.get(step.background or "")
     random = seeded(suite.seed, step_key(scenario, step.id) + (f"/{attempt}" if attempt > 1 else ""))
     planned = PlannedStep(
@@ -140,7 +146,7 @@ def _planned(
     return [
         planned.model_copy(
             update={
-                "step": step.model_copy(update={"id": f"{step.id}-{part + 1}" if part else step.id}),
+                "step": step.model_copy(update={"id": longer_id(step.id, f"-{part + 1}") if part else step.id}),
                 "timing": part_timing,
                 "background_offset": round(part * loop.duration_s / n_parts * DEVICE_RATE_HZ),
             }
@@ -158,7 +164,7 @@ def _corpus_warnings(suite: Suite, fixtures: Fixtures, steps: list[PlannedStep])
             yield f"A different corpus: {count} of the clips {what}."
     asked = [planned for planned in steps if planned.step.kind is Kind.REPLY]
     # Playing the same audio again shows nothing new.
-    negatives = {(one.step.prompt, one.key): one.timeout_s for one in steps if one.step.kind is Kind.NO_REPLY}
+    negatives = {one.key: one.timeout_s for one in steps if one.is_exposure}
     have = {
         "utterances": len({planned.step.said[-1] for planned in asked}),
         "speakers": len({planned.speaker for planned in asked}),

@@ -241,7 +241,8 @@ class Conductor:
     def _close(self, not_before_s: float, timing: Timing, ringing: bool) -> tuple[Span, bool]:
         """Wait for the subject to finish, and play the closing marker. Says whether it had to be silenced."""
         listener, cut_short = self._listener, False
-        give_up_s = not_before_s + max(timing.max_reply_s, _JUDGED_AFTER_S)
+        began_s = listener.speech[0].span.start_s if listener.speech else not_before_s
+        give_up_s = max(began_s + timing.max_reply_s, not_before_s + _JUDGED_AFTER_S)
         while True:
             quiet = listener.wait_for_quiet(timing.quiet_s, not_before_s, give_up_s)
             if not quiet and listener.heard_until_s >= give_up_s and not cut_short:

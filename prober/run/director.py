@@ -58,7 +58,9 @@ class Director:
 
     def open(self) -> None:
         """Raises if the subject is not there to be tested."""
-        self._record.update(signature=self._hooks.signature())
+        self._record.update(signature=(signature := self._hooks.signature()))
+        if signature is not None and (lacking := [key for key in self._profile.signature if key not in signature]):
+            self._record.warn(f"The subject's state lacks {', '.join(lacking)}, so a change there would go unnoticed.")
 
     def close(self) -> None:
         if (before := self._record.record.signature) is None:

@@ -1,6 +1,7 @@
 """The ways to the subject that are not sound: the tester's commands, and its state URL."""
 
 import contextlib
+import hashlib
 import json
 import os
 import signal
@@ -18,6 +19,10 @@ SETTINGS_VARIABLE = "PROBER_SETTINGS"
 STATE_DEADLINE_S = 10.0
 _BUSY = (409, 423, 429)  # HTTP statuses
 _CANNOT_RUN = (126, 127, 255)  # from a shell, and from ssh: the check itself was never made
+
+
+def _brief(text: str) -> str:
+    return text if len(text) <= 100 else f"sha256 {hashlib.sha256(text.encode()).hexdigest()}"
 
 
 class Hooks:
@@ -71,4 +76,4 @@ class Hooks:
             raise RigError(Reason.SUBJECT_BUSY, "The subject says that it is busy.")
         if must_be_ready and not state.get("ready", True):
             raise RigError(Reason.SUBJECT_NOT_READY, "The subject says that it is not ready.")
-        return {key: json.dumps(state[key], sort_keys=True)[:300] for key in self.profile.signature if key in state}
+        return {key: _brief(json.dumps(state[key], sort_keys=True)) for key in self.profile.signature if key in state}

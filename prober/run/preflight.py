@@ -77,7 +77,7 @@ def prepare(home: Home, suite_name: str, selection: Selection) -> tuple[str, Sui
     name, written = home.suite(suite_name)
     check_language(written.language)
     settings = home.settings()
-    suite = arrange(written, selection, settings.subject.wake_phrase)
+    suite = arrange(written, selection, settings.subject.wake_phrase, settings.subject.wake_before_stop)
     return (
         name,
         suite,

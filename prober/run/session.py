@@ -178,7 +178,7 @@ class Session:
         mixes = self._mixes(gains, record)
         worker.begin(calibration, gains.basis)
         stream: _Stream = self._stream(calibration, gains)
-        with closing(stream):
+        with closing(director), closing(stream):
             for index, mix in mixes.items():
                 planned = self.plan.steps[index]
                 if self.plan.duration_s and stream.played_s >= self.plan.duration_s:
@@ -195,4 +195,3 @@ class Session:
                 worker.submit(index, take)
                 if (fault := take.notes.fault) and fault.reason is Reason.DEVICE_FAILED:
                     raise RigError(fault.reason, fault.finding)
-        director.close()
