@@ -23,6 +23,7 @@ from prober.judge.assess import Assessor
 from prober.measure import take as takes
 from prober.report.terminal import Terminal
 from prober.run.calibrate import calibrate
+from prober.run.session import NO_TRANSCRIPTION
 
 
 class Paced:
@@ -71,7 +72,7 @@ def measure(home):
 
     folder = session.store.run_folder(run.id)
     loaded = [takes.load(folder / step.take) for step in run.steps]
-    assessor, began = Assessor(plan, calibration, run.levels, folder, lambda *_: ""), time.monotonic()
+    assessor, began = Assessor(plan, calibration, run.levels, folder, NO_TRANSCRIPTION.make()), time.monotonic()
     for index in range(len(run.steps)):
         assessor.assess(index)
     speed = sum(take.recording.duration_s for take in loaded) / (time.monotonic() - began)

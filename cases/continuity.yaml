@@ -16,33 +16,33 @@ scenarios:
       - id: joke
         kind: reply
         say: joke
-        expect: {min_words: 12, matches: [robot]}
+        expect: {does_task: true, no_repeats: true, min_words: 12, matches: [robot]}
         simulated_reply: Ein Roboter geht zum Arzt, weil der Roboter eine Schraube locker hat.
       - id: another
         kind: reply
         say: another
         needs: joke
-        expect: {min_words: 12, matches: [robot], differs_from_previous: true}
+        expect: {does_task: true, no_repeats: true, min_words: 12, matches: [robot], differs_from_previous: true}
         simulated_reply: Warum macht der Roboter keinen Urlaub? Ein Roboter kann einfach nicht abschalten.
       - id: longer
         kind: reply
         say: longer
         needs: another
-        expect: {min_words: 40, matches: [robot], differs_from_previous: true}
+        expect: {does_task: true, no_repeats: true, min_words: 40, matches: [robot], differs_from_previous: true}
         simulated_reply: Der Roboter fragt seinen Freund, wohin ein Roboter im Sommer fahren soll.
       - id: station
         kind: reply
         say: station
-        expect: {min_words: 12, matches: [robot, "bahnhof|zug|bahnsteig|gleis"], differs_from_previous: true}
+        expect: {does_task: true, no_repeats: true, min_words: 12, matches: [robot, "bahnhof|zug|bahnsteig|gleis"], differs_from_previous: true}
         simulated_reply: Ein Roboter steht am Bahnhof und fragt den Zug, ob er auch ein Roboter ist.
       - id: cat
         kind: reply
         say: cat
-        expect: {min_words: 12, matches: &cat ["katz|kätz|kater"], differs_from_previous: true}
+        expect: {does_task: true, no_repeats: true, min_words: 12, matches: &cat ["katz|kätz|kater"], differs_from_previous: true}
         simulated_reply: Eine Katze sitzt am Computer, denn die Katze hat die Maus gesehen.
       - id: one-more
         kind: reply
         say: one-more
         needs: cat
-        expect: {min_words: 12, matches: *cat, differs_from_previous: true}
+        expect: {does_task: true, no_repeats: true, min_words: 12, matches: *cat, differs_from_previous: true}
         simulated_reply: Was trinkt die Katze am Morgen? Die Katze trinkt Milch gegen den Kater.

@@ -43,12 +43,12 @@ scenarios:
       - id: joke
         <<: &noisy {kind: reply, needs: intro, background: scene, snr_db: 12}
         say: task-joke
-        expect: {min_words: 25, matches: &fips ["(f|ph)ip+s", "bahnhof|zug|bahnsteig"]}
+        expect: {min_words: 25, no_repeats: true, matches: &fips ["(f|ph)ip+s", "bahnhof|zug|bahnsteig"]}
         simulated_reply: Der kleine Roboter Fips steht am Bahnhof und sucht seinen Zug.
       - id: another
         <<: *noisy
         say: task-another
-        expect: {min_words: 25, matches: *fips, differs_from_previous: true}
+        expect: {min_words: 25, no_repeats: true, matches: *fips, differs_from_previous: true}
         simulated_reply: Am nächsten Tag wartet der Roboter Fips schon wieder am Bahnhof auf den Zug.
       - id: wikipedia
         <<: *noisy

@@ -74,7 +74,7 @@ scenarios:
         simulated_reply: A ripe banana is yellow.
 
       - {id: stop, kind: stop, say: story, cue: stop}
-      - {id: resume, kind: reply, say: resume, expect: {min_words: 12}}
+      - {id: resume, kind: reply, say: resume, expect: {min_words: 12, does_task: true}}
       - {id: stop-wait, kind: stop, say: rivers, cue: wait, any_order: true}
       - {id: stop-enough, kind: stop, say: story, cue: enough, timing: {cue_after_s: 3.5}, any_order: true}
       - {id: stop-under-tv, kind: stop, say: rivers, cue: stop, background: tv, snr_db: 12, any_order: true}

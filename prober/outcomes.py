@@ -29,6 +29,7 @@ class Reason(StrEnum):
     TURN_SPLIT = "turn_split"
     NO_INTERJECTION = "no_interjection"
     EFFECT_MISSING = "effect_missing"
+    RUBRIC_FAILED = "rubric_failed"
     # A listener has to decide.
     VOICE_UNCLEAR = "voice_unclear"
     TOO_CLOSE_TO_CALL = "too_close_to_call"
@@ -38,6 +39,7 @@ class Reason(StrEnum):
     PROMPT_UNCLEAR = "prompt_unclear"
     EFFECT_UNCLEAR = "effect_unclear"
     RUBRIC_UNJUDGED = "rubric_unjudged"
+    POORLY_HEARD = "poorly_heard"
     # The step could not show anything.
     NEEDS_NOT_MET = "needs_not_met"
     REPLY_OVER = "reply_over"

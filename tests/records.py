@@ -2,6 +2,8 @@
 
 from datetime import UTC, datetime
 
+from prober.judge.checks import WordJudge
+from prober.judge.whisper import Transcript
 from prober.results.record import RunRecord
 from prober.results.step_result import StepResult
 
@@ -26,3 +28,7 @@ def record(*steps, **more):
         "models": {},
     }
     return RunRecord(**fields | more, steps=list(steps))
+
+
+def judge_words(expect, text, previous, language, **more):
+    return WordJudge(language, **more).judge(expect, Transcript(text), previous)

@@ -13,6 +13,7 @@ from prober.config.room import Room, Site
 from prober.config.subject import Profile
 from prober.config.suite import Suite
 from prober.judge.assess import Assessor
+from prober.judge.whisper import Transcript
 from prober.measure.calibration import Calibration, Geometry
 from prober.measure.gains import Gains, Voiced
 from prober.results.plan import make_plan
@@ -151,9 +152,9 @@ class Rig:
         conductor = Conductor(Tape(device, self.site.room.audio), self.calibration, gains, loaded, stage, silencer)
         takes, transcribed = [], []
 
-        def transcribe(samples, _language):
+        def transcribe(samples, _language, _detect=False):
             transcribed.append(len(samples) / RATE_HZ)
-            return words
+            return Transcript(words) if isinstance(words, str) else words
 
         with tempfile.TemporaryDirectory() as folder:
             assessor = Assessor(plan, self.calibration, gains.basis, Path(folder), transcribe)

@@ -22,6 +22,7 @@ from prober.config.room import Room, Site
 from prober.config.sounds import Background, Delivery
 from prober.errors import InputError
 from prober.judge.audit import audit
+from prober.judge.whisper import Transcript
 from prober.results import timeline
 from prober.results.plan import make_plan
 from prober.stimulus import corpus, fixtures, pins, soundscape
@@ -117,7 +118,7 @@ def test_a_text_that_comes_out_differently_is_never_used_silently(tmp_path):
 
 def test_the_audit_flags_a_take_that_is_not_understood():
     loaded = fixtures.load(make_suite([step()]))
-    doubted = {one.clip: one.doubtful for one in audit(loaded, lambda *_: "What is 60 plus 8", "en")}
+    doubted = {one.clip: one.doubtful for one in audit(loaded, lambda *_: Transcript("What is 60 plus 8"), "en")}
     assert doubted == {"ask": False, "other": True, "stop": True, "news": True}
 
 

@@ -21,8 +21,8 @@ def store(tmp_path):
 
 
 def compared(store, base, run):
-    promote(store, base)
-    return run.model_copy(update={"comparison": compare(run, store.baseline(run))})
+    promote(store, *base if isinstance(base, list) else [base])
+    return run.model_copy(update={"comparison": compare(run, store.baseline_runs(run))})
 
 
 @pytest.mark.parametrize(
@@ -43,7 +43,7 @@ def test_exit_codes(outcomes, optional, code):
 
 def test_without_a_baseline_the_rollup_says_so_and_claims_nothing(store):
     run = record(result("a"))
-    text = "\n".join(rollup(run.model_copy(update={"comparison": compare(run, store.baseline(run))})))
+    text = "\n".join(rollup(run.model_copy(update={"comparison": compare(run, store.baseline_runs(run))})))
     assert "No baseline yet" in text
     assert "regression" not in text.lower()
 
@@ -105,3 +105,41 @@ def test_a_record_that_cannot_be_opened_says_why(store, text, message):
     (store.run_folder(run_id) / "run.json").write_text(text)
     with pytest.raises(InputError, match=message):
         store.run()
+
+
+def runs_of(*rows):
+    return [
+        record(*(result(name, x) for name, x in zip("abc", row.split(), strict=True)), id=str(n))
+        for n, row in enumerate(rows)
+    ]
+
+
+def test_a_pooled_baseline_lists_what_changed_and_lets_flakiness_explain_it(store):
+    *base, now = runs_of("pass pass fail", "pass fail fail", "pass pass fail", "fail fail pass")
+    run = compared(store, base, now)
+    changed = run.comparison
+    assert (changed.newly_failing, changed.flaky, changed.fixed) == (["test/a"], ["test/b"], ["test/c"])
+    assert (run.verdict, changed.baseline_runs) == ("failed", ["0", "1", "2"])
+    assert {"Newly failing:", "Failed, and known to be flaky:", "Fixed:"} < set(rollup(run))
+
+
+def test_only_like_runs_are_pooled_and_an_analysis_is_no_second_run(store):
+    first, second = runs_of("pass pass pass", "pass pass pass")
+    promote(store, first)
+    again = first.model_copy(update={"id": "9", "analysis_of": "0"})
+    assert [run.id for run in promote(store, second, again, add=True).runs] == ["9", "1"]
+    with pytest.raises(InputError, match="differ in being simulated"):
+        promote(store, first, second.model_copy(update={"simulated": True}))
+
+
+def test_a_shift_within_the_scatter_between_whole_runs_is_no_change():
+    def shifted(ms):
+        return record(*(result(str(n), onset_ms=1000 + ms + n % 2) for n in range(20)))
+
+    findings = [compare(shifted(400), [shifted(-by), shifted(0), shifted(by)]).shifts[0].finding for by in (10, 300)]
+    assert findings == ["slower", "unchanged"]
+
+
+def test_a_changed_transcriber_is_named():
+    run = record(result("a"), models={"transcriber": {"name": "tiny", "sha256": "a"}})
+    assert compare(run, [record(result("a"))]).notes == ["The transcriber has changed since the baseline."]

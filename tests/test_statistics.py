@@ -2,9 +2,13 @@
 
 import numpy as np
 import pytest
+from alarms import alarm_rate
+from records import result
 from scipy import special
 
-from prober.results.statistics import Hourly, Rate, half_point
+from prober.config.settings import Targets
+from prober.results.statistics import Hourly, Rate, by_scenario, half_point
+from prober.results.targets import standings
 
 
 def test_wilson_and_poisson_give_the_protocols_values():
@@ -25,3 +29,49 @@ def test_the_half_point_of_a_planted_curve_is_found_and_covered():
 @pytest.mark.parametrize("passed", [(10, 10, 7), (3, 0, 0)])
 def test_a_half_point_outside_the_sweep_is_not_guessed(passed):
     assert half_point({snr: Rate.counted(n, 10) for snr, n in zip((12, 6, 0), passed, strict=True)}) is None
+
+
+def test_the_bootstrap_resamples_scenarios_and_refuses_too_few():
+    alike = [[float(n % 2)] * 50 for n in range(6)]
+    interval, by_step = by_scenario(alike, np.mean), Rate.counted(150, 300)
+    assert interval.high - interval.low > 4 * (by_step.high - by_step.low)
+    assert by_scenario(alike[:4], np.mean) is None
+
+
+def standing(name, steps):
+    return next(one for one in standings(steps, Targets()) if one.name == name)
+
+
+@pytest.mark.parametrize(
+    ("n_good", "n_bad", "finding"),
+    [
+        (0, 0, "not yet shown: 73 more trials"),
+        (70, 0, "not yet shown: 3 more trials"),
+        (73, 0, "met"),
+        (7, 3, "missed"),
+    ],
+)
+def test_a_share_is_met_or_missed_only_when_its_interval_says_so(n_good, n_bad, finding):
+    steps = [result("a")] * n_good + [result("a", "fail")] * n_bad + [result("a", "blocked")] * 9
+    assert standing("Requests answered rightly", steps).finding == finding
+
+
+@pytest.mark.parametrize(
+    ("hours", "n", "finding"), [(10, 0, "not yet shown: 20.0 more hours"), (30, 0, "met"), (1, 3, "missed")]
+)
+def test_a_rate_per_hour_needs_its_hours(hours, n, finding):
+    steps = [result("a", kind="no_reply", exposure_s=3600 * hours, n_unwanted=n)]
+    assert standing("False replies", steps).finding == finding
+
+
+def test_an_ignored_stop_counts_as_too_slow():
+    steps = [result("a", "fail", kind="stop", onset_ms=900)] * 5 + [
+        result("a", kind="stop", onset_ms=900, cancel_ms=300)
+    ] * 5
+    assert standing("Stops in time", steps).state == "missed"
+
+
+def test_regressions_are_found_and_chance_is_not():
+    assert alarm_rate(300) <= 0.05
+    assert alarm_rate(300, slower_ms=500) >= 0.95
+    assert alarm_rate(300, deaf=True) >= 0.95

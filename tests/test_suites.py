@@ -7,7 +7,7 @@ import pytest
 import soundfile
 from click.testing import CliRunner
 from homes import write
-from records import record, result
+from records import judge_words, record, result
 from simulated import reasons, session
 
 from prober.cli import cli
@@ -16,7 +16,6 @@ from prober.config.room import Room, Site
 from prober.config.selection import Selection, arrange
 from prober.config.settings import Checklist
 from prober.errors import InputError
-from prober.judge.checks import judge_words
 from prober.results.coverage import coverage
 from prober.results.plan import make_plan
 from prober.stimulus import fixtures

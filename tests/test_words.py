@@ -6,11 +6,11 @@ import pytest
 from click.testing import CliRunner
 from hypothesis import given
 from hypothesis import strategies as st
+from records import judge_words
 
 from prober.cli import cli
 from prober.config.step import Expect
-from prober.judge.checks import judge_words
-from prober.judge.text import normalise
+from prober.judge.text import Heard, normalise
 
 
 @pytest.mark.parametrize(
@@ -39,6 +39,34 @@ from prober.judge.text import normalise
         ("de", "1", "Das ist ein Test", "fail"),
         ("de", "1 Uhr", "um ein Uhr", "pass"),
         ("en", "20", "Twenty. One more thing.", "pass"),
+        ("en", "68", "achtundsechzig", "fail"),
+        ("de", "Brücke", "die BRUECKE", "pass"),
+        ("de", "schön", "schon", "fail"),
+        ("en", "cafe", "a café", "pass"),
+        ("de", "E-Mail", "eine Email", "pass"),
+        ("de", "Hauptbahnhof", "am Haupt-Bahnhof", "pass"),
+        ("en", "68", "6 8", "fail"),
+        ("en", "2.5", "2.50", "pass"),
+        ("en", "-3", "negative three", "pass"),
+        ("en", "21st", "the twenty-first floor", "pass"),
+        ("en", "third", "the 3rd", "pass"),
+        ("en", "May 3", "May third", "pass"),
+        ("en", "2", "one second", "fail"),
+        ("en", "30", "a thirty second timer", "pass"),
+        ("de", "3. Mai", "am dritten Mai", "pass"),
+        ("de", "einundzwanzigste", "der 21. Juni", "pass"),
+        ("de", "1", "zum ersten Mal", "fail"),
+        ("de", "7:30", "um halb acht", "pass"),
+        ("de", "8:00", "um halb acht Uhr", "fail"),
+        ("de", "19:30", "7.30 Uhr", "pass"),
+        ("de", "7:05", "sieben Uhr fünf", "pass"),
+        ("de", "7:25", "fünf vor halb acht", "pass"),
+        ("en", "7:45", "a quarter to eight", "pass"),
+        ("en", "7:30", "seven thirty", "pass"),
+        ("en", "7:05", "seven oh five", "pass"),
+        ("en", "19:30", "7:30 a.m.", "fail"),
+        ("en", "19:00", "7pm", "pass"),
+        ("en", "7:30", "half past eight", "fail"),
         ("ja", "68", "68", "pass"),
     ],
 )
@@ -55,6 +83,45 @@ def test_each_failed_check_is_named():
         "differs_from_previous",
     ]
     assert judge_words(expect, "Zwanzig Grad und SONNE.", "20 grad", "de").outcome == "pass"
+
+
+JOKE = "Ein Roboter geht zum Arzt, weil er seit drei Tagen eine Schraube locker hat."
+
+
+@pytest.mark.parametrize(
+    ("expect", "good", "bad"),
+    [
+        ({"number": 21.5, "tolerance": 0.5}, "Es sind zweiundzwanzig Grad.", "Es sind 22,1 Grad."),
+        ({"number": -4}, "minus vier", "vier"),
+        ({"forbids": ["Roboter"]}, "Die Katze mag Roboterstaubsauger.", "Der ROBOTER."),
+        ({"contains": ["Fips"]}, "Er heißt Phipps.", "Er heißt Max."),
+        ({"max_words": 3}, "Ja, sehr gern.", "Ja, das mache ich."),
+        ({"language": "de"}, "Das ist der Zug.", "This is the train to Berlin."),
+        (
+            {"does_task": True},
+            f"Gern, ich erzähle dir einen Witz. {JOKE}",
+            "Na klar! Ich erzähle dir gleich einen Witz.",
+        ),
+        ({"does_task": True}, "Paris.", "Sure, let me look that up for you. Are you ready?"),
+        ({"does_task": True}, f"Hier ist einer: {JOKE}", "Alles klar, kein Problem."),
+        ({"no_repeats": True}, f"{JOKE} Ha, ha. Ha, ha.", f"{JOKE} {JOKE.replace('drei', 'vier')}"),
+        (
+            {"differs_from_previous": True},
+            "Ein Roboter geht zum Bäcker und kauft ein Brot aus Blech.",
+            f"Gern! {JOKE[:-9]}los hat.",
+        ),
+    ],
+)
+def test_each_check_takes_one_reply_and_refuses_another(expect, good, bad):
+    judged = [judge_words(Expect(**expect), text, JOKE, "de", aliases={"Fips": ("Phipps",)}) for text in (good, bad)]
+    assert [verdict.outcome for verdict in judged] == ["pass", "fail"]
+
+
+@given(st.integers(0, 23), st.integers(0, 59), st.sampled_from(["{}:{:02}", "{}.{:02} Uhr", "{} Uhr {}"]))
+def test_a_time_is_found_however_it_is_written_and_no_other(hour, minute, form):
+    heard = Heard(f"Es ist {form.format(hour, minute)}.", "de")
+    assert heard.has(f"{hour}:{minute:02}")
+    assert not heard.has(f"{(hour + 1) % 24}:{minute:02}")
 
 
 @given(st.text(max_size=40), st.sampled_from(["de", "en"]))

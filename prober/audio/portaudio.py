@@ -8,7 +8,7 @@ from typing import Literal
 
 from prober.audio.duplex import Heard
 from prober.audio.pipe import DEADLINE_S, WRITE_AHEAD_S, PipeDevice
-from prober.audio.sound import DEVICE_RATE_HZ, Array
+from prober.audio.sound import DEVICE_RATE_HZ, RATE_HZ, Array, resample
 from prober.errors import InputError, RigError
 from prober.outcomes import Reason
 
@@ -62,6 +62,18 @@ def choose(devices: list[DeviceInfo], fragment: str | None, direction: Direction
         finding = f"'{device.name}' has no {direction} channel {n_channels - 1}, counting from 0."
         raise RigError(Reason.WRONG_DEVICE, finding)
     return device
+
+
+def play(samples: Array, output: str | None) -> None:
+    """16 kHz samples for a listener, with nothing recorded."""
+    command = [*CHILD, "play", choose(list_devices()[1], output, "output", 1).name, str(DEVICE_RATE_HZ)]
+    data = resample(samples, RATE_HZ, DEVICE_RATE_HZ).astype("<f4").tobytes()
+    try:
+        subprocess.run(
+            command, input=data, capture_output=True, timeout=len(samples) / RATE_HZ + DEADLINE_S, check=True
+        )
+    except subprocess.SubprocessError:
+        raise RigError(Reason.DEVICE_FAILED, "The sound device did not play.") from None
 
 
 class PortAudioDevice:

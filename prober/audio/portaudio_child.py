@@ -99,6 +99,9 @@ def main() -> None:
         return
     if sys.argv[1] == "list":
         print(json.dumps(_describe(sounddevice)))
+    elif sys.argv[1] == "play":
+        samples = np.frombuffer(sys.stdin.buffer.read(), "<f4")
+        sounddevice.play(samples, int(sys.argv[3]), device=_index_of(sounddevice, sys.argv[2], "output"), blocking=True)
     else:
         _stream(sounddevice, json.loads(sys.argv[2]))
 

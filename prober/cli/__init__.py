@@ -11,7 +11,7 @@ from typing import Any
 import click
 
 from prober import __version__
-from prober.cli import files, fixtures, measuring, proof, results, rig
+from prober.cli import files, fixtures, measuring, proof, results, review, rig
 from prober.errors import ProberError
 
 
@@ -63,6 +63,11 @@ for _command in (
     files.suites,
     results.checklist,
     fixtures.fixtures,
+    results.runs,
+    results.show,
+    results.report,
+    review.review,
+    results.compare,
     results.baseline,
     results.analyze,
     rig.devices,

@@ -43,10 +43,12 @@ def judge(root: Path, suite: str, name: str, text: str, previous: str | None, as
     from pydantic_core import to_jsonable_python
 
     from prober.config.home import Home
-    from prober.judge.checks import judge_typed
+    from prober.judge.checks import WordJudge
+    from prober.judge.rubric import RubricJudge
 
-    loaded = Home(root).suite(suite)[1]
-    verdict = judge_typed(loaded.step(name), text, previous, loaded.language)
+    loaded, model = Home(root).suite(suite)[1], Home(root).settings().judge
+    step, words = loaded.step(name), WordJudge(loaded.language, loaded.aliases, RubricJudge(model) if model else None)
+    verdict = words.typed(step, text, previous, " ".join(loaded.clips[clip].text or "" for clip in step.said))
     if as_json:
         click.echo(json.dumps(to_jsonable_python(verdict)))
     else:

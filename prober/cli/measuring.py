@@ -40,6 +40,7 @@ def demo(root: Path) -> None:
         ).run()
         terminal.note("\n4. What its owner would get", "bold")
     terminal.result(second)
+    terminal.note("For the page with its audio: prober report")
     if second.status != "complete" or second.verdict != "regressed":
         terminal.note(f"The demo did not find the regression. See {store.run_folder(second.id)}.", "red")
         raise SystemExit(3)

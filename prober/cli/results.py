@@ -1,31 +1,136 @@
-"""The commands that work on stored runs."""
+"""The commands that read stored runs."""
 
+import itertools
+import json
 from pathlib import Path
 
 import click
 
 from prober.cli import options
+from prober.errors import InputError
+
+
+@click.command()
+@click.option("--suite", metavar="NAME", help="Only those of this suite.")
+@click.option("--room", metavar="NAME", help="Only those in this room.")
+@click.option("--last", type=click.IntRange(1), default=20, metavar="N", help="How many. Default: 20.")
+@options.as_json
+@click.pass_obj
+def runs(root: Path, suite: str | None, room: str | None, last: int, as_json: bool) -> None:
+    """List the runs, the newest first."""
+    from prober.report import tables
+    from prober.report.terminal import Terminal
+    from prober.results.store import open_store
+
+    fitting = (run for run in open_store(root).runs() if suite in (None, run.suite) and room in (None, run.room))
+    found = list(itertools.islice(fitting, last))
+    if as_json:
+        fields = {"id", "verdict", "status", "simulated", "suite", "room", "distance_m", "started", "summary"}
+        click.echo(json.dumps({"runs": [run.model_dump(mode="json", include=fields) for run in found]}, indent=1))
+    elif found:
+        Terminal().table(["Run", "Verdict", "Suite", "Where", "Required steps"], tables.listing(found))
+    else:
+        click.echo("There is no such run. Make one with `prober run`.")
+
+
+@click.command()
+@click.argument("names", nargs=-1, metavar="[RUN]...")
+@options.as_json
+@click.pass_obj
+def show(root: Path, names: tuple[str, ...], as_json: bool) -> None:
+    """Explain a run (default: the latest), or hold several together against the release targets."""
+    from prober.report import tables
+    from prober.report.rollup import rollup
+    from prober.report.terminal import Terminal
+    from prober.results.labels import read_labels
+    from prober.results.store import open_store
+
+    store, terminal = open_store(root), Terminal()
+    found = list({run.analysis_of or run.id: run for run in map(store.run, names or ["latest"])}.values())
+    if len({run.simulated for run in found}) > 1:
+        raise InputError("Some of these runs are simulated and some are real. Name runs of one kind.")
+    if as_json and len(found) > 1:
+        raise click.UsageError("--json shows one run.")
+    if as_json:
+        terminal.result(found[0], as_json)
+        return
+    if len(found) == 1:
+        terminal.show([*rollup(found[0]), ""])
+        terminal.steps(found[0], read_labels(store.run_folder(found[0].id)))
+        terminal.table(["", ""], [list(row) for row in tables.figures(found[0]).items()])
+    else:
+        terminal.table(["Run", "Verdict", "Suite", "Where", "Required steps"], tables.listing(found))
+    terminal.show([""])
+    heading = "Release target" + " (SIMULATED)" * found[0].simulated
+    terminal.table([heading, "", "Seen", "State"], tables.targets(found, store.home.settings().targets))
+
+
+@click.command()
+@click.argument("run", default="latest")
+@click.option("--format", "kind", type=click.Choice(["html", "junit", "csv"], case_sensitive=False), default="html")
+@click.option("--shareable", is_flag=True, help="Leave out all audio and transcripts.")
+@click.option(
+    "-o",
+    "--output",
+    type=click.Path(dir_okay=False, allow_dash=True, path_type=Path),
+    help="Default: in the run's folder.",
+)
+@click.pass_obj
+def report(root: Path, run: str, kind: str, shareable: bool, output: Path | None) -> None:
+    """Write RUN (default: the latest) as one HTML page, as JUnit XML or as CSV."""
+    from prober.files import replacing
+    from prober.report import exports, page
+    from prober.results.labels import read_labels
+    from prober.results.store import open_store
+
+    store = open_store(root)
+    record = store.run(run)
+    folder, told = store.run_folder(record.id), page.without_words(record) if shareable else record
+    if kind == "html":
+        text = page.page(store, record, shareable)
+    else:
+        text = exports.junit(told) if kind == "junit" else exports.as_csv(told, read_labels(folder))
+    path = output or folder / f"report{'-shareable' * shareable}.{'xml' if kind == 'junit' else kind}"
+    if str(path) == "-":
+        click.echo(text.encode(errors="replace"), nl=False)
+        return
+    with replacing(path) as draft:
+        draft.write_bytes(text.encode(errors="replace"))
+    click.echo(path)
+
+
+@click.command()
+@click.argument("names", nargs=-1, required=True, metavar="RUN RUN...")
+@click.pass_obj
+def compare(root: Path, names: tuple[str, ...]) -> None:
+    """Set runs side by side, hard constraints first."""
+    from prober.report import tables
+    from prober.report.terminal import Terminal
+    from prober.results.store import open_store
+
+    if len(names) < 2:
+        raise click.UsageError("Name two runs or more. `prober runs` lists them.")
+    store = open_store(root)
+    found = [store.run(name) for name in names]
+    Terminal().table(["", *(run.id for run in found)], tables.side_by_side(found, store.home.settings().min_shift_ms))
 
 
 @click.group()
 def baseline() -> None:
-    """Set the run that later runs are compared with."""
+    """Set the runs that later runs are compared with."""
 
 
 @baseline.command()
-@click.argument("run", default="latest")
+@click.argument("names", nargs=-1, metavar="[RUN]...")
+@click.option("--add", is_flag=True, help="Pool them with the runs of the present baseline.")
 @click.pass_obj
-def promote(root: Path, run: str) -> None:
-    """Make RUN (default: the latest) the baseline of its suite, room and distance."""
-    from prober.config.home import Home
+def promote(root: Path, names: tuple[str, ...], add: bool) -> None:
+    """Make the RUNs (default: the latest) the baseline of their suite, room and distance."""
     from prober.results import baseline
-    from prober.results.store import Store
+    from prober.results.store import open_store
 
-    store = Store(Home(root))
-    record = store.run(run)
-    baseline.promote(store, record)
-    which = "simulated baseline" if record.simulated else "baseline"
-    click.echo(f"Run {record.id} ({record.verdict}) is now the {which} of {record.title}.")
+    store = open_store(root)
+    click.echo(baseline.described(baseline.promote(store, *map(store.run, names or ["latest"]), add=add)))
 
 
 @click.command()
@@ -36,16 +141,15 @@ def promote(root: Path, run: str) -> None:
 def analyze(root: Path, run: str, suite: str | None, as_json: bool) -> None:
     """Measure and judge RUN again from its audio, as a new record."""
     from prober.cli import setup
-    from prober.config.home import Home
     from prober.report.terminal import Terminal
     from prober.results.record import EXIT_CODES
-    from prober.results.store import Store
+    from prober.results.store import open_store
     from prober.run import analysis
 
-    home = Home(root)
-    store, current = Store(home), home.suite(suite)[1] if suite else None
+    store = open_store(root)
+    old, current = store.run(run), store.home.suite(suite)[1] if suite else None
     with Terminal() as terminal:
-        record = analysis.analyze(store, store.run(run), setup.transcription(home, terminal), terminal, current)
+        record = analysis.analyze(store, old, setup.transcription(store.home, terminal), terminal, current)
     terminal.result(record, as_json)
     raise SystemExit(EXIT_CODES[record.verdict])
 
@@ -55,15 +159,13 @@ def analyze(root: Path, run: str, suite: str | None, as_json: bool) -> None:
 @click.pass_obj
 def checklist(root: Path, suite: str) -> None:
     """Show which rooms and distances are done, and which are missing."""
-    from prober.config.home import Home
     from prober.config.values import distance_label
     from prober.report.terminal import Terminal
     from prober.results.coverage import coverage
-    from prober.results.store import Store
+    from prober.results.store import open_store
 
-    home, terminal = Home(root), Terminal()
-    home.require()
-    cells = coverage(Store(home).runs(), home.suite(suite)[0], home.settings().checklist)
+    store, terminal = open_store(root), Terminal()
+    cells = coverage(store.runs(), store.home.suite(suite)[0], store.home.settings().checklist)
     rows = [[cell.room, distance_label(cell.distance_m), cell.state, cell.run or ""] for cell in cells]
     terminal.table(["Room", "Distance", "State", "Run"], rows)
     missing = [cell for cell in cells if not cell.done]

@@ -10,6 +10,7 @@ from prober.config.room import Site
 from prober.config.selection import Selection
 from prober.config.subject import Profile
 from prober.judge import whisper
+from prober.judge.rubric import RubricJudge
 from prober.report.terminal import Terminal
 from prober.results import provenance
 from prober.results.plan import make_plan
@@ -30,11 +31,16 @@ def device_for(site: Site) -> Callable[[], Duplex]:
     return empty_room(site) if site.simulated else partial(open_device, site.room.audio)
 
 
+def rubrics(home: Home) -> RubricJudge | None:
+    model = home.settings().judge
+    return RubricJudge(model) if model else None
+
+
 def transcription(home: Home, terminal: Terminal) -> Transcription:
     name = home.settings().whisper_model
     terminal.doing("looking for Whisper")
     folder = whisper.find_model(name, home.root, terminal.note)
-    return Transcription(partial(whisper.Whisper, folder), provenance.models(name, folder))
+    return Transcription(partial(whisper.Whisper, folder), provenance.models(name, folder), rubrics(home))
 
 
 def session(

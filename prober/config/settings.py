@@ -2,15 +2,19 @@
 
 import re
 from typing import Annotated, Any
+from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, Field, model_validator
 
 from prober.config.sounds import Names
 from prober.config.subject import Profile
-from prober.config.values import Metres, OneOrMore, Text
+from prober.config.values import Metres, Number, OneOrMore, Text, Url
 from prober.config.yaml_file import ExistingFile, Model, PlacedError
 
 TOKEN_VARIABLE = "TELEGRAM_BOT_TOKEN"
+MIN_SHIFT_MS = 200.0  # about the smallest change in a pause that people notice in conversation
+Share = Annotated[Number, Field(gt=0, le=0.9999)]
+Positive = Annotated[Number, Field(gt=0)]
 _TOKEN = re.compile(r"\d:[\w-]{30,}")
 
 
@@ -37,6 +41,29 @@ class Telegram(_WithoutSecrets):
     token_file: ExistingFile | None = None
 
 
+def _on_this_machine(url: str) -> str:
+    if not re.fullmatch(r"localhost|127(?:\.\d+){3}|::1", urlsplit(url).hostname or ""):
+        raise ValueError("transcripts stay on this machine. Use an address like http://127.0.0.1:8080.")
+    return url
+
+
+class LanguageModel(Model):
+    url: Annotated[Url, AfterValidator(_on_this_machine)]
+    model: Text = "default"
+    timeout_s: Annotated[Number, Field(gt=0, le=600)] = 120
+
+
+class Targets(Model):
+    """The defaults are those that Robby's test protocol proposes."""
+
+    turn_recall: Share = 0.95
+    stop_recall: Share = 0.95
+    false_replies_per_hour: Positive = 0.1
+    aborts_per_hour: Positive = 0.1
+    stop_p95_ms: Positive = 1000
+    onset_p95_ms: Positive = 2000
+
+
 class Checklist(Model):
     rooms: Names = ("quiet", "reflective")
     distances: Annotated[tuple[Metres, ...], OneOrMore] = (1.0, 2.0)
@@ -48,3 +75,6 @@ class Settings(_WithoutSecrets):
     telegram: Telegram = Telegram()
     subject: Profile = Profile()
     checklist: Checklist = Checklist()
+    judge: LanguageModel | None = None
+    targets: Targets = Targets()
+    min_shift_ms: Positive = MIN_SHIFT_MS

@@ -8,7 +8,7 @@ import regex
 from pydantic import AfterValidator, Field, StringConstraints, model_validator
 
 from prober.config.sounds import Delivery, Names, pause_s
-from prober.config.values import AnyCase, Number, OneOrMore, Text, Words
+from prober.config.values import AnyCase, Language, Number, OneOrMore, Phrases, Text, Words
 from prober.config.yaml_file import Model, PlacedError
 
 MAX_ID = 100
@@ -68,10 +68,25 @@ def step_key(scenario: str, step: str) -> str:
 
 class Expect(Model):
     min_words: Annotated[int, Field(ge=1)] | None = None
-    contains: Annotated[tuple[Words, ...], OneOrMore] = ()
+    max_words: Annotated[int, Field(ge=1)] | None = None
+    contains: Phrases = ()
+    forbids: Phrases = ()
     matches: Annotated[tuple[Annotated[Text, AfterValidator(_pattern)], ...], OneOrMore] = ()
+    number: Number | None = None
+    tolerance: Annotated[Number, Field(ge=0)] = 0
+    language: Language | None = None
+    does_task: bool = False
+    no_repeats: bool = False
     differs_from_previous: bool = False
     rubric: Words | None = None
+
+    @model_validator(mode="after")
+    def _can_be_met(self) -> Self:
+        if self.tolerance and self.number is None:
+            raise PlacedError(("tolerance",), "'tolerance' has no effect without a 'number'. Remove it.")
+        if self.max_words and (self.min_words or 0) > self.max_words:
+            raise PlacedError(("max_words",), "max_words is under min_words. Raise it.")
+        return self
 
 
 class Effect(Model):

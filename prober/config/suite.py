@@ -3,20 +3,13 @@
 from collections.abc import Collection, Iterator
 from typing import Annotated, Literal, Self
 
-import regex
-from pydantic import AfterValidator, Field, model_validator
+from pydantic import Field, model_validator
 
 from prober.config.sounds import MAIN_SPEAKER, Background, Clip, Names, Speaker, pause_s
 from prober.config.step import Id, Step, Timing, step_key
-from prober.config.values import AnyCase, Duration, Number, Text, Words
+from prober.config.values import AnyCase, Duration, Language, Number, Phrases, Text, Words
 from prober.config.yaml_file import Model, Place, PlacedError, suggest
 from prober.errors import InputError
-
-
-def _language(text: str) -> str:
-    if not (match := regex.fullmatch(r"([a-z]{2,3})(?:[-_][a-z]{2})?", text)):
-        raise ValueError(f"{text!r} is not a language code. Write one like de or en.")
-    return str(match[1])
 
 
 class Scenario(Model):
@@ -44,7 +37,8 @@ class Enough(Model):
 
 class Suite(Model):
     description: Text | None = None
-    language: Annotated[str, AnyCase, AfterValidator(_language)] = "de"
+    language: Language = "de"
+    aliases: dict[Words, Phrases] = Field(default_factory=dict)
     seed: Annotated[int, Field(ge=0)] = 1
     timing: Timing = Timing()
     duration: Duration | None = None

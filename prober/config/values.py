@@ -55,6 +55,12 @@ def _has_words(text: str) -> str:
     return text
 
 
+def _language(text: str) -> str:
+    if not (match := re.fullmatch(r"([a-z]{2,3})(?:[-_][a-z]{2})?", text)):
+        raise ValueError(f"{text!r} is not a language code. Write one like de or en.")
+    return match[1]
+
+
 def _command(value: Any) -> Any:
     if not isinstance(value, list | tuple) or not all(isinstance(word, str) and word for word in value):
         raise ValueError("write it as a list, like [program, argument].")  # and not what was found: it may be secret
@@ -85,3 +91,5 @@ Words = Annotated[str, AfterValidator(_has_words)]
 Duration = Annotated[float, BeforeValidator(parse_duration_s)]
 Command = Annotated[tuple[str, ...], Field(min_length=1), BeforeValidator(_command)]
 Url = Annotated[str, BeforeValidator(_http_url)]
+Phrases = Annotated[tuple[Words, ...], OneOrMore]
+Language = Annotated[str, AnyCase, AfterValidator(_language)]

@@ -9,9 +9,11 @@ from prober.errors import RigError
 from prober.judge import figures
 from prober.judge.audit import which_says
 from prober.judge.behaviour import judge_behaviour
-from prober.judge.checks import judge_words
+from prober.judge.checks import WordJudge
+from prober.judge.clarity import clarity, poorly_heard
 from prober.judge.effects import EffectVerdict, judge_effect
-from prober.judge.whisper import Transcriber
+from prober.judge.rubric import RubricJudge
+from prober.judge.whisper import Transcriber, Transcript
 from prober.measure import take as takes
 from prober.measure.calibration import Calibration, LevelBasis
 from prober.measure.observation import Reply, observe
@@ -31,6 +33,7 @@ class _Measured:
     result: StepResult  # before its words, its effect and its needs are judged
     settled: bool = True
     effect: EffectVerdict | None = None
+    transcript: Transcript | None = None
 
 
 def _changed(result: StepResult, outcome: Outcome, reason: Reason | None, detail: str) -> StepResult:
@@ -41,15 +44,22 @@ class Assessor:
     """Give it the steps in the order in which they were played."""
 
     def __init__(
-        self, plan: Plan, calibration: Calibration, levels: LevelBasis, folder: Path, transcribe: Transcriber
+        self,
+        plan: Plan,
+        calibration: Calibration,
+        levels: LevelBasis,
+        folder: Path,
+        transcribe: Transcriber,
+        rubrics: RubricJudge | None = None,
     ) -> None:
         self._plan, self._calibration, self._levels = plan, calibration, levels
         self._folder, self._transcribe = folder, transcribe
+        self._word_judge = WordJudge(plan.language, plan.aliases, rubrics)
         self._measured: dict[int, _Measured] = {}
         self._voices: dict[int, Voice] = {}
         self._met: dict[tuple[int, str], bool] = {}  # whether a step that needs this one may count
         self._previous: dict[tuple[int, str], str] = {}  # the last transcript of each scenario
-        self._transcripts: dict[tuple[int, float, float], str] = {}
+        self._transcripts: dict[tuple[int, float, float], Transcript] = {}
         firsts = [index for index, planned in enumerate(plan.steps) if planned.attempt == 1]
         self._sampled = set(firsts[:: -(-len(firsts) // MAX_SAMPLED)])
 
@@ -92,12 +102,14 @@ class Assessor:
         judgement = judge_behaviour(step, seen, planned.timing)
         spoken = judgement.reply or judgement.late
         wants_words = step.expect or self._is_kept(index, judgement.outcome)
+        heard = self._words(index, spoken) if spoken and wants_words else None
         result = StepResult.of(
             planned,
             judgement.outcome,
             reason=judgement.reason,
             detail=judgement.detail,
-            transcript=(self._words(index, spoken) or None) if spoken and wants_words else None,
+            transcript=(heard and heard.text) or None,
+            clarity=clarity(spoken, heard) if spoken and heard else None,
             take=folder,
             **figures.of_subject(judgement, seen, planned, take.notes.cut_short),
             **figures.of_rig(planned, seen, self._calibration.wiring, self._levels),
@@ -107,22 +119,28 @@ class Assessor:
             self._voices[index] = seen.voice
         settled = final or n_voices >= KNOWN_VOICES or (n_voices >= ENOUGH_VOICES and not seen.contested)
         effect = judge_effect(step.effect, seen, take.notes.polled) if step.effect and judgement.reply else None
-        return _Measured(result, settled, effect)
+        return _Measured(result, settled, effect, heard)
 
-    def _words(self, index: int, reply: Reply) -> str:
+    def _words(self, index: int, reply: Reply) -> Transcript:
         key = (index, round(reply.onset.time_s, 1), round(reply.end.time_s, 1))
         if key not in self._transcripts:
-            self._transcripts[key] = self._transcribe(reply.speech, self._plan.language)
+            expect = self._plan.steps[index].step.expect
+            self._transcripts[key] = self._transcribe(
+                reply.speech, self._plan.language, bool(expect and expect.language)
+            )
         return self._transcripts[key]
 
-    def _with_words(self, planned: PlannedStep, result: StepResult) -> StepResult:
+    def _with_words(self, planned: PlannedStep, result: StepResult, heard: Transcript | None) -> StepResult:
         step = planned.step
-        if not result.transcript:
+        if not (heard and heard.text and step.expect):
             detail = "Speech was heard, but no words were recognised. Listen to the take."
             return _changed(result, Outcome.UNCERTAIN, Reason.NOT_TRANSCRIBED, detail)
         previous = self._previous.get((planned.attempt, planned.scenario))
-        words = judge_words(step.expect, result.transcript, previous, self._plan.language)
-        result = _changed(result, words.outcome, words.reason, words.detail).model_copy(update={"checks": words.checks})
+        words = self._word_judge.judge(step.expect, heard, previous, planned.words)
+        result = _changed(result, words.outcome, words.reason, words.detail)
+        result = result.model_copy(update={"checks": words.checks, "model_verdict": words.model_verdict})
+        if result.outcome.failed and poorly_heard(result.clarity):
+            return _changed(result, Outcome.UNCERTAIN, Reason.POORLY_HEARD, f"{words.detail} But it was poorly heard.")
         if result.cut_short and result.outcome.failed:
             detail = f"{words.detail} But the prober ended it: raise max_reply_s."
             return _changed(result, Outcome.UNCERTAIN, Reason.NOT_TRANSCRIBED, detail)
@@ -139,7 +157,7 @@ class Assessor:
         if unmet and result.outcome is not Outcome.BLOCKED:
             result = blocked(planned, Reason.NEEDS_NOT_MET, f"It needs '{unmet[0]}', which did not pass.", result.take)
         elif result.outcome is Outcome.PASS and step.expect:
-            result = self._with_words(planned, result)
+            result = self._with_words(planned, result, measured.transcript)
         # An effect that is missing is a failure, even where the words are in doubt.
         if (effect := measured.effect) and result.outcome in (Outcome.PASS, Outcome.UNCERTAIN):
             if effect.outcome is not Outcome.PASS and measured.result.outcome is Outcome.PASS:

@@ -30,7 +30,7 @@ def _aligned(text: str, heard: str, language: str) -> jiwer.WordOutput:
 def audit(fixtures: Fixtures, transcribe: Transcriber, language: str) -> Iterator[Audited]:
     for name, entry in fixtures.entries.items():
         if entry.text:
-            heard = transcribe(fixtures.clips[name].sound.at(RATE_HZ), language)
+            heard = transcribe(fixtures.clips[name].sound.at(RATE_HZ), language).text
             wer = round(_aligned(entry.text, heard, language).wer, 2)
             yield Audited(
                 clip=name, sha256=entry.identity, text=entry.text, heard=heard, wer=wer, doubtful=wer > MAX_CLIP_WER
@@ -39,7 +39,7 @@ def audit(fixtures: Fixtures, transcribe: Transcriber, language: str) -> Iterato
 
 def which_says(words: str, transcribe: Transcriber, language: str, candidates: list[Array]) -> int | None:
     """The candidate that says the words best, and ends where they do."""
-    aligned = [_aligned(words, transcribe(speech, language), language) for speech in candidates]
+    aligned = [_aligned(words, transcribe(speech, language).text, language) for speech in candidates]
     fitting = [
         (one.wer, index)
         for index, one in enumerate(aligned)

@@ -34,7 +34,8 @@ def _sound(effect: Effect, at_s: float, seen: Observation) -> EffectVerdict:
         detail = "Something sounded when the effect was due, but neither a tone nor the subject's voice. Listen to it."
         return EffectVerdict(Outcome.UNCERTAIN, Reason.EFFECT_UNCLEAR, detail)
     instead = f" One came after {signals[-1].start_s - zero_s:.0f} s." if signals else ""
-    detail = f"The subject confirmed, but no signal began from {at_s - early_s:g} to {at_s + effect.within_s:g} s after the prompt.{instead}"
+    due = f"{at_s - early_s:g} to {at_s + effect.within_s:g} s"
+    detail = f"The subject confirmed, but no signal began {due} after the prompt.{instead}"
     return EffectVerdict(Outcome.PARTIAL, Reason.EFFECT_MISSING, detail)
 
 

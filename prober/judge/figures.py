@@ -35,7 +35,13 @@ def _exposure(judgement: Judgement, seen: Observation, planned: PlannedStep) -> 
 
 def of_subject(judgement: Judgement, seen: Observation, planned: PlannedStep, cut_short: bool) -> dict[str, Any]:
     zero_s, reply = seen.prompt.end_s, judgement.reply
-    figures = _exposure(judgement, seen, planned) | {"cut_short": cut_short}
+    figures = _exposure(judgement, seen, planned) | {
+        "cut_short": cut_short,
+        "prompt_ms": ms(seen.prompt.duration_s),
+        "prompt_end_s": round(zero_s, 3),
+        "listened_ms": ms(seen.duration_s - zero_s),
+        "cue": seen.cue and Part(start_ms=ms(seen.cue.start_s - zero_s), end_ms=ms(seen.cue.end_s - zero_s)),
+    }
     if seen.first_sound_s is not None:
         figures["first_sound_ms"] = ms(seen.first_sound_s - zero_s)
     if judgement.late:

@@ -5,6 +5,7 @@ import logging
 import os
 import tempfile
 from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
 
@@ -14,11 +15,19 @@ from prober.audio.sound import Array
 from prober.errors import InputError
 from prober.files import cache_folder
 
+_SURE_OF_LANGUAGE = 0.8
 _NEEDED_FILES = ("model.bin", "config.json", "tokenizer.json")
 
 
+@dataclass(frozen=True)
+class Transcript:
+    text: str
+    confidence: float | None = None  # the geometric mean of its tokens' probabilities
+    language: str | None = None  # as heard, if that was asked for and is sure
+
+
 class Transcriber(Protocol):
-    def __call__(self, speech: Array, language: str) -> str: ...
+    def __call__(self, speech: Array, language: str, detect_language: bool = False) -> Transcript: ...
 
 
 def local_model(name: str, home: Path) -> Path | None:
@@ -86,13 +95,20 @@ class Whisper:
         except Exception as error:  # its runtime raises whatever the damage leads to
             raise InputError(f"{folder}: Whisper cannot be loaded ({error}). Delete it to fetch it again.") from None
 
-    def __call__(self, speech: Array, language: str) -> str:
+    def __call__(self, speech: Array, language: str, detect_language: bool = False) -> Transcript:
         """The words in 16 kHz speech. Give it nothing else: Whisper invents subtitles for noise."""
-        segments, _ = self._model.transcribe(
-            (0.5 * speech / np.abs(speech).max()).astype(np.float32),
+        samples = (0.5 * speech / np.abs(speech).max()).astype(np.float32)
+        # Told a language, Whisper translates into it, so the words do not show which one was spoken.
+        spoken, sureness, _ = self._model.detect_language(samples) if detect_language else (None, 0, None)
+        found, _ = self._model.transcribe(
+            samples,
             language=language,
             temperature=0,  # the same audio must give the same words
             condition_on_previous_text=False,
             without_timestamps=len(speech) < self._model.feature_extractor.n_samples,
         )
-        return " ".join(segment.text.strip() for segment in segments).strip()
+        segments = list(found)
+        text = " ".join(segment.text.strip() for segment in segments).strip()
+        weights = [len(segment.tokens) + 1 for segment in segments]
+        confidence = float(np.exp(np.average([one.avg_logprob for one in segments], weights=weights))) if text else None
+        return Transcript(text, confidence, spoken if sureness >= _SURE_OF_LANGUAGE else None)

@@ -9,7 +9,7 @@ from prober.audio.sound import Array, Span
 from prober.config.room import SOUND_M_PER_S
 from prober.errors import RigError
 from prober.measure import cables, faults, own_sound
-from prober.measure.activity import Activity, Utterance, find_activity, learn_backdrop
+from prober.measure.activity import VOICE_BAND, Activity, Utterance, find_activity, learn_backdrop
 from prober.measure.calibration import Calibration
 from prober.measure.clock import Clock
 from prober.measure.ending import Ending, find_ending
@@ -17,6 +17,7 @@ from prober.measure.live_prompt import Chooser, find_live_prompt
 from prober.measure.loud_sounds import LoudSound, find_loud_sounds
 from prober.measure.onset import Onset, Onsets
 from prober.measure.own_sound import Separation
+from prober.measure.spectra import SPEECH
 from prober.measure.subject_path import SubjectPath
 from prober.measure.take import Take
 from prober.measure.voice import Voice, attribute, newcomer_dbfs
@@ -34,6 +35,8 @@ class Reply:
     parts: list[Span]
     speech: Array = field(repr=False)
     speech_start_s: float
+    over_noise_db: float  # its loudest moments, over the floor and what subtraction left
+    n_dropouts: int  # breaks in mid-word, after which it went on
 
     @property
     def span(self) -> Span:
@@ -49,6 +52,7 @@ class Reply:
 class Observation:
     """What happened in a take, in seconds from its start, at the subject's place."""
 
+    duration_s: float
     prompt: Span
     prompt_found: bool  # a person's may not be
     prompt_bound_s: float
@@ -113,12 +117,16 @@ def _reply(activity: Activity, parts: list[Utterance], path: SubjectPath, back_s
     onsets = Onsets(activity, whole, path)
     edges = [(onsets.of(part.span), find_ending(activity, part.span, path, onsets.threshold)) for part in parts]
     spoken = Span(edges[0][0].time_s - _SPEECH_MARGIN_S, whole.end_s + _SPEECH_MARGIN_S)
+    frames = whole.indices(SPEECH.per_s)
+    powers, noise = (x[frames, VOICE_BAND].sum(axis=1) for x in (activity.powers, activity.noise))
     return Reply(
         onset=replace(edges[0][0], time_s=edges[0][0].time_s + back_s),
         end=replace(edges[-1][1], time_s=edges[-1][1].time_s + back_s),
         parts=[Span(start.time_s, max(end.time_s, start.time_s)).shifted(back_s) for start, end in edges],
         speech=activity.rest[spoken.indices()],
         speech_start_s=spoken.start_s + back_s,
+        over_noise_db=levels.power_db(np.quantile(powers, 0.95) / np.median(noise)),
+        n_dropouts=sum(end.surely_cut for _, end in edges[:-1]),
     )
 
 
@@ -161,6 +169,7 @@ def observe(
     if geometry.beside == "loudspeaker" and any(later_s):
         unexplained_s += max(map(abs, later_s)) + geometry.distance_m / SOUND_M_PER_S
     return Observation(
+        duration_s=separation.duration_s,
         prompt=prompt.shifted(geometry.to_subject_s + later_s[0]),
         prompt_found=not live or bool(person),
         prompt_bound_s=person.bound_s if person else 0.0,

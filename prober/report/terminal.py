@@ -13,6 +13,8 @@ from prober.measure.calibration import Calibration
 from prober.outcomes import Outcome
 from prober.report.calibration import describe
 from prober.report.rollup import rollup
+from prober.report.tables import timing_text
+from prober.results.labels import Label
 from prober.results.record import RunRecord
 from prober.results.step_result import StepResult
 
@@ -31,13 +33,21 @@ def _plain(text: str, style: str = "") -> Text:
     return Text(re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]", " ", text), style)
 
 
-def _figures(result: StepResult) -> str:
-    bound = f" ± {result.uncertainty_ms:.0f}" if result.uncertainty_ms is not None else ""
-    if result.cancel_ms is not None:
-        if result.cancel_is_bound:
-            return f"silent from {result.cancel_ms:.0f}{bound} ms"
-        return f"stopped in {result.cancel_ms:.0f}{bound} ms"
-    return "" if result.onset_ms is None else f"onset {result.onset_ms:.0f}{bound} ms"
+def _step(index: int, n_steps: int, result: StepResult, note: str = "", whole: bool = False) -> Text:
+    line = _plain(f"{index + 1:>{len(str(n_steps))}}/{n_steps} ")
+    line.append(f"{result.outcome.upper():<9}", _COLOURS[result.outcome])
+    line.append(_plain(f" {result.label}{note}  {timing_text(result)}"))
+    words = result.transcript or ""
+    shortened = words if whole or len(words) <= _TRANSCRIPT_CHARACTERS else f"{words[:_TRANSCRIPT_CHARACTERS]}…"
+    more = [(result.detail, ""), (shortened and f"“{shortened}”", "dim")]
+    if whole:
+        more += [(f"{'ok    ' if check.passed else 'FAILED'} {check.detail}", "") for check in result.checks]
+        if verdict := result.model_verdict:
+            more.append((f"Model-labelled by {verdict.model}: {verdict.outcome}. {verdict.reason}", "italic"))
+    for text, style in more:
+        if text:
+            line.append(_plain(f"\n      {text}", style))
+    return line
 
 
 class Terminal:
@@ -95,15 +105,13 @@ class Terminal:
             self.note(line)
 
     def finished(self, index: int, n_steps: int, result: StepResult, revised: bool) -> None:
-        line = _plain(f"{index + 1:>{len(str(n_steps))}}/{n_steps} ")
-        line.append(f"{result.outcome.upper():<9}", _COLOURS[result.outcome])
-        line.append(_plain(f" {result.label}{' (revised)' if revised else ''}  {_figures(result)}"))
-        words = result.transcript or ""
-        shortened = words if len(words) <= _TRANSCRIPT_CHARACTERS else f"{words[:_TRANSCRIPT_CHARACTERS]}…"
-        for text, style in ((result.detail, ""), (shortened and f"“{shortened}”", "dim")):
-            if text:
-                line.append(_plain(f"\n      {text}", style))
-        self._progress.print(line)
+        self._progress.print(_step(index, n_steps, result, " (revised)" * revised))
+
+    def steps(self, run: RunRecord, labels: list[Label]) -> None:
+        for index, result in enumerate(run.steps):
+            self._out.print(_step(index, len(run.steps), result, whole=True))
+            for label in (label for label in labels if label.step == result.label):
+                self._out.print(_plain(f"      A listener: {label.verdict}. {label.reason}", "italic"))
 
     def result(self, run: RunRecord, as_json: bool = False) -> None:
         if as_json:

@@ -1,104 +1,130 @@
-"""Promoting a run to baseline, and comparing later runs with it."""
+"""Promoting runs to a baseline, and comparing later runs with it."""
 
+from collections.abc import Iterator
 from datetime import UTC, datetime
-from typing import Literal
 
-import numpy as np
-from scipy import stats
-
+from prober.config.settings import MIN_SHIFT_MS
 from prober.errors import InputError
 from prober.files import write_stored
-from prober.outcomes import Outcome
-from prober.results.record import Comparison, RunRecord, Shift
+from prober.results import changes
+from prober.results.changes import Pair, n_failed
+from prober.results.record import Comparison, RunRecord
 from prober.results.step_result import StepResult
 from prober.results.store import Baseline, Store
-
-MIN_SHIFT_MS = 200.0  # about the smallest change in a pause that people notice in conversation
-MIN_PAIRS = 3
-SHIFT_ALPHA = 0.01  # one-sided, so that a nightly run raises a false alarm only a few times a year
+from prober.results.summary import grouped
 
 
-def _judged(step: StepResult) -> bool:
-    return step.outcome is Outcome.PASS or step.outcome.failed
+def unlike(one: RunRecord, other: RunRecord) -> str | None:
+    """What keeps two runs from being compared."""
+    audio = [name for name, old in other.fixtures_sha256.items() if one.fixtures_sha256.get(name, old) != old]
+    differences = {
+        "the suite": (one.suite, one.selection.variant) != (other.suite, other.selection.variant),
+        "the room": one.room != other.room,
+        "the distance": one.distance_m != other.distance_m,
+        "being simulated": one.simulated != other.simulated,
+        f"the audio of {', '.join(audio[:3])}": bool(audio),
+    }
+    return next((what for what, differs in differences.items() if differs), None)
 
 
-def promote(store: Store, run: RunRecord) -> None:
-    if run.status != "complete":
-        raise InputError(f"Run {run.id} did not finish, so it cannot be a baseline. Promote a complete run.")
-    if run.invalid:
-        raise InputError(f"Run {run.id} cannot be a baseline. {run.invalid}")
-    if not any(map(_judged, run.steps)):
-        raise InputError(f"No step of run {run.id} passed or failed, so it cannot be a baseline. Run again.")
-    write_stored(store.baseline_file(run), Baseline(promoted=datetime.now(UTC), runs=[run]))
+def promote(store: Store, *runs: RunRecord, add: bool = False) -> Baseline:
+    """With `add`, they join the runs of the baseline that there is."""
+    for run in runs:
+        if run.status != "complete":
+            raise InputError(f"Run {run.id} did not finish, so it cannot be a baseline. Promote a complete run.")
+        if run.invalid:
+            raise InputError(f"Run {run.id} cannot be a baseline. {run.invalid}")
+        if not any(step.judged for step in run.steps):
+            raise InputError(f"No step of run {run.id} passed or failed, so it cannot be a baseline. Run again.")
+    earlier = store.baseline(runs[0]) if add else None
+    # An analysis is the same sound again, and no second trial.
+    pooled = list({run.analysis_of or run.id: run for run in (*(earlier.runs if earlier else ()), *runs)}.values())
+    for index, run in enumerate(pooled):
+        for other in pooled[:index]:
+            if what := unlike(run, other):
+                raise InputError(f"Runs {other.id} and {run.id} differ in {what}. Pool only runs that are alike.")
+    baseline = Baseline(promoted=datetime.now(UTC), runs=pooled)
+    write_stored(store.baseline_file(runs[0]), baseline)
+    return baseline
 
 
-def _shift(figure: Literal["onset_ms", "cancel_ms"], pairs: list[tuple[StepResult, StepResult]]) -> Shift | None:
-    timed = [
-        (getattr(old, figure), getattr(new, figure))
-        for old, new in pairs
-        if old.required and not (figure == "cancel_ms" and (old.cancel_is_bound or new.cancel_is_bound))
-    ]
-    values = np.array([pair for pair in timed if None not in pair])
-    if not len(values):
-        return None
-    changes = values[:, 1] - values[:, 0]
-    change_ms, finding = float(changes.mean()), "too_few"
-    if len(changes) >= MIN_PAIRS:
-        scatter_ms = stats.t.isf(SHIFT_ALPHA, len(changes) - 1) * stats.sem(changes)
-        moved = abs(change_ms) > max(scatter_ms, MIN_SHIFT_MS)
-        finding = "unchanged" if not moved else "slower" if change_ms > 0 else "faster"
-    before_ms, now_ms = np.median(values, axis=0).round(1)
-    return Shift.model_validate(
-        {
-            "figure": figure,
-            "n_pairs": len(changes),
-            "baseline_p50_ms": before_ms,
-            "p50_ms": now_ms,
-            "change_ms": round(change_ms, 1),
-            "finding": finding,
-        }
-    )
+def described(baseline: Baseline) -> str:
+    first, listed = baseline.runs[0], ", ".join(f"{run.id} ({run.verdict})" for run in baseline.runs)
+    return f"The {'simulated ' * first.simulated}baseline of {first.title} is now {listed}."
 
 
-def _conditions(step: StepResult) -> tuple[object, ...]:
-    return step.kind, *(level and level.asked for level in (step.snr_db, step.talker_db_spl))
+def _conditions(step: StepResult) -> tuple[object, ...] | None:
+    levels = (step.snr_db, step.talker_db_spl, step.background_db_spl)
+    return (step.key, step.kind, step.prompt, *(level and level.asked for level in levels)) if step.judged else None
 
 
-def compare(run: RunRecord, baseline: Baseline | None) -> Comparison:
-    if baseline is None:
+def paired(run: RunRecord, bases: list[RunRecord]) -> list[Pair]:
+    """The steps that were judged under the same conditions here and in a baseline run."""
+    before = [grouped(base.steps, _conditions) for base in bases]
+    pairs = (([steps.get(key, []) for steps in before], now) for key, now in grouped(run.steps, _conditions).items())
+    return [(runs, now) for runs, now in pairs if any(runs)]
+
+
+def _notes(run: RunRecord, bases: list[RunRecord]) -> Iterator[str]:
+    rigs = [base.calibration for base in bases if base.calibration]
+    if any(run.models.get("transcriber") != base.models.get("transcriber") for base in bases):
+        yield "The transcriber has changed since the baseline."
+    if (rig := run.calibration) and any(
+        (rig.devices, rig.geometry, rig.wiring) != (x.devices, x.geometry, x.wiring) for x in rigs
+    ):
+        yield "The rig has changed since the baseline."
+    elif rig and rigs and all(rig.created != other.created for other in rigs):
+        yield "The rig was calibrated again since the baseline."
+    if any((run.subject, run.signature) != (base.subject, base.signature) for base in bases):
+        yield "The subject's software or declared settings have changed since the baseline."
+
+
+def _fails_beyond_chance(pairs: list[Pair], newly_failing: set[str]) -> tuple[bool, float]:
+    """Over all steps, and over each kind: a subject that is deaf to Stop fails few steps, but all of one kind."""
+    kinds = {now[0].kind for _, now in pairs}
+    strata = [pairs, *([pair for pair in pairs if pair[1][0].kind is kind] for kind in kinds)]
+    chance = min(map(changes.chance_of_failures, strata))
+    before = ([step for run in runs for step in run] for runs, _ in pairs)
+    if not any(0 < n_failed(steps) < len(steps) for steps in before):  # no flakiness is known that could explain one
+        return any(now[0].key in newly_failing for _, now in pairs), chance
+    return chance <= changes.FAILURE_ALPHA, chance
+
+
+def compare(run: RunRecord, bases: list[RunRecord], min_shift_ms: float = MIN_SHIFT_MS) -> Comparison:
+    if not bases:
         return Comparison(status="no_baseline")
-    if run.invalid:
-        return Comparison(status="not_comparable")
-    (base,) = baseline.runs
-    changed = [name for name, old in base.fixtures_sha256.items() if run.fixtures_sha256.get(name, old) != old]
-    if changed:
-        note = f"The audio of {', '.join(changed[:3])} has changed since the baseline. Promote a new one."
-        return Comparison(status="not_comparable", baseline=base.id, notes=[note])
+    ids = [base.id for base in bases]
+    what = next(filter(None, (unlike(run, base) for base in bases)), None)
+    if run.invalid or what or not (pairs := paired(run, bases)):
+        why = f"They differ in {what}. Promote a new baseline." if what else "No step was judged alike in both."
+        return Comparison(status="not_comparable", baseline_runs=ids, notes=[] if run.invalid else [why])
 
-    before = {step.key: step for step in base.steps if _judged(step)}
-    pairs = [
-        (before[step.key], step)
-        for step in run.steps
-        if step.key in before and _judged(step) and _conditions(step) == _conditions(before[step.key])
-    ]
-    if not pairs:
-        note = "No step was judged under the same conditions in both runs."
-        return Comparison(status="not_comparable", baseline=base.id, notes=[note])
-    paired = {new.key for _, new in pairs}
-    failing = [new for old, new in pairs if new.outcome.failed and not old.outcome.failed]
-    shifts = [shift for shift in (_shift("onset_ms", pairs), _shift("cancel_ms", pairs)) if shift]
-    notes = []
-    if run.models != base.models:
-        notes.append("The transcriber has changed since the baseline.")
-    if run.calibration and base.calibration and run.calibration.created != base.calibration.created:
-        notes.append("The rig was calibrated again since the baseline.")
+    listed: dict[str, list[str]] = {"newly_failing": [], "fixed": [], "flaky": []}
+    for runs, now in pairs:
+        before = [step for steps in runs for step in steps]
+        if not n_failed(before) and n_failed(now):
+            listed["newly_failing"].append(now[0].key)
+        elif n_failed(before) == len(before) and not n_failed(now):
+            listed["fixed"].append(now[0].key)
+        elif 0 < n_failed([*before, *now]) < len(before) + len(now):
+            listed["flaky"].append(now[0].key)
+    required = [pair for pair in pairs if pair[1][0].required]
+    more_failures, chance = _fails_beyond_chance(required, set(listed["newly_failing"]))
+    figures = {"onset_ms": lambda step: step.usual_onset_ms, "cancel_ms": lambda step: step.stop_ms}
+    shifts = [one for name, value in figures.items() if (one := changes.shift(name, value, required, min_shift_ms))]
+    compared, notes = {now[0].key for _, now in pairs}, list(_notes(run, bases))
+    if more_failures and len(bases) == 1 and chance > changes.FAILURE_ALPHA:
+        notes.append("With a baseline of only one run, a new failure may be chance.")
     return Comparison(
         status="compared",
-        baseline=base.id,
+        baseline_runs=ids,
         notes=notes,
-        newly_failing=[step.key for step in failing],
-        fixed=[new.key for old, new in pairs if old.outcome.failed and not new.outcome.failed],
-        not_compared=[step.key for step in run.steps if step.key not in paired],
+        newly_failing=listed["newly_failing"],
+        fixed=listed["fixed"],
+        flaky=listed["flaky"],
+        not_compared=list(dict.fromkeys(step.key for step in run.steps if step.key not in compared)),
+        chance_of_failures=round(chance, 4),
+        more_failures=more_failures,
         shifts=shifts,
-        regressed=any(step.required for step in failing) or any(s.finding == "slower" for s in shifts),
+        regressed=more_failures or any(one.finding == "slower" for one in shifts),
     )

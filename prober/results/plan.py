@@ -79,6 +79,7 @@ class Plan(Stored):
     distance_m: float
     simulated: bool
     language: str
+    aliases: dict[str, tuple[str, ...]] = Field(default_factory=dict)
     seed: int
     selection: Selection = Selection()
     duration_s: float | None = None  # after which the run ends, with steps to spare
@@ -196,6 +197,7 @@ def make_plan(name: str, suite: Suite, fixtures: Fixtures, site: Site, selection
         distance_m=site.distance_m,
         simulated=site.simulated,
         language=suite.language,
+        aliases=suite.aliases,
         seed=suite.seed,
         selection=selection,
         duration_s=suite.duration,

@@ -12,7 +12,7 @@ from prober.files import Stored
 from prober.measure.calibration import Conditions, LevelBasis
 from prober.outcomes import Outcome
 from prober.results.step_result import StepResult
-from prober.results.summary import Summary
+from prober.results.summary import Summary, summarise
 
 Verdict = Literal["passed", "failed", "regressed", "inconclusive"]
 EXIT_CODES: dict[Verdict, int] = {"passed": 0, "failed": 1, "regressed": 1, "inconclusive": 3}
@@ -27,22 +27,27 @@ class Reset(Stored):
 
 
 class Shift(Stored):
-    """How a timing moved against the baseline, over the steps that passed in both."""
+    """How a timing moved against the baseline, over the steps that were timed in both."""
 
     figure: Literal["onset_ms", "cancel_ms"]
     n_pairs: int
     baseline_p50_ms: float
+    baseline_p95_ms: float
     p50_ms: float
     change_ms: float
+    scatter_ms: float | None  # the change that chance explains
     finding: Literal["slower", "faster", "unchanged", "too_few"]
 
 
 class Comparison(Stored):
     status: Literal["compared", "no_baseline", "not_comparable"]
-    baseline: str | None = None
+    baseline_runs: list[str] = Field(default_factory=list)
     notes: list[str] = Field(default_factory=list)
     newly_failing: list[str] = Field(default_factory=list)
     fixed: list[str] = Field(default_factory=list)
+    flaky: list[str] = Field(default_factory=list)
+    chance_of_failures: float | None = None
+    more_failures: bool = False  # than the known flakiness explains
     not_compared: list[str] = Field(default_factory=list)
     shifts: list[Shift] = Field(default_factory=list)
     regressed: bool = False
@@ -102,6 +107,11 @@ class RunRecord(Stored):
     def all_steps_passed(self) -> bool:
         """The diagnostic ones too."""
         return self.verdict == "passed" and all(step.outcome is Outcome.PASS for step in self.steps)
+
+    @property
+    def figures(self) -> Summary:
+        """Also of a run that never ended."""
+        return self.summary or summarise(self.steps)
 
     @property
     def title(self) -> str:

@@ -1,11 +1,15 @@
 """Rates with their denominators and 95 % bounds."""
 
+from collections.abc import Callable
+
 import numpy as np
 from scipy import special, stats
 
+from prober.audio.sound import Array
 from prober.files import Stored
 
 CONFIDENCE = 0.95
+MIN_SCENARIOS = 5  # resampling fewer says next to nothing
 _SLOPES_PER_DB = np.geomspace(0.1, 3, 30)  # of the log odds: from a rise over 40 dB to one over 1.5 dB
 _BEYOND_DB = 20.0
 
@@ -59,3 +63,44 @@ def half_point(rates: dict[float, Rate]) -> HalfPoint | None:
     inside = middles_db[profile >= -stats.chi2.ppf(CONFIDENCE, 1) / 2]
     middle_db = np.average(middles_db, weights=np.exp(likelihood - likelihood.max()).sum(axis=0))
     return HalfPoint(snr_db=round(middle_db, 1), low_db=round(inside[0], 1), high_db=round(inside[-1], 1))
+
+
+class Interval(Stored):
+    low: float
+    high: float
+
+
+def by_scenario(scenarios: list[list[float]], statistic: Callable[[Array], float]) -> Interval | None:
+    """A bootstrap over whole scenarios, whose steps share a conversation and are not independent."""
+    filled = [np.array(values) for values in scenarios if values]
+    if len(filled) < MIN_SCENARIOS:
+        return None
+
+    def of_chosen(chosen: Array) -> float:
+        return statistic(np.concatenate([filled[index] for index in chosen.astype(int)]))
+
+    low, high = stats.bootstrap(
+        (np.arange(len(filled)),),
+        of_chosen,
+        n_resamples=999,
+        vectorized=False,
+        method="percentile",
+        rng=np.random.default_rng(0),
+    ).confidence_interval
+    # Scenarios that all agree give an interval of no width, which claims too much.
+    return Interval(low=round(low, 4), high=round(high, 4)) if low < high else None
+
+
+class Spread(Stored):
+    n: int
+    p50: float
+    p95: float
+    max: float
+    p50_by_scenario: Interval | None
+
+    @classmethod
+    def of(cls, scenarios: list[list[float]]) -> "Spread | None":
+        if not (values := [value for one in scenarios for value in one]):
+            return None
+        p50, p95, most = np.percentile(values, (50, 95, 100)).round(1)
+        return cls(n=len(values), p50=p50, p95=p95, max=most, p50_by_scenario=by_scenario(scenarios, np.median))

@@ -2,7 +2,7 @@
 
 from pydantic import Field
 
-from prober.config.step import Kind, step_key
+from prober.config.step import Kind, Turn, step_key
 from prober.files import Stored
 from prober.outcomes import Outcome, Reason
 from prober.results.plan import PlannedStep
@@ -15,7 +15,7 @@ class Check(Stored):
 
 
 class Part(Stored):
-    """A stretch of the reply between two gaps, counted like `onset_ms`."""
+    """A stretch of sound, counted like `onset_ms`."""
 
     start_ms: float
     end_ms: float
@@ -26,6 +26,24 @@ class Level(Stored):
     achieved: float | None = None
 
 
+class Clarity(Stored):
+    score: float
+    limited_by: str | None
+    confidence: float
+    over_noise_db: float
+    crest_db: float
+    n_dropouts: int
+    words_per_s: float | None
+
+
+class ModelVerdict(Stored):
+    """A language model's opinion on a rubric."""
+
+    model: str
+    outcome: Outcome
+    reason: str  # may quote the reply
+
+
 class StepResult(Stored):
     scenario: str
     id: str
@@ -33,6 +51,11 @@ class StepResult(Stored):
     kind: Kind
     required: bool
     group: str | None = None
+    prompt: str | None = None  # its name among the fixtures
+    words: str | None = None  # of the prompt
+    rubric: str | None = None
+    background: str | None = None
+    turn: Turn | None = None
     live: bool = False
     outcome: Outcome
     reason: Reason | None = None
@@ -47,12 +70,18 @@ class StepResult(Stored):
     parts: list[Part] = Field(default_factory=list)
     gaps_ms: list[float] = Field(default_factory=list)
     late_reply_ms: float | None = None
+    prompt_ms: float | None = None  # its length
+    prompt_end_s: float | None = None  # in the take
+    cue: Part | None = None
+    listened_ms: float | None = None
     effect_ms: float | None = None
     cut_short: bool = False  # the prober ended the reply, after all that counts was heard
     exposure_s: float | None = None
     n_unwanted: int | None = None  # replies or aborts in that time
     transcript: str | None = None
     checks: list[Check] = Field(default_factory=list)
+    clarity: Clarity | None = None
+    model_verdict: ModelVerdict | None = None
     talker_db_spl: Level | None = None
     snr_db: Level | None = None
     background_db_spl: Level | None = None
@@ -72,9 +101,22 @@ class StepResult(Stored):
     def judged(self) -> bool:
         return self.outcome is Outcome.PASS or self.outcome.failed
 
+    @property
+    def usual_onset_ms(self) -> float | None:
+        """For statistics: not of a reply that was meant to interrupt, nor of one that was not asked for."""
+        asked = self.kind.wants_speech and self.turn in (None, Turn.WHOLE) and self.reason is not Reason.TURN_SPLIT
+        return self.onset_ms if asked else None
+
+    @property
+    def stop_ms(self) -> float | None:
+        """For statistics: of a Stop whose cut was heard."""
+        return self.cancel_ms if self.kind is Kind.STOP and not self.cancel_is_bound else None
+
     @classmethod
     def of(cls, planned: PlannedStep, outcome: Outcome, **more: object) -> "StepResult":
-        which = planned.step.model_dump(include={"id", "kind", "required", "group", "live"})
+        which = planned.step.model_dump(include={"id", "kind", "required", "group", "live", "background", "turn"})
+        which |= {"prompt": planned.step.prompt, "words": planned.words}
+        which["rubric"] = planned.step.expect.rubric if planned.step.expect else None
         return cls.model_validate(
             which | more | {"scenario": planned.scenario, "attempt": planned.attempt, "outcome": outcome}
         )

@@ -27,7 +27,7 @@ class Baseline(Stored):
 
     schema_version: int = 1
     promoted: datetime
-    runs: list[RunRecord] = Field(min_length=1, max_length=1)
+    runs: list[RunRecord] = Field(min_length=1)
 
 
 def take_folder(index: int) -> str:
@@ -36,7 +36,7 @@ def take_folder(index: int) -> str:
 
 class Store:
     def __init__(self, home: Home) -> None:
-        self._root = home.root
+        self.home, self._root = home, home.root
 
     def _site_file(self, folder: str, room: str, distance_m: float, simulated: bool, suite: str = "") -> Path:
         apart = f"{folder}/simulated" if simulated else f"{folder}/real"
@@ -73,6 +73,24 @@ class Store:
         path = self.baseline_file(run)
         return read_stored(path, Baseline, "Promote a run again.") if path.exists() else None
 
+    def baseline_runs(self, run: RunRecord) -> list[RunRecord]:
+        baseline = self.baseline(run)
+        return baseline.runs if baseline else []
+
+    def compared_runs(self, run: RunRecord) -> list[RunRecord]:
+        """Those that `run` was compared with, as far as they are still there."""
+        ids = run.comparison.baseline_runs if run.comparison and run.comparison.status == "compared" else []
+        held = {base.id: base for base in self.baseline_runs(run)} if ids else {}
+        return [
+            held.get(one) or self._read(one)
+            for one in ids
+            if one in held or (self.run_folder(one) / RECORD_FILE).exists()
+        ]
+
+    def run_calibration(self, run: RunRecord) -> Calibration | None:
+        path = self.run_folder(run.id) / CALIBRATION_FILE
+        return read_stored(path, Calibration, "Choose another run.") if path.exists() else None
+
     def run_folder(self, run_id: str) -> Path:
         return self._root / "results" / run_id
 
@@ -108,12 +126,17 @@ class Store:
             raise InputError(f"{self._root / 'results'}: there is no run '{name}'. {suggest(run_id, ids)}")
         return self._read(run_id)
 
-    def runs(self) -> Iterator[RunRecord]:
+    def runs(self, until: str | None = None) -> Iterator[RunRecord]:
         """The newest first, read as they are asked for. Damaged ones are left out."""
-        for run_id in reversed(self.run_ids()):
+        for run_id in reversed([one for one in self.run_ids() if until is None or one <= until]):
             with contextlib.suppress(InputError):
                 yield self._read(run_id)
 
     def _read(self, run_id: str) -> RunRecord:
         record = read_stored(self.run_folder(run_id) / RECORD_FILE, RunRecord, "Choose another run.")
         return record.model_copy(update={"id": run_id})  # the tester may have renamed the folder
+
+
+def open_store(root: Path) -> Store:
+    Home(root).require()
+    return Store(Home(root))

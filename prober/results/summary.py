@@ -4,10 +4,12 @@ from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable
 from typing import TypeVar
 
+import numpy as np
+
 from prober.config.step import Kind
 from prober.files import Stored
 from prober.outcomes import Outcome
-from prober.results.statistics import HalfPoint, Hourly, Rate, half_point
+from prober.results.statistics import HalfPoint, Hourly, Interval, Rate, Spread, by_scenario, half_point
 from prober.results.step_result import StepResult
 
 MIN_SWEPT_SNRS = 3  # in one scenario; with fewer, the requests differ more than their SNRs do
@@ -31,6 +33,12 @@ class Tally(Stored):
 
 class Summary(Stored):
     required: Tally
+    n_scenarios: int
+    passed_by_scenario: Interval | None
+    onset_ms: Spread | None
+    cancel_ms: Spread | None
+    clarity: Spread | None
+    n_model_labelled: int
     diagnostic: Tally | None
     groups: dict[str, Tally]
     false_replies: Hourly | None
@@ -65,8 +73,20 @@ def _by_snr_db(steps: list[StepResult]) -> dict[float, Rate]:
 def summarise(steps: list[StepResult]) -> Summary:
     required, diagnostic = ([step for step in steps if step.required == wanted] for wanted in (True, False))
     by_snr_db = _by_snr_db(steps)
+    scenarios = grouped(required, lambda step: (step.scenario, step.attempt)).values()
+
+    def each(value: Callable[[StepResult], float | None]) -> list[list[float]]:
+        return [[found for step in own if (found := value(step)) is not None] for own in scenarios]
+
+    passed = each(lambda step: None if step.outcome is Outcome.BLOCKED else step.outcome is Outcome.PASS)
     return Summary(
         required=Tally.of(required),
+        n_scenarios=len(scenarios),
+        passed_by_scenario=by_scenario(passed, np.mean),
+        onset_ms=Spread.of(each(lambda step: step.usual_onset_ms)),
+        cancel_ms=Spread.of(each(lambda step: step.stop_ms)),
+        clarity=Spread.of(each(lambda step: step.clarity.score if step.clarity else None)),
+        n_model_labelled=sum(step.judged and bool(step.model_verdict) for step in steps),
         diagnostic=Tally.of(diagnostic) if diagnostic else None,
         groups={name: Tally.of(own) for name, own in grouped(steps, lambda step: step.group).items()},
         false_replies=hourly(steps, Kind.NO_REPLY),

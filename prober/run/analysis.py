@@ -27,7 +27,7 @@ def _with_expectations(plan: Plan, suite: Suite) -> Plan:
         else planned
         for planned in plan.steps
     ]
-    return plan.model_copy(update={"steps": steps})
+    return plan.model_copy(update={"steps": steps, "aliases": suite.aliases})
 
 
 def analyze(
@@ -43,7 +43,7 @@ def analyze(
     plan = _with_expectations(plan, suite) if suite else plan
     calibration = read_stored(source / CALIBRATION_FILE, Calibration, "Choose another run.")
     progress.doing("loading Whisper")
-    assessor = Assessor(plan, calibration, old.levels, source, transcription.make())
+    assessor = Assessor(plan, calibration, old.levels, source, transcription.make(), transcription.rubrics)
     kept = {name: getattr(old, name) for name in _KEPT}
     record = OpenRecord(store, plan, transcription.models, progress, analysis_of=old.id, **kept)
     record.keep_only(len(old.steps))

@@ -102,7 +102,9 @@ class OpenRecord:
         status = "interrupted" if interrupted else "complete"
         self.update(status=status, finished=datetime.now(UTC), summary=summarise(self.record.steps))
         try:
-            comparison = compare(self.record, self._store.baseline(self.record))
+            comparison = compare(
+                self.record, self._store.baseline_runs(self.record), self._store.home.settings().min_shift_ms
+            )
         except InputError as error:
             comparison = Comparison(status="not_comparable", notes=[str(error)])
         self.update(comparison=comparison)

@@ -11,7 +11,8 @@ from prober.audio.sound import Array
 from prober.config.room import Site
 from prober.errors import RigError
 from prober.files import write_stored
-from prober.judge.whisper import Transcriber
+from prober.judge.rubric import RubricJudge
+from prober.judge.whisper import Transcriber, Transcript
 from prober.measure.calibration import Calibration
 from prober.measure.gains import Gains, Mix, Voiced, check_ceiling
 from prober.outcomes import Reason
@@ -39,10 +40,11 @@ LONGEST_STREAM_S = 1200.0
 class Transcription:
     make: Callable[[], Transcriber]  # called in another process
     models: dict[str, Model]
+    rubrics: RubricJudge | None = None
 
 
-def _no_words(speech: Array, language: str) -> str:
-    return ""
+def _no_words(speech: Array, language: str, detect_language: bool = False) -> Transcript:
+    return Transcript("")
 
 
 def _no_transcriber() -> Transcriber:
@@ -176,7 +178,7 @@ class Session:
         write_stored(record.folder / CALIBRATION_FILE, calibration)
         record.update(calibration=calibration.conditions(), levels=gains.basis)
         mixes = self._mixes(gains, record)
-        worker.begin(calibration, gains.basis)
+        worker.begin(calibration, gains.basis, self.transcription.rubrics)
         stream: _Stream = self._stream(calibration, gains)
         with closing(director), closing(stream):
             for index, mix in mixes.items():

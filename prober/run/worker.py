@@ -11,6 +11,7 @@ from functools import partial
 from pathlib import Path
 
 from prober.judge.assess import Assessor
+from prober.judge.rubric import RubricJudge
 from prober.judge.whisper import Transcriber
 from prober.measure.calibration import Calibration, LevelBasis
 from prober.measure.take import Take, drop_audio
@@ -43,10 +44,10 @@ def _load(make_transcriber: Callable[[], Transcriber]) -> None:
     _transcriber = make_transcriber()
 
 
-def _begin(plan: Plan, calibration: Calibration, levels: LevelBasis, folder: Path) -> None:
+def _begin(plan: Plan, calibration: Calibration, levels: LevelBasis, folder: Path, rubrics: RubricJudge | None) -> None:
     global _assessor, _folder
     _folder = folder
-    _assessor = Assessor(plan, calibration, levels, folder, _transcriber)
+    _assessor = Assessor(plan, calibration, levels, folder, _transcriber, rubrics)
 
 
 def _thinned(index: int, result: StepResult) -> StepResult:
@@ -86,9 +87,9 @@ class Worker:
         self._saver, self._collector = ThreadPoolExecutor(1), ThreadPoolExecutor(1)
         self._pending: list[Future[None]] = []
 
-    def begin(self, calibration: Calibration, levels: LevelBasis) -> None:
+    def begin(self, calibration: Calibration, levels: LevelBasis, rubrics: RubricJudge | None) -> None:
         self._loaded.result()
-        self._process.submit(_begin, self._plan, calibration, levels, self._folder).result()
+        self._process.submit(_begin, self._plan, calibration, levels, self._folder, rubrics).result()
 
     def submit(self, index: int, take: Take) -> None:
         """Returns at once. A full disk is raised by the next call."""

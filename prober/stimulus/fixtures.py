@@ -83,6 +83,7 @@ class Fixtures:
     clips: Clips  # by a clip's name, and by a step's `prompt`
     soundscapes: dict[str, Soundscape]
     backgrounds: dict[str, Track]  # each a loop; live ones are not here
+    recipes: dict[str, str]  # what, beside its files and the seed, makes each background
 
     @property
     def sha256(self) -> dict[str, str]:
@@ -90,7 +91,7 @@ class Fixtures:
         for name, one in self.soundscapes.items():
             files = sorted({event.source.sha256 for event in one.events if event.source.sha256})
             hashes |= {f"backgrounds/{name}/{index}": value for index, value in enumerate(files)}
-        return hashes
+        return hashes | {f"backgrounds/{name}": recipe for name, recipe in self.recipes.items()}
 
 
 def seeded(seed: int, name: str) -> np.random.Generator:
@@ -140,6 +141,9 @@ def load(suite: Suite, entries: dict[str, Entry] | None = None) -> Fixtures:
         for name, background in suite.backgrounds.items()
         if not background.live
     }
-    return Fixtures(
-        entries, clips, soundscapes, {name: soundscape.render(one, reel) for name, one in soundscapes.items()}
-    )
+    tracks = {name: soundscape.render(one, reel) for name, one in soundscapes.items()}
+    recipes = {
+        name: suite.backgrounds[name].model_dump_json(exclude={"files", "folder"}, exclude_defaults=True)
+        for name in tracks
+    }
+    return Fixtures(entries, clips, soundscapes, tracks, recipes)

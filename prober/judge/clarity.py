@@ -1,0 +1,52 @@
+"""How clear a reply was, from 1 to 5. Each measured thing gives a mark, and the worst one counts."""
+
+import numpy as np
+
+from prober.audio import levels
+from prober.judge.text import words
+from prober.judge.whisper import Transcript
+from prober.measure.observation import Reply
+from prober.results.step_result import Clarity
+
+# Under this, Whisper small mostly got a fifth of the words wrong or more, and over it fewer: see docs/figures.md.
+POOR_CONFIDENCE = 0.75
+POOR_OVER_NOISE_DB = 12.0  # of the loudest moment, which leaves the consonants in the noise
+IMPOSSIBLE_WORDS_PER_S = 6.5  # nobody speaks this fast: Whisper is looping
+_WORDS_FOR_A_RATE = 6
+# For each thing, values and their marks. Marks between them are interpolated.
+_MARKS = {
+    "confidence": ((0.4, 0.85), (1, 5)),
+    "over_noise_db": ((8, 25), (1, 5)),
+    "crest_db": ((6, 12), (1, 5)),  # speech has 13 to 16 dB, and clipping takes its peaks
+    "n_dropouts": ((0, 3), (5, 1)),
+    "words_per_s": ((0.7, 1.6, 4.0, 5.5), (1, 5, 5, 1)),
+}
+
+
+def clarity(reply: Reply, transcript: Transcript) -> Clarity | None:
+    """None without words to go by."""
+    n_words, spoken_s = len(words(transcript.text)), sum(part.duration_s for part in reply.parts)
+    if not (n_words and spoken_s) or transcript.confidence is None:
+        return None
+    magnitudes = np.abs(reply.speech[levels.support(reply.speech)])
+    measured = {
+        "confidence": round(transcript.confidence, 2),
+        "over_noise_db": round(reply.over_noise_db, 1),
+        "crest_db": round(levels.amplitude_db(np.quantile(magnitudes, 0.999)) - levels.rms_dbfs(magnitudes), 1),
+        "n_dropouts": reply.n_dropouts,
+        "words_per_s": round(n_words / spoken_s, 1) if n_words >= _WORDS_FOR_A_RATE else None,
+    }
+    marks = {name: float(np.interp(value, *_MARKS[name])) for name, value in measured.items() if value is not None}
+    worst = min(marks, key=lambda name: marks[name])
+    return Clarity.model_validate(
+        measured | {"score": round(marks[worst], 1), "limited_by": worst if marks[worst] < 5 else None}
+    )
+
+
+def poorly_heard(heard: Clarity | None) -> bool:
+    """Then a failed check on the words may be the transcriber's failure."""
+    return heard is not None and (
+        heard.confidence < POOR_CONFIDENCE
+        or heard.over_noise_db < POOR_OVER_NOISE_DB
+        or (heard.words_per_s or 0) > IMPOSSIBLE_WORDS_PER_S
+    )
