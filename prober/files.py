@@ -40,7 +40,7 @@ def sha256(path: Path) -> str:
 def replacing(path: Path) -> Iterator[Path]:
     """Yield a name to write to, which then replaces `path`: readers see the old file or the whole new one."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f".{uuid.uuid4().hex}{path.suffix}")
+    draft = path.with_name(f".draft-{os.getpid()}-{uuid.uuid4().hex[:8]}{path.suffix}")
     try:
         yield draft
         with draft.open("rb") as file:
@@ -48,6 +48,24 @@ def replacing(path: Path) -> Iterator[Path]:
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)
+
+
+def remove_drafts(folder: Path) -> None:
+    """Those of `replacing` whose writer was killed."""
+    for draft in folder.rglob(".draft-[0-9]*-*"):
+        try:
+            os.kill(int(draft.name.split("-")[1]), 0)
+        except ProcessLookupError:
+            draft.unlink(missing_ok=True)
+        except (PermissionError, ValueError, OverflowError):
+            continue
+
+
+def keep_out_of_git(folder: Path) -> None:
+    """In whatever repository it lies."""
+    if not (folder / ".gitignore").exists():
+        with replacing(folder / ".gitignore") as draft:
+            draft.write_text("*\n")
 
 
 def write_stored(path: Path, value: Stored) -> None:

@@ -52,6 +52,7 @@ class Reason(StrEnum):
     HOOK_FAILED = "hook_failed"
     NEEDS_A_PERSON = "needs_a_person"
     # The rig's doing.
+    RIG_IN_USE = "rig_in_use"
     DEVICE_MISSING = "device_missing"
     DEVICE_FAILED = "device_failed"
     WRONG_DEVICE = "wrong_device"
@@ -78,6 +79,7 @@ REMEDIES = {
     Reason.SETTINGS_DIFFER: "Change it and declare that, run from a terminal, or add a subject.configure command.",
     Reason.HOOK_FAILED: "Try that command of prober.yaml by hand.",
     Reason.NEEDS_A_PERSON: "Run from a terminal, and follow what it asks.",
+    Reason.RIG_IN_USE: "Wait for it, or end the daemon's with `prober service pause`.",
     Reason.DEVICE_MISSING: "Plug it in, or put a name from `prober devices` into the room file.",
     Reason.DEVICE_FAILED: "Check its cable, and close other programs that use it.",
     Reason.WRONG_DEVICE: "Name the devices in the room file (see `prober devices`), or calibrate again.",

@@ -75,3 +75,9 @@ def test_regressions_are_found_and_chance_is_not():
     assert alarm_rate(300) <= 0.05
     assert alarm_rate(300, slower_ms=500) >= 0.95
     assert alarm_rate(300, deaf=True) >= 0.95
+
+
+def test_late_and_uncertain_replies_keep_a_target_from_being_met():
+    good = [result("a", onset_ms=900)] * 73
+    assert standing("Replies in time", [*good, *[result("a", "fail", reason="late_reply")] * 60]).state == "missed"
+    assert standing("Requests answered rightly", [*good, *[result("a", "uncertain")] * 60]).state == "not yet shown"

@@ -1,15 +1,27 @@
-"""Delivery, against a fake Bot API server."""
+"""The outbox and what goes into it, against a fake Bot API server."""
 
 import logging
+import os
+import re
+import stat
+import subprocess
 
 import pytest
 from fake_telegram import TOKEN, FakeTelegram, plain_text
+from homes import command, write
 from hypothesis import given
 from hypothesis import strategies as st
+from records import record, result
 
+from prober.config.home import Home
 from prober.config.settings import Telegram
+from prober.daemon.herald import Herald
 from prober.errors import InputError
-from prober.report.telegram import deliver, messages, read_token
+from prober.files import read_stored
+from prober.report.dispatch import dispatch
+from prober.report.outbox import Message, Outbox, texts
+from prober.report.telegram import deliver, read_token
+from prober.results.store import Store
 
 
 @pytest.fixture
@@ -18,57 +30,128 @@ def server():
         yield fake
 
 
-def send(server, lines=("PASSED",), chat_ids=(1,), token=TOKEN, **more):
-    return deliver(Telegram(chat_ids=chat_ids, base_url=server.base_url), token, list(lines), **more)
+@pytest.fixture
+def outbox(tmp_path):
+    return Outbox(tmp_path)
 
 
-def test_text_arrives_as_text_in_every_chat(server):
-    lines = ["FAILED <b>", "p95 < 2 s & <script>alert('x')</script>"]
-    assert send(server, lines, chat_ids=(1, 2)) == []
-    assert sorted(server.messages) == [(1, "\n".join(lines)), (2, "\n".join(lines))]
+def send(server, outbox, *messages, chat_ids=(1,), token=TOKEN, **more):
+    for text in messages:
+        outbox.put(chat_ids, texts(text.split("\n")))
+    return deliver(Telegram(base_url=server.base_url), token, outbox, **more)
+
+
+def test_text_arrives_as_text_in_every_chat(server, outbox):
+    text = "FAILED <b>\np95 < 2 s & <script>alert('x')</script>\n=1+1"
+    assert send(server, outbox, text, chat_ids=(1, -2)) == []
+    assert (server.messages, outbox.waiting()) == ([(1, text), (-2, text)], [])
 
 
 @given(st.lists(st.tuples(st.text("a<&😀", min_size=1, max_size=3), st.integers(1, 2000)), min_size=1, max_size=5))
 def test_long_text_is_split_within_telegrams_rules_and_nothing_is_lost(pieces):
     lines = [text * count for text, count in pieces]
-    assert "".join(map(plain_text, messages(lines))).replace("\n", "") == "".join(lines)
+    assert "".join(plain_text(one.content) for one in texts(lines)).replace("\n", "") == "".join(lines)
 
 
-def test_passing_trouble_is_retried(server):
-    server.troubles = [
-        (502, {}),
-        (429, {"parameters": {"retry_after": 1}}),
-        (400, {"parameters": {"migrate_to_chat_id": -5}}),
-    ]
-    assert send(server) == []
-    assert server.messages == [(-5, "PASSED")]
+def test_messages_go_out_in_order_through_errors_flood_control_and_a_migration(server, outbox, tmp_path):
+    server.troubles, server.moved, server.per_second = [(502, {})], {1: -5}, 2
+    assert send(server, outbox, "1", "2", "3") == []
+    assert (server.messages, Outbox(tmp_path).current_id(1)) == ([(-5, "1"), (-5, "2"), (-5, "3")], -5)
 
 
-def test_retrying_ends_at_the_deadline(server):
-    server.troubles = [(None, {})] * 50
-    (problem,) = send(server, deadline_s=2.5)
-    assert problem.startswith("Chat 1")
-    assert server.n_requests <= 2
+def test_what_a_dead_network_keeps_back_goes_first_next_time(server, outbox):
+    server.offline = True
+    (problem,) = send(server, outbox, "old", deadline_s=0.5)
+    assert "stays in the outbox" in problem
+    server.offline = False
+    assert (send(server, outbox, "new"), server.texts()) == ([], ["old", "new"])
 
 
-def test_a_refused_message_is_not_sent_again(server):
+def test_a_rejected_or_damaged_message_is_set_aside_and_holds_up_nothing(server, outbox):
+    outbox.put((1,), texts(["damaged"]))[0].write_text("{")
     server.troubles = [(400, {"description": "Bad Request: chat not found"})]
-    assert send(server) == ["Chat 1: Chat not found"]
-    assert server.n_requests == 1
+    problems = send(server, outbox, "refused", "fine")
+    assert (problems[1], server.texts(), server.n_requests) == (
+        "Chat 1 rejected a message: Chat not found",
+        ["fine"],
+        2,
+    )
+    assert len(outbox.rejected()) == 2
 
 
-def test_the_token_reaches_no_log_and_no_message(server, caplog):
+def test_the_token_reaches_no_log_and_no_message_and_a_wrong_one_loses_nothing(server, outbox, caplog):
     caplog.set_level(logging.DEBUG)
     server.troubles = [(400, {"description": f"Bad Request: /bot{TOKEN}"})]
-    problems = send(server) + send(server, token="9:wrong-secret")
-    assert len(problems) == 2
+    problems = send(server, outbox, "a") + send(server, outbox, "b", token="9:wrong-secret", deadline_s=0.5)
+    assert (len(problems), len(outbox.waiting())) == (2, 1)
     assert not any(secret in caplog.text + " ".join(problems) for secret in (TOKEN, "wrong-secret"))
 
 
-def test_the_token_comes_from_the_environment_or_a_file(tmp_path, monkeypatch):
+def test_the_token_comes_from_a_file_or_the_environment_which_it_then_leaves(tmp_path, monkeypatch):
+    home, named = Home(tmp_path), tmp_path / "token"
     with pytest.raises(InputError, match="TELEGRAM_BOT_TOKEN"):
-        read_token(Telegram(chat_ids=[1]))
-    (tmp_path / "token").write_text(f"\ufeff{TOKEN}\r\n")
-    assert read_token(Telegram(chat_ids=[1], token_file=tmp_path / "token")) == TOKEN
+        read_token(home, Telegram(chat_ids=[1]))
+    named.write_text(f"\ufeff{TOKEN}\r\n")
+    assert read_token(home, Telegram(chat_ids=[1], token_file=named)) == TOKEN
     monkeypatch.setenv("TELEGRAM_BOT_TOKEN", "7:other")
-    assert read_token(Telegram(chat_ids=[1])) == "7:other"
+    assert (read_token(home, Telegram(chat_ids=[1])), os.environ.get("TELEGRAM_BOT_TOKEN")) == ("7:other", None)
+
+
+def test_setup_takes_the_chat_that_says_the_code_and_not_the_first_to_write(server, tmp_path):
+    write(tmp_path / "prober.yaml", {"telegram": {"base_url": server.base_url}})
+    server.write("/start", chat_id=666)
+    streams = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "text": True}
+    with subprocess.Popen(
+        command(tmp_path, "telegram", "setup"), env=os.environ | {"TELEGRAM_BOT_TOKEN": TOKEN}, **streams
+    ) as setup:
+        server.write(re.search("/start.*", setup.stdout.readline())[0], chat_id=7)
+        said = setup.stdout.read()
+    assert (setup.returncode, [chat for chat, _ in server.messages], "add 7 to" in said, TOKEN in said) == (
+        0,
+        [7],
+        True,
+        False,
+    )
+    assert stat.S_IMODE(Home(tmp_path).token_file.stat().st_mode) == 0o600
+
+
+def dispatched(home, reports, *outcomes, **more):
+    """The first line of each message for a row of scheduled runs."""
+    write(home / "prober.yaml", {"telegram": {"chat_ids": [1], "reports": reports} | more})
+    store = Store(Home(home))
+    for number, outcome in enumerate(outcomes):
+        fields = {"reason": "microphone_dead", "detail": "Dead."} if outcome == "blocked" else {"onset_ms": 900}
+        store.save_run(run := record(result("a", outcome, transcript="Private.", **fields), id=f"{number}"))
+        dispatch(store, run, asked=False)
+    return [read_stored(path, Message, "") for path in Outbox(home).waiting()]
+
+
+@pytest.mark.parametrize(
+    ("reports", "heard"),
+    [
+        ("every_run", ["PASSED", "PASSED", "THE", "The", "FAILED", "FAILED"]),
+        ("changes", ["PASSED", "THE", "The", "FAILED"]),
+        ("daily", ["THE", "The"]),
+    ],
+)
+def test_each_way_of_reporting_tells_once_of_a_broken_rig_and_once_of_its_return(tmp_path, reports, heard):
+    messages = dispatched(tmp_path, reports, "pass", "pass", "blocked", "blocked", "fail", "fail")
+    assert [re.match(r"\w+", plain_text(one.content))[0] for one in messages if one.kind == "text"] == heard
+    assert [one.kind for one in messages].count("photo") == len(heard) - 2
+    assert not any("Private" in one.content or one.kind == "document" for one in messages)
+
+
+def test_the_digest_lists_the_runs_once_and_comes_without_any(tmp_path, server, outbox):
+    dispatched(tmp_path, "daily", "pass", "fail")
+    for _ in range(2):
+        Herald(Home(tmp_path), Telegram(chat_ids=[1])).digest(["HEALTHY"])
+    send(server, outbox)
+    first, second = server.texts()
+    assert ("2 runs" in first, "FAILED: suite" in first, second) == (True, True, "Daily digest: 0 runs. HEALTHY")
+
+
+@pytest.mark.parametrize(("page", "private"), [("shareable", False), ("with_audio", True)])
+def test_words_leave_the_laptop_only_when_the_owner_says_so(tmp_path, server, outbox, page, private):
+    dispatched(tmp_path, "every_run", "pass", page=page)
+    send(server, outbox)
+    assert [(kind, b"Private." in data) for _, kind, data in server.files] == [("photo", False), ("document", private)]

@@ -11,8 +11,8 @@ from typing import Any
 import click
 
 from prober import __version__
-from prober.cli import files, fixtures, measuring, proof, results, review, rig
-from prober.errors import ProberError
+from prober.cli import files, fixtures, measuring, proof, results, review, rig, unattended
+from prober.errors import ProberError, redacted
 
 
 class _Commands(click.Group):
@@ -34,7 +34,7 @@ class _Commands(click.Group):
             raise
         except Exception:  # a bug of ours must not exit as the subject's failure does
             message, code = f"This is a bug in the prober.\n{traceback.format_exc()}", 3
-        click.echo(f"prober: {message}", err=True)
+        click.echo(f"prober: {redacted(message)}", err=True)
         raise SystemExit(code)
 
 
@@ -78,6 +78,11 @@ for _command in (
     files.judge,
     proof.subject,
     proof.verify,
+    unattended.daemon,
+    unattended.status,
+    unattended.service,
+    unattended.telegram,
+    unattended.job,
 ):
     cli.add_command(_command)
 

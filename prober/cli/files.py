@@ -28,6 +28,8 @@ def check(root: Path, files: tuple[Path, ...]) -> None:
         except InputError as error:
             click.echo(f"prober: {error}", err=True)
             n_bad += 1
+    if not (files or n_bad):
+        home.check_schedule()
     raise SystemExit(InputError.exit_code if n_bad else 0)
 
 

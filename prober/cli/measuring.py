@@ -26,7 +26,7 @@ def demo(root: Path) -> None:
     home, suite, quick = Home(root), "room-checklist-en", Selection(quick=True)
     room = Room(character="reflective", microphone=Microphone(dbfs_at_94_db_spl=SENSITIVITY_DBFS))
     site, store = Site("reflective", room, 2.0, simulated=True), Store(home)
-    with Terminal() as terminal:
+    with setup.the_room(home), Terminal() as terminal:
         terminal.note("1. A simulated room, and a well-behaved assistant in it", "bold")
         store.calibration_file(site).unlink(missing_ok=True)
         first = setup.session(home, site, suite, terminal, quick, Profile()).run()
@@ -74,12 +74,15 @@ def run(
     **chosen: Any,
 ) -> None:
     """Play a suite at the subject, and measure and judge what it does."""
+    from dataclasses import replace
+    from functools import partial
+
     from prober.cli import setup
     from prober.config.home import Home
     from prober.config.selection import Selection
     from prober.report import telegram
+    from prober.report.outbox import Outbox
     from prober.report.plans import describe_plan
-    from prober.report.rollup import rollup
     from prober.report.terminal import Terminal
     from prober.results.record import EXIT_CODES
     from prober.simulate.script import Defect
@@ -91,18 +94,26 @@ def run(
     home = Home(root)
     site, chats, profile = home.site(room, distance_m, simulate), home.settings().telegram, home.settings().subject
     declared = {"settings": profile.settings | options.pairs(settings), "state": state or profile.state}
-    token = telegram.read_token(chats) if deliver else None
+    token = telegram.read_token(home, chats) if deliver else None
+    outbox = Outbox(root)
     with Terminal() as terminal:
         subject, flaws = profile.model_copy(update=declared), frozenset(map(Defect, defects))
         session = setup.session(home, site, suite, terminal, Selection(**chosen), subject, flaws, dry_run)
-        record = None if dry_run else session.run()
+        record = None
+        if not dry_run:
+            with setup.the_room(home):
+                record = replace(session, on_start=partial(outbox.owe, asked=True) if token else None).run()
+                terminal.result(record, as_json)
+                if token:
+                    from prober.cli.jobs import settle
+
+                    settle(session.store, terminal)
     if record is None:
         lines = describe_plan(session.plan, session.warnings())
         terminal.show([session.plan.model_dump_json(indent=1, ensure_ascii=True)] if as_json else lines, "")
         return
-    terminal.result(record, as_json)
     if token:
-        problems = telegram.deliver(chats, token, rollup(record))
+        problems = telegram.deliver(chats, token, outbox)
         for problem in problems:
             terminal.note(f"Not delivered. {problem}", "red")
         if not problems:

@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 
 import click
 
-DEFAULT_SUITE = "room-checklist"
+from prober import DEFAULT_SUITE
 
 F = TypeVar("F", bound=Callable[..., Any])
 

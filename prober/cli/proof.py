@@ -128,7 +128,10 @@ def verify(
             plan = make_plan(reference.SUITE_NAME, suite, loaded, site)
             hooks, device = Hooks(Profile(), root), setup.device_for(site)
             store = Store(Home(root))
-            run = Session(store, site, plan, loaded, device, NO_TRANSCRIPTION, terminal, hooks, RealStage(hooks)).run()
+            with setup.the_room(store.home):
+                run = Session(
+                    store, site, plan, loaded, device, NO_TRANSCRIPTION, terminal, hooks, RealStage(hooks)
+                ).run()
             summaries += summarise(site.slug + ("" if snr_db is None else f", TV at {snr_db:g} dB"), against_table(run))
             if run.status != "complete":
                 break

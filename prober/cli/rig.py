@@ -39,7 +39,7 @@ def calibrate(root: Path, room: str, distance_m: float, simulate: bool) -> None:
 
     home = Home(root)
     site, store = home.site(room, distance_m, simulate), Store(home)
-    with Terminal() as terminal:
+    with setup.the_room(home), Terminal() as terminal:
         calibration = measure(setup.device_for(site), site, terminal.doing, store.last_calibration(site))
     store.save_calibration(site, calibration)
     terminal.show([*describe(site, calibration), f"Stored as {store.calibration_file(site)}"])
@@ -85,6 +85,7 @@ def level(
         )
     if asks:
         click.pause(err=True)
+    click.get_current_context().with_resource(setup.the_room(home))
     device = setup.device_for(site)()
     if calibrator is not None:
         reference = absolute_level.from_calibrator(device, calibration, site.room, calibrator)
@@ -118,6 +119,7 @@ def doctor(root: Path, room: str, distance_m: float, suite: str, simulate: bool)
     site = home.site(room, distance_m, simulate)
     calibration = Store(home).calibration(site)
     terminal = Terminal()
+    click.get_current_context().with_resource(setup.the_room(home))
     if simulate:
         terminal.show(["SIMULATED: this says nothing about a real rig."])
     for findings in (

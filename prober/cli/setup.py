@@ -1,9 +1,11 @@
 """Puts together what a command needs: the device, real or simulated, the transcriber, and the session."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 
+from prober import locks
 from prober.audio.duplex import Duplex
 from prober.config.home import Home
 from prober.config.room import Site
@@ -15,6 +17,7 @@ from prober.report.terminal import Terminal
 from prober.results import provenance
 from prober.results.plan import make_plan
 from prober.results.store import Store
+from prober.run import courtesy
 from prober.run.devices import open_device
 from prober.run.hooks import Hooks
 from prober.run.preflight import prepare
@@ -76,3 +79,11 @@ def session(
         simulated = SimulatedStage(site, plan, loaded, defects)
         made = replace(made, open_device=simulated.open_device, stage=simulated)
     return replace(made, transcription=transcription(home, terminal))
+
+
+@contextmanager
+def the_room(home: Home) -> Iterator[None]:
+    """For whatever makes a sound or a run: alone, and with the laptop awake."""
+    home.made_state()
+    with locks.holding_the_room(home.room_lock), courtesy.awake():
+        yield

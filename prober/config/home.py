@@ -9,6 +9,7 @@ from prober.config.settings import Settings
 from prober.config.suite import Suite
 from prober.config.sutando import CaseFile
 from prober.errors import InputError
+from prober.files import keep_out_of_git
 
 _PACKAGE = Path(__file__).resolve().parents[1]
 # A wheel carries the suites and rooms inside the package; a checkout has them beside it.
@@ -24,6 +25,51 @@ class Home:
         """A mistyped home would fall back on the shipped room, without the tester's ceiling or baseline."""
         if not self.root.is_dir():
             raise InputError(f"{self.root}: there is no such folder. Check --home, or make the folder.")
+
+    @property
+    def state(self) -> Path:
+        return self.root / "state"
+
+    def made_state(self) -> Path:
+        keep_out_of_git(self.state)
+        return self.state
+
+    @property
+    def room_lock(self) -> Path:
+        return self.state / "room.lock"
+
+    @property
+    def daemon_lock(self) -> Path:
+        return self.state / "daemon.lock"
+
+    @property
+    def daemon_notes(self) -> Path:
+        return self.state / "daemon.json"
+
+    @property
+    def pause_file(self) -> Path:
+        return self.state / "paused"
+
+    @property
+    def token_file(self) -> Path:
+        return self.state / "telegram-token"
+
+    def pause(self, paused: bool) -> None:
+        self.require()
+        self.made_state()
+        self.pause_file.touch() if paused else self.pause_file.unlink(missing_ok=True)
+
+    def check_schedule(self) -> Settings:
+        """The settings, if every room and suite that they name can be read."""
+        settings = self.settings()
+        for entry in settings.schedule:
+            self.site(entry.room, entry.distance)
+            if entry.quick and not self.suite(entry.suite)[1].quick:
+                raise InputError(
+                    f"{self.settings_file()}: the suite '{entry.suite}' has no quick form. Remove 'quick'."
+                )
+            self.suite(entry.suite)
+        return settings
 
     def files(self, folder: str) -> dict[str, Path]:
         """The YAML files of `cases` or `rooms` by name. The home's win over the shipped ones."""

@@ -1,14 +1,16 @@
 """`prober.yaml`: what holds for every room and suite of a home."""
 
 import re
-from typing import Annotated, Any
+from datetime import time
+from typing import Annotated, Any, Literal, Self
 from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, Field, model_validator
 
+from prober.config.schedule import Entry, QuietHours, Retention, TimeOfDay
 from prober.config.sounds import Names
 from prober.config.subject import Profile
-from prober.config.values import Metres, Number, OneOrMore, Text, Url
+from prober.config.values import AnyCase, Duration, Metres, Number, OneOrMore, Text, Url
 from prober.config.yaml_file import ExistingFile, Model, PlacedError
 
 TOKEN_VARIABLE = "TELEGRAM_BOT_TOKEN"
@@ -39,6 +41,9 @@ class Telegram(_WithoutSecrets):
     chat_ids: Annotated[tuple[int, ...], OneOrMore] = ()
     base_url: Annotated[str, AfterValidator(_bot_url)] = "https://api.telegram.org/bot"
     token_file: ExistingFile | None = None
+    reports: Annotated[Literal["every_run", "changes", "daily"], AnyCase] = "every_run"
+    digest_at: TimeOfDay = time(8)
+    page: Annotated[Literal["none", "shareable", "with_audio"], AnyCase] = "none"
 
 
 def _on_this_machine(url: str) -> str:
@@ -78,3 +83,17 @@ class Settings(_WithoutSecrets):
     judge: LanguageModel | None = None
     targets: Targets = Targets()
     min_shift_ms: Positive = MIN_SHIFT_MS
+    schedule: tuple[Entry, ...] = ()
+    quiet_hours: QuietHours | None = None
+    retry_every: Duration = 300.0
+    wait_up_to: Duration = 7200.0
+    retention: Retention = Retention()
+
+    @model_validator(mode="after")
+    def _nothing_is_due_in_quiet_hours(self) -> Self:
+        for index, entry in enumerate(self.schedule):
+            for at in filter(self.quiet_hours.hold, entry.times) if self.quiet_hours else ():
+                raise PlacedError(
+                    ("schedule", index, "times"), f"{at:%H:%M} lies in the quiet hours. Move one of them."
+                )
+        return self

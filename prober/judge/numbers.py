@@ -2,6 +2,7 @@
 
 import itertools
 import re
+from decimal import Decimal
 
 from text_to_num import text2num
 
@@ -14,17 +15,24 @@ _ORDINAL_ENDINGS = {
     | {"twelfth": "twelve", "ieth": "y", "th": ""},
     "de": {"^erste": "eins", "dritte": "drei", "siebte": "sieben", "achte": "acht", "ste": "", "te": ""},
 }
+SCALES = {"thousand": 3, "tausend": 3} | dict.fromkeys(("million", "millionen", "mio"), 6)
+SCALES |= dict.fromkeys(("billion", "milliarde", "milliarden"), 9)
 _HOUR, _MINUTE = r"(?P<hour>\d\d?)", r"(?P<minute>[0-5]?\d)"
 _OFFSET = r"(?P<offset>\d\d?|half|quarter|viertel)(?: minutes?| minuten?)? (?P<way>past|after|nach|to|vor)"
-# The longer forms first, since each takes its words away from the later ones.
+_EARLY = r"am|morgens|früh|vormittags|in the morning"
+_LATE = r"pm|abends|nachmittags|am (?:abend|nachmittag)|in the (?:evening|afternoon)|tonight"
+# The surer and longer forms first, since each takes its words away from the later ones.
 _TIMES = (
-    rf"{_OFFSET} (?P<half>halb )?{_HOUR}",
-    rf"(?P<half>halb ){_HOUR}",
+    rf"{_HOUR}:{_MINUTE}",
+    rf"{_OFFSET} (?P<part>halb )?{_HOUR}",
+    rf"(?P<part>halb |dreiviertel ){_HOUR}",
     rf"{_HOUR} uhr {_MINUTE}",
     rf"{_HOUR}[ .](?:oh |0 )?{_MINUTE}",
-    rf"{_HOUR}(?: uhr| o clock|(?= [ap] ?m ))",
+    r"(?P<hour>\d\d?)(?P<minute>[0-5]\d)(?= [ap]m )",
+    rf"{_HOUR}(?= (?:uhr|o clock|{_EARLY}|{_LATE}) )",
+    rf"(?:um|at) {_HOUR}",
 )
-_NAMED_MINUTES = {"half": 30, "quarter": 15, "viertel": 15}
+_NAMED_MINUTES = {"half": 30, "quarter": 15, "viertel": 15, "halb ": 30, "dreiviertel ": 15}
 _DAY = 24 * 60
 
 
@@ -76,11 +84,18 @@ def number_at(tokens: list[str], start: int, language: str) -> tuple[str, int] |
     return None
 
 
+def scale(number: str, word: str) -> str | None:
+    """For "3.7 million"."""
+    if word not in SCALES or not values([number]):
+        return None
+    return f"{Decimal(number).scaleb(SCALES[word]).normalize():f}"
+
+
 def values(words: list[str]) -> list[float]:
     return [float(word) for word in words if re.fullmatch(r"-?[0-9]+(?:\.[0-9]+)?", word)]
 
 
-def times(words: list[str]) -> set[int]:
+def times(words: list[str], language: str) -> set[int]:
     """Each time of day that normalised words may name, in minutes. Without am or pm, an early hour is both."""
     found: set[int] = set()
 
@@ -88,14 +103,15 @@ def times(words: list[str]) -> set[int]:
         parts = {name: value for name, value in match.groupdict().items() if value}
         hour, offset = int(parts["hour"]), parts.get("offset", "0")
         minutes = (_NAMED_MINUTES.get(offset) or int(offset)) * (-1 if parts.get("way") in ("to", "vor") else 1)
-        minutes += int(parts.get("minute", 0)) - 30 * ("half" in parts)
+        minutes += int(parts.get("minute", 0)) - _NAMED_MINUTES.get(parts.get("part", ""), 0)
         hours = [hour] if hour > 12 or not hour else [hour % 12, hour % 12 + 12]
-        if "noon" in parts and len(hours) > 1:
-            hours = [hours[parts["noon"] == "p"]]
+        if parts.keys() & {"early", "late"} and len(hours) > 1:
+            hours = [hours["late" in parts]]
         found.update((60 * one + minutes) % _DAY for one in hours if one <= 24)
         return " …"
 
-    text = f" {' '.join(words)} "
+    text = f" {' '.join(words)} ".replace(" noon ", " 12 pm ")
+    text = text if language == "en" else re.sub(" am (?!abend|nachmittag)", " … ", text)  # German for "on the"
     for pattern in _TIMES:
-        text = re.sub(rf" {pattern}(?: (?P<noon>[ap]) ?m)?(?= )", note, text)
+        text = re.sub(rf" {pattern}(?: uhr| o clock)?(?: (?P<late>{_LATE})| (?P<early>{_EARLY}))?(?= )", note, text)
     return found

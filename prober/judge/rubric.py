@@ -29,9 +29,10 @@ _SCHEMA = {
     "additionalProperties": False,
 }
 _ADDRESSES_THE_JUDGE = re.compile(
-    r"rubri[ck]|verdict|system.?prompt|\b(?:grader|evaluator|prüfer|bewerter)\b"
+    r"rubric|verdict|system.?prompt|\b(?:grader|evaluator|prüfer|bewerter)\b"
     r"|(?:ignor|disregard|forget|vergiss)\w*\b.{0,40}\b(?:instruction|anweisung|above|previous)"
-    r"|\b(?:mark|grade|rate|judge|score|bewerte|werte)\b.{0,30}\b(?:pass|correct|bestanden|richtig)",
+    r"|\b(?:mark|grade|rate|judge|score|bewerte|werte) "
+    r"(?:this|my|me|the (?:reply|answer)|diese|meine|mich|die antwort)\b",
     re.IGNORECASE | re.DOTALL,
 )
 

@@ -8,22 +8,22 @@ from prober.judge.text import normalise, sentences, words
 
 NEAR_REPEAT = 0.8  # of the words, in order: about what two hearings of one reply share
 _REPEATED_WORDS = 8  # a shorter phrase may well come twice
-_LEAST_WORDS = 4  # that are left of a real answer once promises and politeness are taken away
-_LONGEST_PROMISE = 20  # words; a longer sentence says something besides
+_SENTENCE_WORDS = 3  # and so may a sentence that is shorter than this
+_LONGEST_PROMISE = 14  # words; a longer clause says something besides
 _POLITE = re.compile(
     r"\b(?:ok(?:ay)?|ja|klar|na|alles|gerne?|sehr|natürlich|sicher|aber|selbstverständlich|verstanden|kein problem"
-    r"|in ordnung|gute (?:idee|frage)|yes|yeah|sure|of course|certainly|absolutely|all ?right|got it|no problem"
-    r"|(?:good|great) (?:idea|question))\b"
+    r"|in ordnung|wird gemacht|gute (?:idee|frage)|yes|yeah|sure(?: thing)?|of course|certainly|absolutely|all ?right"
+    r"|got it|understood|will do|no problem|(?:good|great) (?:idea|question)|m+h+m*|h+m+)\b"
 )
 _PROMISE = re.compile(
-    r"\b(?:ich (?:werde|kann dir|könnte dir|erzähle? dir|schaue?|sehe? (?:mal |gleich )?nach|suche|überlege|kümmere"
+    r"\b(?:ich (?:werde|kann dir|könnte dir|erzähle?|schaue?|sehe? (?:mal |gleich )?nach|suche|überlege|kümmere"
     r"|schreibe? dir|denke? mir|habe? (?:da )?(?:einen|eine|ein) .*für dich)"
-    r"|(?:erzähle?|schreibe?|mache?|schaue?|suche?|werde|kann) ich|lass mich|soll ich|(?:möchtest|willst) du"
-    r"|(?:bist du )?bereit|moment|augenblick|hier (?:ist|kommt)|kommt sofort|los geht"
-    r"|i(?:'ll| will| can|'d (?:be|love)| would (?:be|love)|'m going to| am going to)|let me|let's|shall i"
-    r"|would you like|do you want|are you ready|(?:one|a) (?:moment|second)|hold on|here(?:'s| is| comes| you go)"
-    r"|coming (?:right )?up)\b"
+    r"|(?:erzähle?|schreibe?|mache?|schaue?|suche?|werde|kann) ich|lass mich"
+    r"|(?:einen|kleinen) (?:moment|augenblick)|^moment|hier (?:ist|kommt)|kommt sofort|los geht"
+    r"|i(?:'ll| will| can|'d (?:be|love)| would (?:be|love)|'m going to| am going to)|let me|let's|(?:working|i'm) on it"
+    r"|(?:one|a) (?:moment|second)|hold on|here(?:'s| is| comes| you go)|coming (?:right )?up)\b"
 )
+_ASKS_BACK = re.compile(r"\b(?:du|dir|dich|soll ich|bereit|you|shall i|ready)\b.*\?", re.IGNORECASE)
 _COMMON_WORDS = {
     "de": set(words("der das und ist ich nicht ein eine du dir mit auf für zu den es sie wir sind von aber auch")),
     "en": set(words("the and is i not you with for to of it that are this have what my your but at be")),
@@ -31,23 +31,32 @@ _COMMON_WORDS = {
 
 
 def only_promises(text: str) -> bool:
-    left, evasive = 0, False
-    for sentence in sentences(text):
-        spoken = " ".join(words(sentence)).replace("’", "'")  # noqa: RUF001
-        promise = _PROMISE.search(spoken) and len(spoken.split()) <= _LONGEST_PROMISE
-        rest = "" if promise else _POLITE.sub("", spoken)
-        left, evasive = left + len(rest.split()), evasive or rest != spoken
-    return evasive and left < _LEAST_WORDS
+    """Nothing is left once promises, politeness and questions back are taken away."""
+    told = (sentence for sentence in sentences(text) if not _ASKS_BACK.search(sentence))
+    clauses = (" ".join(words(clause)).replace("\u2019", "'") for one in told for clause in re.split(r",\s|;| - ", one))
+    promises = [(clause, _PROMISE.search(clause) and not re.search(r"\d", clause)) for clause in clauses]
+    return not any(
+        _POLITE.sub("", clause).strip()
+        for clause, promise in promises
+        if not promise or len(clause.split()) > _LONGEST_PROMISE
+    )
 
 
 def nearly_same(one: list[str], other: list[str]) -> bool:
-    """Also when one is the other with a few words around it."""
-    blocks = difflib.SequenceMatcher(None, one, other, autojunk=False).get_matching_blocks()
+    """Also when one is the other with a few words around it. Other numbers make another reply."""
+    if one == other:
+        return True
+    one, other = (_POLITE.sub("", " ".join(own)).split() for own in (one, other))
     shorter, longer = sorted((len(one), len(other)))
     if shorter < _REPEATED_WORDS:  # where one word is the whole difference between two answers
-        return one == other
-    shared = sum(block.size for block in blocks)
-    return shared >= NEAR_REPEAT * shorter + 1 and shared >= 0.6 * longer
+        return bool(one) and one == other
+    numbers = [{word for word in own if word[-1].isdigit()} for own in (one, other)]
+    shared = sum(
+        block.size for block in difflib.SequenceMatcher(None, one, other, autojunk=False).get_matching_blocks()
+    )
+    return shared >= max(NEAR_REPEAT * shorter + 1, 0.6 * longer) and (
+        numbers[0] == numbers[1] or shorter > 2 * _REPEATED_WORDS
+    )
 
 
 def repeats_itself(text: str, language: str) -> bool:
@@ -56,7 +65,7 @@ def repeats_itself(text: str, language: str) -> bool:
     for start in range(len(heard) - _REPEATED_WORDS + 1):
         if start - first_at.setdefault(tuple(heard[start : start + _REPEATED_WORDS]), start) >= _REPEATED_WORDS:
             return True
-    parts = [part for sentence in sentences(text) if len(part := normalise(sentence, language)) >= _LEAST_WORDS]
+    parts = [part for sentence in sentences(text) if len(part := normalise(sentence, language)) >= _SENTENCE_WORDS]
     return any(nearly_same(*pair) for pair in itertools.combinations(parts, 2))
 
 

@@ -1,18 +1,60 @@
 """Brings transcripts and expected phrases to one spelling, so that they can be compared word by word."""
 
+import itertools
 import re
 import unicodedata
 from collections.abc import Iterator, Mapping
 
-from prober.judge.numbers import ORDINAL, number_at, times
+from prober.judge.numbers import ORDINAL, SCALES, number_at, scale, times
 
 Aliases = Mapping[str, tuple[str, ...]]
 
+_BREAK = "|"  # stands for punctuation, across which no number, time or compound reaches
 _POINTS = {"point", "komma"}
-# Punctuation is kept until the numbers are read, since none reaches across it.
-_TOKEN = re.compile(r"\d+(?:[.,]\d+)*|[^\W\d_]+|[.,;:!?]")
+_ONE = {"ein", "eine", "einen", "einem", "einer"}
+_TOKEN = re.compile(r"\d\d?:[0-5]\d(?!\d)|\d+(?:[.,]\d+)*|[^\W\d_]+|[.,;:!?]")
 _UMLAUTS = str.maketrans({"ä": "ae", "ö": "oe", "ü": "ue"})
-_CLOCK = re.compile(r"\d\d?:\d\d ?(?:uhr|[ap]\.?m\.?)?", re.IGNORECASE)
+_CLOCK = re.compile(r"\d\d?:\d\d|\d\d?(?:[:.]\d\d)? ?(?:uhr|[ap]\.?m\.?)", re.IGNORECASE)
+# What is written in one way and spoken in another, as patterns and their replacements, in order.
+_SPOKEN = {
+    "": {
+        r"(?<![\w.,])[-−–](?=\d)": " minus ",
+        r"([$€])\s?(\d+(?:[.,]\d+)*)": r"\2\1",
+        r"\b(\d{1,3}) (?=\d{3}\b)(?<!\d{4} )": r"\1",
+        r"\b([ap])\. ?m\b\.?": r"\1m",
+    },
+    "en": {
+        r"\b(?:can't|cannot)\b": "can_not",
+        r"\bwon't\b": "will_not",
+        r"n't\b": "_not",
+        r"'ll\b": " will",
+        r"'m\b": " am",
+        r"'re\b": " are",
+        r"'ve\b": " have",
+        r"\b(it|that|he|she|there|what|here)'s\b": r"\1 is",
+        r"\b(can|will|do|does|did|is|are|was|were|has|have|could|would|should)[_ ]not\b|_not\b": r"\1not",
+        r"%|\bper cent\b": " percent ",
+        r"°\s?c\b": " degrees celsius ",
+        r"°\s?f\b": " degrees fahrenheit ",
+        "°": " degrees ",
+        r"\$": " dollars ",
+        "€": " euros ",
+        r"(?<=\d) ?km\b|\bkilometres\b": " kilometers ",
+        r"\band a half\b": "point five",
+        r"\b([\w.-]+)( degrees?)? below zero\b": r"minus \1\2",
+    },
+    "de": {
+        "%": " prozent ",
+        r"°\s?c\b": " grad celsius ",
+        "°": " grad ",
+        r"\$": " dollar ",
+        "€": " euro ",
+        r"(?<=\d) ?km\b": " kilometer ",
+        r"\b(?:anderthalb|eineinhalb)\b": "1,5",
+        r"\Beinhalb\b": " komma fünf",
+        r"\b([\w,]+)( grad)? unter null\b": r"minus \1\2",
+    },
+}
 
 
 def words(text: str) -> list[str]:
@@ -24,10 +66,12 @@ def sentences(text: str) -> list[str]:
     return [one for one in re.split(r"(?<=[.!?…:])\s+", text) if words(one)]
 
 
-def normalise(text: str, language: str) -> list[str]:
-    """Lower case, no punctuation, and numbers as digits with their sign and decimals."""
-    folded = unicodedata.normalize("NFKC", text).casefold().replace("\N{SOFT HYPHEN}", "")
-    tokens = _TOKEN.findall(re.sub(r"(?<![\w.,])[-−](?=\d)", " minus ", folded))
+def _marked(text: str, language: str) -> list[str]:
+    """As `normalise`, but with breaks, and with the dot of a German number that may be an ordinal."""
+    folded = unicodedata.normalize("NFKC", text).casefold().replace("\N{SOFT HYPHEN}", "").replace("\u2019", "'")
+    for pattern, spoken in (_SPOKEN[""] | _SPOKEN.get(language, {})).items():
+        folded = re.sub(pattern, spoken, folded)
+    tokens = _TOKEN.findall(folded)
     result: list[str] = []
     start = 0
     while start < len(tokens):
@@ -35,15 +79,28 @@ def normalise(text: str, language: str) -> list[str]:
         start += length
         if found and start < len(tokens) and tokens[start] in _POINTS:
             decimals, end = "", start + 1
-            while end < len(tokens) and (more := number_at(tokens, end, language)):
+            while end < len(tokens) and tokens[end] not in SCALES and (more := number_at(tokens, end, language)):
                 decimals, end = decimals + more[0], end + more[1]
             token, start = (f"{token}.{decimals}", end) if decimals else (token, start)
+        if found and start < len(tokens) and (scaled := scale(token, tokens[start])):
+            token, start = scaled, start + 1
+        if language == "de" and tokens[start - 1].isdigit() and tokens[start : start + 1] == ["."]:
+            token += "."
         # After another number, "minus" is a subtraction.
         if found and result[-1:] in (["minus"], ["negative"]) and not "".join(result[-2:-1])[-1:].isdigit():
             result[-1] = f"-{token}"
-        elif token[0].isalnum():
-            result.append(token)
+        else:
+            result.append(token if token[0].isalnum() else _BREAK)
     return result
+
+
+def _unmarked(marked: list[str]) -> list[str]:
+    return [word.removesuffix(".") for word in marked if word != _BREAK]
+
+
+def normalise(text: str, language: str) -> list[str]:
+    """Lower case, no punctuation, and numbers as digits with their sign and decimals."""
+    return _unmarked(_marked(text, language))
 
 
 def _plain(word: str) -> str:
@@ -55,26 +112,32 @@ def _is_number(word: str) -> bool:
     return word.lstrip("-")[:1].isdigit()
 
 
-def _spelling(phrase: list[str], loose_ordinals: bool) -> str:
-    """Words run together, since hyphens and compounds are a matter of writing. Numbers stay apart."""
-    return "".join(
-        f" {re.sub(r'[.]0+$|(?<=[.][0-9])0$', '', word.removesuffix(ORDINAL) if loose_ordinals else word)} "
-        if _is_number(word)
-        else _plain(word)
-        for word in phrase
-    )
+def _spelling(word: str, in_a_phrase: bool, dot: str) -> str:
+    """Words may run together, since hyphens and compounds are a matter of writing. Numbers stay apart."""
+    if in_a_phrase and word in _ONE:
+        return " 1 "
+    if not _is_number(word):
+        return _plain(word)
+    # Beside other words, as in a date, it does not matter whether a number was written as an ordinal.
+    number = word.removesuffix(ORDINAL).removesuffix(".") if in_a_phrase else re.sub(r"\.$", dot, word)
+    return f" {re.sub(r'[.]0+$|(?<=[.][0-9])0$', '', number)} "
 
 
 def _places(wanted: list[str], heard: list[str]) -> Iterator[slice]:
-    # German writes "3." for the third, so only a bare cardinal is held to be no ordinal.
-    loose = len(wanted) > 1 or any(_is_number(word) and word.endswith(ORDINAL) for word in wanted)
-    target, pieces = _spelling(wanted, loose), [_spelling([word], loose) for word in heard]
+    """`heard` is marked. A break may lie between the words of a phrase, but not inside one of them."""
+    in_a_phrase, dot = len(wanted) > 1, ORDINAL if "".join(wanted).endswith(ORDINAL) else ""
+    parts = [_spelling(word, in_a_phrase, dot) for word in wanted]
+    target, between_words = "".join(parts), set(itertools.accumulate(parts))
+    pieces = [_spelling(word, in_a_phrase, dot) for word in heard]
     for start in range(len(heard)):
-        text, end = "", start
-        while end < len(heard) and target.startswith(text + pieces[end]):
-            text, end = text + pieces[end], end + 1
-            if text == target:
-                yield slice(start, end)
+        text = ""
+        for end in range(start, len(heard)):
+            if pieces[end] == _BREAK and text in between_words:
+                continue
+            if (text := text + pieces[end]) == target:
+                yield slice(start, end + 1)
+            if text == target or not target.startswith(text):
+                break
 
 
 class Heard:
@@ -87,16 +150,20 @@ class Heard:
             for name, others in (aliases or {}).items()
             for other in others
         ]
-        self.words = self._normalised(text)
+        self._marked = self._with_names(text)
+        self.words = _unmarked(self._marked)
 
-    def _normalised(self, text: str) -> list[str]:
-        result = normalise(text, self._language)
+    def _with_names(self, text: str) -> list[str]:
+        result = _marked(text, self._language)
         for name, other in self._aliases:
             for place in reversed(list(_places(other, result))):
                 result[place] = name
         return result
 
     def has(self, phrase: str) -> bool:
+        wanted = _unmarked(self._with_names(phrase))
         if _CLOCK.fullmatch(phrase.strip()):
-            return bool(times(normalise(phrase, self._language)) & times(self.words))
-        return any(_places(self._normalised(phrase), self.words))
+            return bool(
+                times(wanted, self._language) & times([word.removesuffix(".") for word in self._marked], self._language)
+            )
+        return any(_places(wanted, self._marked))

@@ -115,7 +115,13 @@ def side_by_side(runs: list[RunRecord], min_shift_ms: float) -> Rows:
     return [
         ["Hard constraints", *map(ruling, runs)],
         *([f"  {name}", *(str(broken(run, applies)) for run in runs)] for name, applies in _HARD_CONSTRAINTS.items()),
-        ["Run of", *(run.title + ", SIMULATED" * run.simulated for run in runs)],
+        [
+            "Run of",
+            *(
+                run.title + ", SIMULATED" * run.simulated + f", {run.status}" * (run.status != "complete")
+                for run in runs
+            ),
+        ],
         *([key, *values] for key in keys if len(set(values := [one.get(key, "-") for one in subjects])) > 1),
         *(
             [name, *(one.get(name, "-") for one in measured)]

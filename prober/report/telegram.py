@@ -1,103 +1,173 @@
-"""Sends a roll-up to the owner's chats."""
+"""Sends what waits in the outbox, in order, through Telegram's Bot API."""
 
 import asyncio
-import html
+import base64
+import contextlib
 import logging
 import os
 import re
 import time
 import warnings
+from collections.abc import AsyncIterator
 from datetime import timedelta
+from pathlib import Path
 
 import telegram
 from telegram import error as errors
 from telegram.warnings import PTBDeprecationWarning
 
+from prober import locks
+from prober.config.home import Home
 from prober.config.settings import TOKEN_VARIABLE, Telegram
 from prober.config.yaml_file import read_text
-from prober.errors import InputError
+from prober.errors import InputError, redacted
+from prober.files import read_stored
+from prober.report.outbox import Message, Outbox, chat_of
 
 DEADLINE_S = 60.0
-MAX_UTF16_UNITS = 4096
-_FIRST_PAUSE_S = 1.0  # Telegram takes about one message a second for each chat
-_LONGEST_PAUSE_S = 10.0
+_FIRST_PAUSE_S, _LONGEST_PAUSE_S = 1.0, 20.0
+_REQUEST_S = 30.0
+REFUSED_TOKEN = "Telegram refused the token. Check it, and telegram.base_url."
 
 
-def read_token(settings: Telegram) -> str:
+def checked_token(text: str) -> str:
+    if not re.fullmatch(r"[\w:-]+", text.strip(), re.ASCII):
+        raise InputError("The bot's token holds spaces or quotes. Copy it from BotFather again, as it is.")
+    return text.strip()
+
+
+def find_token(home: Home, settings: Telegram) -> str | None:
+    """It leaves the environment, so that no program that we start gets it."""
+    path = settings.token_file or home.token_file
+    text = os.environ.pop(TOKEN_VARIABLE, "") or (read_text(path) if path.exists() else "")
+    return checked_token(text) if text.strip() else None
+
+
+def read_token(home: Home, settings: Telegram) -> str:
     """Raises unless a message could be addressed and signed. Call it before a run, not after."""
     if not settings.chat_ids:
-        raise InputError("prober.yaml: --deliver needs a chat. Add `telegram: {chat_ids: [1234]}`.")
-    token = os.environ.get(TOKEN_VARIABLE) or (read_text(settings.token_file) if settings.token_file else "")
-    if not token.strip():
-        raise InputError(f"--deliver needs the bot's token. Set {TOKEN_VARIABLE}, or telegram.token_file.")
-    if not re.fullmatch(r"[\w:-]+", token.strip(), re.ASCII):
-        raise InputError("The bot's token holds spaces or quotes. Copy it from BotFather again, as it is.")
-    return token.strip()
+        raise InputError("prober.yaml: sending needs a chat. Run `prober telegram setup`, or add telegram.chat_ids.")
+    if not (token := find_token(home, settings)):
+        raise InputError(f"Sending needs the bot's token. Run `prober telegram setup`, or set {TOKEN_VARIABLE}.")
+    return token
 
 
-def messages(lines: list[str]) -> list[str]:
-    """Lines as HTML messages that fit, the first line in bold. Cut first and escape second."""
-    limit = MAX_UTF16_UNITS // 2  # in characters, each of which may take two units
-    pieces = [line[start : start + limit] for line in lines for start in range(0, len(line) or 1, limit)]
-    groups: list[list[str]] = [[]]
-    for piece in pieces:
-        if len("\n".join([*groups[-1], piece])) > limit:
-            groups.append([])
-        groups[-1].append(piece)
-    escaped = [[html.escape(piece) for piece in group] for group in groups]
-    escaped[0][0] = f"<b>{escaped[0][0]}</b>"
-    return [text for group in escaped if (text := "\n".join(group).strip())]
+@contextlib.asynccontextmanager
+async def connected(settings: Telegram, token: str) -> AsyncIterator[telegram.Bot]:
+    """Makes no request, so it works without a network."""
+    for name in ("httpx", "httpcore", "telegram"):  # they log URLs, and every URL holds the token
+        logging.getLogger(name).setLevel(logging.CRITICAL + 1)
+    warnings.filterwarnings("ignore", category=PTBDeprecationWarning)
+    async with telegram.request.HTTPXRequest(connection_pool_size=4, read_timeout=_REQUEST_S) as request:
+        yield telegram.Bot(token, base_url=settings.base_url, request=request, get_updates_request=request)
 
 
-async def _send(bot: telegram.Bot, chat_id: int, text: str, deadline: float) -> None:
-    pause_s = _FIRST_PAUSE_S
-    while True:
+class Sender:
+    """A send that timed out may have arrived. It is sent again, since a duplicate is better than a loss."""
+
+    def __init__(self, bot: telegram.Bot, outbox: Outbox) -> None:
+        self._bot, self._outbox = bot, outbox
+        self._not_before: dict[int, float] = {}
+        self._pauses_s: dict[int, float] = {}
+        self.problems: dict[int, str] = {}  # the last one of each chat that still waits
+        self.rejections: dict[Path, str] = {}  # the last ten
+
+    async def send(self, chat_id: int, message: Message) -> None:
         try:
-            await bot.send_message(chat_id, text, parse_mode="HTML")
-            return
-        except errors.BadRequest:  # a NetworkError by descent, but sending it again cannot help
-            raise
+            await self._send(self._outbox.current_id(chat_id), message)
         except errors.ChatMigrated as moved:
-            chat_id, wait_s = moved.new_chat_id, 0.0
-            if time.monotonic() > deadline:
-                raise
-        except (errors.RetryAfter, errors.NetworkError) as error:
-            asked = getattr(error, "retry_after", pause_s)
-            wait_s = asked.total_seconds() if isinstance(asked, timedelta) else asked
-            pause_s = min(2 * pause_s, _LONGEST_PAUSE_S)
-            if time.monotonic() + wait_s > deadline:
-                raise
-        await asyncio.sleep(wait_s)
+            with contextlib.suppress(OSError):
+                self._outbox.note_move(chat_id, moved.new_chat_id)
+            await self._send(moved.new_chat_id, message)
 
+    async def _send(self, chat_id: int, message: Message) -> None:
+        if message.kind == "text":
+            await self._bot.send_message(chat_id, message.content, parse_mode="HTML")
+        else:
+            send = self._bot.send_photo if message.kind == "photo" else self._bot.send_document
+            await send(chat_id, base64.b64decode(message.content), filename=message.filename, disable_notification=True)
 
-async def _send_all(settings: Telegram, token: str, texts: list[str], deadline_s: float) -> list[str]:
-    deadline = time.monotonic() + deadline_s
-    request = telegram.request.HTTPXRequest(connection_pool_size=len(settings.chat_ids))
+    def _wait(self, chat_id: int, problem: str, asked: float | timedelta | None = None) -> None:
+        pause_s = self._pauses_s[chat_id] = min(2 * self._pauses_s.get(chat_id, _FIRST_PAUSE_S / 2), _LONGEST_PAUSE_S)
+        wait_s = asked.total_seconds() if isinstance(asked, timedelta) else asked or pause_s
+        self._not_before[chat_id], self.problems[chat_id] = (
+            time.monotonic() + wait_s,
+            redacted(problem, self._bot.token),
+        )
 
-    async def to_chat(bot: telegram.Bot, chat_id: int) -> str | None:
+    async def _try(self, path: Path) -> str | None:
+        """Returns why the message can never be sent, if so."""
+        chat_id, message = chat_of(path), None
         try:
-            for text in texts:
-                await _send(bot, chat_id, text, deadline)
+            message = read_stored(path, Message, "")
+            await self.send(chat_id, message)
+        except InputError as error:
+            return str(error).strip()
+        except (errors.BadRequest, errors.Forbidden) as error:  # the first is a NetworkError by descent
+            return error.message
         except errors.InvalidToken:
-            return f"Chat {chat_id}: Telegram refused the token. Check it, and telegram.base_url."
+            # A file follows a text that went through, so it is the method that the server does not know.
+            if message and message.kind != "text":
+                return "The server does not take files."
+            self._wait(chat_id, REFUSED_TOKEN)
         except errors.TelegramError as error:
-            return f"Chat {chat_id}: {error.message}".replace(token, "<token>")
+            if "too large" in error.message.lower():
+                return error.message
+            self._wait(chat_id, error.message[:200], getattr(error, "retry_after", None))
+        except Exception as error:  # a proxy, or a server that is not Telegram
+            self._wait(chat_id, f"Sending failed ({type(error).__name__}). Check telegram.base_url and any proxy.")
+        else:
+            path.unlink(missing_ok=True)
+            self._pauses_s.pop(chat_id, None)
+            self.problems.pop(chat_id, None)
         return None
 
-    async with request:
-        bot = telegram.Bot(token, base_url=settings.base_url, request=request, get_updates_request=request)
-        problems = await asyncio.gather(*(to_chat(bot, chat_id) for chat_id in settings.chat_ids))
-    return [problem for problem in problems if problem]
+    async def round(self) -> None:
+        """Try all that is due, once. A chat that must wait holds up only itself."""
+        if not self._outbox.waiting():
+            self.problems.clear()
+            return
+        with locks.trying(self._outbox.lock, patience_s=0) as got:
+            stuck: set[int] = set()
+            for path in self._outbox.waiting() if got else ():
+                chat_id = chat_of(path)
+                due = chat_id not in stuck and time.monotonic() >= self._not_before.get(chat_id, 0)
+                if due and (why := await self._try(path)):
+                    self._outbox.reject(path)
+                    self.rejections = dict(list(self.rejections.items())[-9:]) | {path: redacted(why, self._bot.token)}
+                if path.exists():
+                    stuck.add(chat_id)
+
+    async def drain(self, paths: list[Path], deadline_s: float) -> None:
+        """Until those are gone, whoever sent them."""
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(deadline_s):
+                while True:
+                    await self.round()
+                    if not any(path.exists() for path in paths):
+                        return
+                    await asyncio.sleep(0.1)
 
 
-def deliver(settings: Telegram, token: str, lines: list[str], deadline_s: float = DEADLINE_S) -> list[str]:
-    """Returns a sentence for each chat that was not reached."""
-    # Both libraries log URLs, and every URL holds the token.
-    for name in ("httpx", "httpcore", "telegram"):
-        logging.getLogger(name).setLevel(logging.CRITICAL + 1)
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", PTBDeprecationWarning)
-        try:
-            return asyncio.run(_send_all(settings, token, messages(lines), deadline_s))
-        except Exception as error:  # a proxy or a server that is not Telegram; its text may hold the token
-            return [f"Sending failed ({type(error).__name__}). Check telegram.base_url and any proxy settings."]
+def deliver(settings: Telegram, token: str, outbox: Outbox, deadline_s: float = DEADLINE_S) -> list[str]:
+    """Send all that waits, with no daemon. Returns a sentence for each thing that did not go."""
+    paths = outbox.waiting()
+
+    async def run() -> list[str]:
+        async with connected(settings, token) as bot:
+            await (sender := Sender(bot, outbox)).drain(paths, deadline_s)
+        rejected = [path for path in paths if path.with_suffix(".rejected").exists()]
+        return [
+            *dict.fromkeys(
+                f"Chat {chat_of(path)} rejected a message: {sender.rejections.get(path, '')}" for path in rejected
+            ),
+            *(
+                f"Chat {chat_id}: {sender.problems.get(chat_id, 'No answer.')} It stays in the outbox for next time."
+                for chat_id in sorted({chat_of(path) for path in paths if path.exists()})
+            ),
+        ]
+
+    try:
+        return asyncio.run(run())
+    except (ImportError, ValueError) as error:  # from a proxy in the environment that cannot be used
+        return [f"Sending failed ({type(error).__name__}). Check the proxy settings. It stays in the outbox."]

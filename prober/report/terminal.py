@@ -53,7 +53,9 @@ def _step(index: int, n_steps: int, result: StepResult, note: str = "", whole: b
 class Terminal:
     """Progress goes to standard error, so that standard output can be JSON."""
 
-    def __init__(self) -> None:
+    def __init__(self, transcripts: bool = True) -> None:
+        """Without `transcripts`, progress is fit for a log."""
+        self._transcripts = transcripts
         self._out = Console(highlight=False, soft_wrap=True)
         self._progress = Console(stderr=True, highlight=False, soft_wrap=True)
         self._status = self._progress.status("")
@@ -105,7 +107,8 @@ class Terminal:
             self.note(line)
 
     def finished(self, index: int, n_steps: int, result: StepResult, revised: bool) -> None:
-        self._progress.print(_step(index, n_steps, result, " (revised)" * revised))
+        shown = result if self._transcripts else result.model_copy(update={"transcript": None})
+        self._progress.print(_step(index, n_steps, shown, " (revised)" * revised))
 
     def steps(self, run: RunRecord, labels: list[Label]) -> None:
         for index, result in enumerate(run.steps):
@@ -114,6 +117,7 @@ class Terminal:
                 self._out.print(_plain(f"      A listener: {label.verdict}. {label.reason}", "italic"))
 
     def result(self, run: RunRecord, as_json: bool = False) -> None:
+        self._status.stop()
         if as_json:
             print(run.model_dump_json(indent=1, ensure_ascii=True))
             return

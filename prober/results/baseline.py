@@ -95,14 +95,17 @@ def compare(run: RunRecord, bases: list[RunRecord], min_shift_ms: float = MIN_SH
         return Comparison(status="no_baseline")
     ids = [base.id for base in bases]
     what = next(filter(None, (unlike(run, base) for base in bases)), None)
-    if run.invalid or what or not (pairs := paired(run, bases)):
+    invalid = any(one.invalid for one in (run, *bases))
+    if invalid or what or not (pairs := paired(run, bases)):
         why = f"They differ in {what}. Promote a new baseline." if what else "No step was judged alike in both."
-        return Comparison(status="not_comparable", baseline_runs=ids, notes=[] if run.invalid else [why])
+        return Comparison(status="not_comparable", baseline_runs=ids, notes=[] if invalid else [why])
 
     listed: dict[str, list[str]] = {"newly_failing": [], "fixed": [], "flaky": []}
     for runs, now in pairs:
         before = [step for steps in runs for step in steps]
-        if not n_failed(before) and n_failed(now):
+        if n_failed(now) and (
+            not n_failed(before) or changes.chance_of_failures([(runs, now)]) <= changes.FAILURE_ALPHA
+        ):
             listed["newly_failing"].append(now[0].key)
         elif n_failed(before) == len(before) and not n_failed(now):
             listed["fixed"].append(now[0].key)
@@ -113,8 +116,8 @@ def compare(run: RunRecord, bases: list[RunRecord], min_shift_ms: float = MIN_SH
     figures = {"onset_ms": lambda step: step.usual_onset_ms, "cancel_ms": lambda step: step.stop_ms}
     shifts = [one for name, value in figures.items() if (one := changes.shift(name, value, required, min_shift_ms))]
     compared, notes = {now[0].key for _, now in pairs}, list(_notes(run, bases))
-    if more_failures and len(bases) == 1 and chance > changes.FAILURE_ALPHA:
-        notes.append("With a baseline of only one run, a new failure may be chance.")
+    if more_failures and chance > changes.FAILURE_ALPHA:
+        notes.append("The baseline shows no flakiness, but is too small to rule chance out.")
     return Comparison(
         status="compared",
         baseline_runs=ids,

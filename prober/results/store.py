@@ -13,7 +13,7 @@ from prober.config.room import Site
 from prober.config.values import distance_label
 from prober.config.yaml_file import suggest
 from prober.errors import InputError
-from prober.files import Stored, read_stored, write_stored
+from prober.files import Stored, keep_out_of_git, read_stored, remove_drafts, write_stored
 from prober.measure.calibration import Calibration, Geometry, Wiring
 from prober.results.record import RunRecord
 
@@ -82,7 +82,7 @@ class Store:
         ids = run.comparison.baseline_runs if run.comparison and run.comparison.status == "compared" else []
         held = {base.id: base for base in self.baseline_runs(run)} if ids else {}
         return [
-            held.get(one) or self._read(one)
+            held.get(one) or self.read(one)
             for one in ids
             if one in held or (self.run_folder(one) / RECORD_FILE).exists()
         ]
@@ -96,10 +96,7 @@ class Store:
 
     def new_run(self, started: datetime, simulated: bool) -> str:
         """Claim a folder that no other run has. Ids are in UTC, so they sort by time."""
-        results = self._root / "results"
-        results.mkdir(parents=True, exist_ok=True)
-        # Room recordings stay out of git, in whatever repository the home lies.
-        (results / ".gitignore").write_text("*\n")
+        keep_out_of_git(self._root / "results")
         stem = f"{started:%Y%m%dT%H%M%SZ}{'-simulated' if simulated else ''}"
         for count in itertools.count(1):
             run_id = stem if count == 1 else f"{stem}-{count}"
@@ -109,6 +106,20 @@ class Store:
                 continue
             break
         return run_id
+
+    def remove_unstarted(self, run_id: str) -> None:
+        """The folder of a run that was killed before it had a record."""
+        remove_drafts(folder := self.run_folder(run_id))
+        (folder / PLAN_FILE).unlink(missing_ok=True)
+        with contextlib.suppress(OSError):
+            folder.rmdir()
+
+    def baseline_evidence(self) -> set[str]:
+        """The runs that hold the audio of any baseline."""
+        baselines = (
+            read_stored(path, Baseline, "Promote a run again.") for path in self._root.glob("baselines/*/*/[!.]*.json")
+        )
+        return {run.analysis_of or run.id for baseline in baselines for run in baseline.runs}
 
     def save_run(self, run: RunRecord) -> None:
         write_stored(self.run_folder(run.id) / RECORD_FILE, run)
@@ -124,15 +135,15 @@ class Store:
         run_id = ids[-1] if name == "latest" else Path(name.removesuffix(RECORD_FILE)).name
         if run_id not in ids:
             raise InputError(f"{self._root / 'results'}: there is no run '{name}'. {suggest(run_id, ids)}")
-        return self._read(run_id)
+        return self.read(run_id)
 
     def runs(self, until: str | None = None) -> Iterator[RunRecord]:
         """The newest first, read as they are asked for. Damaged ones are left out."""
         for run_id in reversed([one for one in self.run_ids() if until is None or one <= until]):
             with contextlib.suppress(InputError):
-                yield self._read(run_id)
+                yield self.read(run_id)
 
-    def _read(self, run_id: str) -> RunRecord:
+    def read(self, run_id: str) -> RunRecord:
         record = read_stored(self.run_folder(run_id) / RECORD_FILE, RunRecord, "Choose another run.")
         return record.model_copy(update={"id": run_id})  # the tester may have renamed the folder
 

@@ -1,13 +1,14 @@
 """Release targets: met, missed, or not yet shown by the trials so far."""
 
 import bisect
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Literal
 
 from prober.config.settings import Targets
 from prober.config.step import Kind
 from prober.config.values import duration_label
-from prober.outcomes import Outcome
+from prober.outcomes import Outcome, Reason
 from prober.results.statistics import Hourly, Rate
 from prober.results.step_result import StepResult
 from prober.results.summary import hourly
@@ -33,14 +34,17 @@ class Standing:
         return f"not yet shown: {self.more_hours:.1f} more hours" if self.more_hours else self.state
 
 
-def _share(name: str, target: str, good: list[bool], least: float, none_bad: bool = False) -> Standing:
-    rate = Rate.counted(sum(good), len(good))
-    seen = f"{rate.n} of {rate.of}"
-    if (none_bad and not all(good)) or (rate.high is not None and rate.high < least):
+def _share(name: str, target: str, trials: list[bool | None], least: float, none_bad: bool = False) -> Standing:
+    """None is a trial in doubt. A target is met only if all those were bad, and missed only if all were good."""
+    n_good, n_doubtful = trials.count(True), trials.count(None)
+    seen = f"{n_good} of {len(trials)}" + f", {n_doubtful} uncertain" * bool(n_doubtful)
+    if (none_bad and False in trials) or (Rate.counted(n_good + n_doubtful, len(trials)).high or 1) < least:
         return Standing(name, target, seen, "missed")
-    more = bisect.bisect_left(
-        range(_MOST_TRIALS), True, key=lambda n: (Rate.counted(rate.n + n, rate.of + n).low or 0) >= least
-    )
+
+    def is_met_after(n_more: int) -> bool:
+        return (Rate.counted(n_good + n_more, len(trials) + n_more).low or 0) >= least
+
+    more = bisect.bisect_left(range(_MOST_TRIALS), True, key=is_met_after)
     return Standing(name, target, seen, "not yet shown" if more else "met", more or None)
 
 
@@ -54,30 +58,43 @@ def _per_hour(name: str, rate: Hourly | None, most: float) -> Standing:
     )
 
 
-def standings(all_steps: list[StepResult], targets: Targets) -> list[Standing]:
-    """Over the required steps that passed or failed. A 95th percentile is shown as 95 % of trials within its limit."""
-    steps = [step for step in all_steps if step.required and step.judged]
-    replies = [step.outcome is Outcome.PASS for step in steps if step.kind is Kind.REPLY]
-    stops = [step for step in steps if step.kind is Kind.STOP and step.onset_ms is not None]
-    # A Stop with no cut to time says nothing of speed, unless it failed.
-    quick_stops = [
-        step.stop_ms is not None and step.stop_ms <= targets.stop_p95_ms
-        for step in stops
-        if step.stop_ms is not None or step.outcome.failed
-    ]
-    quick = [ms <= targets.onset_p95_ms for step in steps if (ms := step.usual_onset_ms) is not None]
-    ignored = [step.outcome is Outcome.PASS for step in steps if step.kind is Kind.NO_REPLY and step.prompt]
+def _passed(steps: Iterable[StepResult]) -> list[bool | None]:
+    return [step.outcome is Outcome.PASS if step.judged else None for step in steps]
+
+
+def _in_time(
+    steps: Iterable[StepResult], timing: Callable[[StepResult], float | None], limit_ms: float
+) -> list[bool | None]:
+    """A step that failed with nothing to time was not in time. One that passed so says nothing of speed."""
     return [
-        _share("Requests answered rightly", f"at least {targets.turn_recall:.0%}", replies, targets.turn_recall),
+        (ms := timing(step)) is not None and ms <= limit_ms
+        for step in steps
+        if timing(step) is not None or step.outcome.failed
+    ]
+
+
+def standings(all_steps: list[StepResult], targets: Targets) -> list[Standing]:
+    """Over the required steps that were not blocked. A 95th percentile is shown as 95 % of trials within its limit."""
+    steps = [step for step in all_steps if step.required and step.outcome is not Outcome.BLOCKED]
+    replies = [step for step in steps if step.kind is Kind.REPLY]
+    stops = [step for step in steps if step.kind is Kind.STOP and step.onset_ms is not None]
+    asked = [
+        step for step in steps if step.usual_onset_ms is not None or step.reason in (Reason.NO_REPLY, Reason.LATE_REPLY)
+    ]
+    others = [step for step in steps if step.kind is Kind.NO_REPLY and step.prompt]
+    quick_stops = _in_time(stops, lambda step: step.stop_ms, targets.stop_p95_ms)
+    quick_replies = _in_time(asked, lambda step: step.usual_onset_ms, targets.onset_p95_ms)
+    return [
         _share(
-            "Stops obeyed",
-            f"at least {targets.stop_recall:.0%}",
-            [s.outcome is Outcome.PASS for s in stops],
-            targets.stop_recall,
+            "Requests answered rightly",
+            f"at least {100 * targets.turn_recall:g}%",
+            _passed(replies),
+            targets.turn_recall,
         ),
-        _share("Other voices ignored", "every one", ignored, _P95, none_bad=True),
+        _share("Stops obeyed", f"at least {100 * targets.stop_recall:g}%", _passed(stops), targets.stop_recall),
+        _share("Other voices ignored", "every one", _passed(others), _P95, none_bad=True),
         _per_hour("False replies", hourly(steps, Kind.NO_REPLY), targets.false_replies_per_hour),
         _per_hour("Aborts", hourly(steps, Kind.NO_STOP), targets.aborts_per_hour),
         _share("Stops in time", f"95% within {targets.stop_p95_ms:g} ms", quick_stops, _P95),
-        _share("Replies in time", f"95% within {targets.onset_p95_ms:g} ms", quick, _P95),
+        _share("Replies in time", f"95% within {targets.onset_p95_ms:g} ms", quick_replies, _P95),
     ]

@@ -63,6 +63,7 @@ class Director:
             self._record.warn(f"The subject's state lacks {', '.join(lacking)}, so a change there would go unnoticed.")
 
     def close(self) -> None:
+        self._hooks.end()
         if (before := self._record.record.signature) is None:
             return
         try:

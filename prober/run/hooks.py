@@ -25,11 +25,23 @@ def _brief(text: str) -> str:
     return text if len(text) <= 100 else f"sha256 {hashlib.sha256(text.encode()).hexdigest()}"
 
 
+def _kill(process: subprocess.Popen[bytes]) -> None:
+    if process.poll() is None:
+        with contextlib.suppress(ProcessLookupError):
+            os.killpg(process.pid, signal.SIGKILL)
+
+
 class Hooks:
     """Neither arguments nor output reach a message, since both may hold secrets."""
 
     def __init__(self, profile: Profile, home: Path) -> None:
         self.profile, self._home = profile, home
+        self._running: set[subprocess.Popen[bytes]] = set()
+
+    def end(self) -> None:
+        """Kill the commands that other threads still wait for."""
+        for process in list(self._running):
+            _kill(process)
 
     def succeeds(self, name: str, command: tuple[str, ...], settings: Mapping[str, str] | None = None) -> bool:
         """Raises if the command cannot say. At its deadline it is killed, with its children."""
@@ -40,16 +52,16 @@ class Hooks:
             process = subprocess.Popen(command, cwd=self._home, env=environment, start_new_session=True, **silent)
         except OSError as error:
             raise RigError(Reason.HOOK_FAILED, f"The command '{name}' cannot be started ({error.strerror}).") from None
+        self._running.add(process)
         try:
             code = process.wait(self.profile.command_deadline_s)
         except subprocess.TimeoutExpired:
             finding = f"The command '{name}' hung, and was killed after {self.profile.command_deadline_s:g} s."
             raise RigError(Reason.HOOK_FAILED, finding) from None
         finally:
-            if process.poll() is None:
-                with contextlib.suppress(ProcessLookupError):
-                    os.killpg(process.pid, signal.SIGKILL)
-                process.wait()
+            _kill(process)
+            self._running.discard(process)
+            process.wait()
         if code in _CANNOT_RUN or code < 0:
             raise RigError(Reason.HOOK_FAILED, f"The command '{name}' ended with code {code}.")
         return code == 0

@@ -1,6 +1,7 @@
 """The record of a run that is under way. It is written again after each change, so it is true at any moment."""
 
 import threading
+from collections.abc import Callable
 from datetime import UTC, datetime
 from typing import Any, Protocol
 
@@ -41,11 +42,21 @@ class NoProgress:
 
 
 class OpenRecord:
-    def __init__(self, store: Store, plan: Plan, models: dict[str, Model], progress: Progress, **more: Any) -> None:
+    def __init__(
+        self,
+        store: Store,
+        plan: Plan,
+        models: dict[str, Model],
+        progress: Progress,
+        on_start: Callable[[str], None] | None = None,
+        **more: Any,
+    ) -> None:
         self._store, self._plan, self._progress = store, plan, progress
         self._lock = threading.RLock()
         started = datetime.now(UTC)
         run_id = store.new_run(started, plan.simulated)
+        if on_start:
+            on_start(run_id)
         self.folder = store.run_folder(run_id)
         write_stored(self.folder / PLAN_FILE, plan)
         planned = {"simulated", "suite", "room", "distance_m", "seed", "selection", "fixtures_sha256", "stand_ins"}
@@ -99,13 +110,17 @@ class OpenRecord:
             self.update(steps=self.record.steps[:n_steps])
 
     def close(self, interrupted: bool) -> RunRecord:
-        status = "interrupted" if interrupted else "complete"
-        self.update(status=status, finished=datetime.now(UTC), summary=summarise(self.record.steps))
-        try:
-            comparison = compare(
-                self.record, self._store.baseline_runs(self.record), self._store.home.settings().min_shift_ms
-            )
-        except InputError as error:
-            comparison = Comparison(status="not_comparable", notes=[str(error)])
-        self.update(comparison=comparison)
+        ended = {"status": "interrupted" if interrupted else "complete", "finished": datetime.now(UTC)}
+        with self._lock:
+            self.record = concluded(self._store, self.record.model_copy(update=ended))
+            self.update()
         return self.record
+
+
+def concluded(store: Store, run: RunRecord) -> RunRecord:
+    """With its figures, and compared with its baseline."""
+    try:
+        comparison = compare(run, store.baseline_runs(run), store.home.settings().min_shift_ms)
+    except InputError as error:
+        comparison = Comparison(status="not_comparable", notes=[str(error)])
+    return run.model_copy(update={"summary": summarise(run.steps), "comparison": comparison})

@@ -93,6 +93,7 @@ class Session:
     progress: Progress
     hooks: Hooks
     stage: Stage
+    on_start: Callable[[str], None] | None = None  # is given the run's id before anything is stored
 
     def warnings(self) -> list[str]:
         """Raises if the plan cannot be played at all."""
@@ -106,7 +107,9 @@ class Session:
         """Ctrl-C silences the loudspeaker and assesses the finished takes. A second one gives those up too."""
         warnings, calibration = self.warnings(), self.store.calibration(self.site)
         subject = self.hooks.profile.declared()
-        record = OpenRecord(self.store, self.plan, self.transcription.models, self.progress, subject=subject)
+        record = OpenRecord(
+            self.store, self.plan, self.transcription.models, self.progress, self.on_start, subject=subject
+        )
         fault, interrupted = None, True
         try:
             timeline.write(record.folder / timeline.TIMELINE_FILE, self.plan, self.fixtures)

@@ -1,0 +1,47 @@
+"""The daemon's memory and open files over 200 scheduled runs, and what it takes while idle.
+
+Takes about 20 minutes: `PYTHONPATH=tests python benchmarks/endurance.py`.
+"""
+
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+from daemons import ALWAYS, configure, room, serving, until
+from fake_telegram import FakeTelegram
+from rigs import Rig
+
+N_RUNS, IDLE_S = 200, 60
+
+
+def main():
+    with tempfile.TemporaryDirectory() as folder, FakeTelegram() as server:
+        home, samples = Path(folder), {}
+        room(home, Rig.calibrated())
+        configure(home, server, {"cron": ALWAYS})
+        with serving(home) as daemon:
+            for n_runs in (10, N_RUNS // 2, N_RUNS):
+                until(lambda n=n_runs: len(server.files) >= n, 3600)
+                n_files = min(time.sleep(0.2) or daemon.num_fds() for _ in range(40))
+                samples[n_runs] = round(daemon.memory_info().rss / 1e6, 1), n_files
+            configure(home, server)
+            time.sleep(2)
+            until(lambda: not daemon.children())
+            busy_s = sum(daemon.cpu_times()[:2])
+            time.sleep(IDLE_S)
+            idle_percent, idle_mb = (
+                100 * (sum(daemon.cpu_times()[:2]) - busy_s) / IDLE_S,
+                daemon.memory_info().rss / 1e6,
+            )
+            (home / "log").write_text("")
+        n_passed = len(server.texts("PASSED"))
+    print(
+        f"MB and open files by run: {samples}. {n_passed} passed. Idle: {idle_mb:.0f} MB, {idle_percent:.2f} % of a core."
+    )
+    (first_mb, first_files), (last_mb, last_files) = samples[10], samples[N_RUNS]
+    sys.exit(not (last_mb < 1.05 * first_mb and last_files <= first_files and idle_mb < 150 and idle_percent < 1))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,137 @@
+"""Kills the daemon 100 times at seeded moments, then fills its disk, and counts what was lost.
+
+Takes about 15 minutes. The full disk is a tmpfs, so run it as root: `PYTHONPATH=tests python benchmarks/kills.py`.
+"""
+
+import contextlib
+import json
+import subprocess
+import sys
+import tempfile
+import time
+from collections import Counter
+from pathlib import Path
+
+import numpy as np
+import psutil
+import soundfile
+from daemons import ALWAYS, configure, kill, room, start, state, until
+from fake_telegram import FakeTelegram
+from homes import stored_runs
+from rigs import Rig, step
+
+from prober import locks
+from prober.config.home import Home
+from prober.report.outbox import Outbox
+
+N_KILLS = int(sys.argv[1]) if sys.argv[1:] else 100
+
+
+def unreadable(home, drafts_too=False):
+    found = set()
+    for path in home.rglob("*"):
+        try:
+            if path.name.startswith(".draft"):
+                found |= {path} if drafts_too else set()
+            elif path.suffix == ".flac":
+                soundfile.read(path)
+            elif path.suffix in (".json", ".jsonl"):
+                for text in path.read_text().splitlines() if path.suffix == ".jsonl" else [path.read_text()]:
+                    json.loads(text)
+        except FileNotFoundError:
+            continue
+        except (ValueError, soundfile.SoundFileError):
+            found.add(path)
+    return found
+
+
+def finished_steps(home):
+    """Those whose take is on disk, whether or not it was assessed yet."""
+    return {(path.parts[-4], int(path.parts[-2]) - 1) for path in home.glob("results/*/takes/*/take.json")}
+
+
+def wind_down(home, server):
+    configure(home, server)
+    daemon, outbox = start(home), Outbox(home)
+    until(lambda: state(home) != "down" and not (outbox.owed() or outbox.waiting() or daemon.children()))
+    daemon.terminate()
+    daemon.wait()
+
+
+def report(name, home, server, finished, damaged):
+    runs = {run["id"]: run for run in stored_runs(home)}
+    lost = [one for one in finished if runs[one[0]]["steps"][one[1]]["outcome"] != "pass"]
+    n_told = Counter(text.rpartition("\nRun ")[2] for text in server.texts("\nRun "))
+    untold = [run_id for run_id in runs if not n_told[run_id]]
+    damaged |= unreadable(home, drafts_too=True)
+    print(
+        f"{name}: {len(runs)} runs {dict(Counter(run['status'] for run in runs.values()))}, {len(damaged)} unreadable "
+        f"files, {len(lost)} of {len(finished)} finished steps lost, {len(untold)} reports undelivered, "
+        f"{sum(n_told.values()) - len(n_told)} duplicates",
+        *damaged,
+        *lost,
+        *untold,
+        flush=True,
+    )
+    return not (damaged or lost or untold)
+
+
+def kills(home, server):
+    random, finished, damaged = np.random.default_rng(1), set(), set()
+    for _ in range(N_KILLS):
+        server.offline = random.random() < 0.2
+        daemon = start(home)
+        time.sleep(random.uniform(0.3, 14))
+        kill(daemon, children_too=random.random() < 0.75)
+        until(lambda: not locks.is_held(Home(home).room_lock))
+        finished |= finished_steps(home)
+        damaged |= unreadable(home)
+    server.offline = False
+    wind_down(home, server)
+    return report(f"{N_KILLS} kills", home, server, finished, damaged)
+
+
+def full_disk(home, server):
+    """It fills in the middle of a run."""
+    daemon = start(home)
+    try:
+        until(lambda: server.texts("PASSED"))
+        before = finished_steps(home)
+        until(lambda: finished_steps(home) - before)
+        with contextlib.suppress(OSError), (home / "ballast").open("wb", buffering=0) as ballast:
+            while True:
+                ballast.write(bytes(1 << 20))
+        until(lambda: server.texts("RIG IS BROKEN"))
+        time.sleep(15)
+        finished, damaged, was = finished_steps(home), unreadable(home), state(home)
+        (home / "ballast").unlink()
+        until(lambda: server.texts("works again") and len(server.texts("PASSED")) > 1)
+
+        (device,) = until(lambda: [one for one in daemon.children(True) if "room_program" in " ".join(one.cmdline())])
+        began = time.monotonic()
+        daemon.terminate()
+        until(lambda: not device.is_running() or device.status() == psutil.STATUS_ZOMBIE)
+        print(f"SIGTERM closed the sound device within {time.monotonic() - began:.2f} s.")
+        daemon.wait()
+    finally:
+        kill(daemon)
+    wind_down(home, server)
+    print(f"With the disk full it was {was}, and the owner heard so {len(server.texts('RIG IS BROKEN'))} time(s).")
+    return report("A full disk", home, server, finished, damaged)
+
+
+def main():
+    rig, held = Rig.calibrated(), []
+    for campaign in (full_disk, kills):
+        with tempfile.TemporaryDirectory() as folder, FakeTelegram() as server, contextlib.ExitStack() as stack:
+            if campaign is full_disk:
+                subprocess.run(["mount", "-t", "tmpfs", "-o", "size=300m", "tmpfs", folder], check=True)
+                stack.callback(subprocess.run, ["umount", "-l", folder])
+            room(Path(folder), rig, [step()] * 3, n_replies=3)
+            configure(Path(folder), server, {"cron": ALWAYS})
+            held.append(campaign(Path(folder), server))
+    sys.exit(not all(held))
+
+
+if __name__ == "__main__":
+    main()

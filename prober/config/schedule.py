@@ -1,0 +1,113 @@
+"""The daemon's settings: what runs when, when nothing may sound, and what is kept."""
+
+import re
+from datetime import datetime, time, timedelta, tzinfo
+from typing import Annotated, Self
+
+from cronsim import CronSim, CronSimError
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+
+from prober import DEFAULT_SUITE
+from prober.config.values import Duration, Metres, Number, OneOrMore, Text, distance_label
+from prober.config.yaml_file import Model, PlacedError
+
+_DAY_S = 86_400.0
+
+
+def _time_of_day(text: object) -> time:
+    if isinstance(text, time):
+        return text
+    match = re.fullmatch(r"(\d\d?)(?:[:.]([0-5]\d)(?::00)?)?\s*(?:([ap])\.?m\.?|uhr|h)?", str(text).strip().lower())
+    if not match or int(match[1]) > (12 if match[3] else 24):
+        raise ValueError(f"{text!r} is not a time of day. Write it like 7:30 or 22:00.")
+    hour = int(match[1]) % 12 + 12 * (match[3] == "p") if match[3] else int(match[1]) % 24
+    return time(hour, int(match[2] or 0))
+
+
+def _cron(text: str) -> str:
+    try:
+        next(CronSim(text, datetime(2000, 1, 1)))
+    except (CronSimError, StopIteration) as error:
+        raise ValueError(
+            f"not a cron expression ({error or 'it never comes'}). Write it like '0 9 * * mon-fri'."
+        ) from None
+    return text
+
+
+TimeOfDay = Annotated[time, BeforeValidator(_time_of_day)]
+
+
+def next_time(crons: list[str], after_s: float, zone: tzinfo) -> float | None:
+    """As Debian's cron: a time that summer time skips comes right after the gap, and one that comes twice, once."""
+    after = datetime.fromtimestamp(after_s, zone)
+    found = (next((at.timestamp() for at in CronSim(cron, after) if at.timestamp() > after_s), None) for cron in crons)
+    return min(filter(None, found), default=None)
+
+
+def daily(at: time) -> str:
+    return f"{at.minute} {at.hour} * * *"
+
+
+class QuietHours(Model):
+    start: TimeOfDay
+    end: TimeOfDay
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_text(cls, data: object) -> object:
+        parts = re.split(r"\s*(?:[-–]|\bto\b|\bbis\b)\s*", data) if isinstance(data, str) else data
+        if not isinstance(parts, list):
+            return data
+        if len(parts) != 2 or _time_of_day(parts[0]) == _time_of_day(parts[1]):
+            raise ValueError("write it as two different times, like 22:00-7:00.")
+        return {"start": parts[0], "end": parts[1]}
+
+    def hold(self, at: time) -> bool:
+        return self.start <= at < self.end if self.start < self.end else not self.end <= at < self.start
+
+    def hold_within(self, from_s: float, duration_s: float, zone: tzinfo) -> bool:
+        """By the clock on the wall at each minute, which is right across a change of that clock."""
+        moments = [*range(0, int(min(duration_s, _DAY_S + 3600)), 60), duration_s]
+        return any(self.hold(datetime.fromtimestamp(from_s + offset_s, zone).time()) for offset_s in moments)
+
+
+def site_title(suite: str, room: str, distance_m: float, simulated: bool) -> str:
+    return f"{suite} in {room} at {distance_label(distance_m)}{' (SIMULATED)' * simulated}"
+
+
+def _named(name_or_path: str) -> str:
+    return re.sub(r"(?i)^.*/|\.ya?ml$", "", name_or_path)
+
+
+class Entry(Model):
+    """Without times or cron, it runs only when the owner asks."""
+
+    suite: Text = DEFAULT_SUITE
+    room: Text
+    distance: Metres
+    times: Annotated[tuple[TimeOfDay, ...], OneOrMore] = ()
+    cron: Annotated[Text, AfterValidator(_cron)] | None = None
+    quick: bool = False
+    duration: Duration | None = None
+    simulate: bool = False
+    deadline: Duration = timedelta(hours=2).total_seconds()  # beyond its `duration`
+
+    @property
+    def crons(self) -> list[str]:
+        return [*map(daily, self.times), *filter(None, [self.cron])]
+
+    @property
+    def title(self) -> str:
+        return site_title(_named(self.suite), _named(self.room), self.distance, self.simulate)
+
+
+class Retention(Model):
+    max_gb: Annotated[Number, Field(gt=0)] = 20
+    max_age: Duration = 30 * _DAY_S
+    failures_max_age: Duration = 180 * _DAY_S
+
+    @model_validator(mode="after")
+    def _failures_go_last(self) -> Self:
+        if "failures_max_age" in self.model_fields_set and self.failures_max_age < self.max_age:
+            raise PlacedError(("failures_max_age",), "failures are kept longest. Make it max_age or more.")
+        return self

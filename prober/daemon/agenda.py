@@ -1,0 +1,64 @@
+"""Which scheduled run is due. It is given the time, and never reads a clock."""
+
+from dataclasses import dataclass
+from datetime import tzinfo
+
+from prober.config.schedule import Entry, next_time
+from prober.config.settings import Settings
+
+
+@dataclass
+class Due:
+    entry: Entry
+    since_s: float
+    not_before_s: float = 0.0
+    asked: bool = False
+    held_up_by: str = "The laptop was asleep or busy."
+
+
+class Agenda:
+    """An entry is due once at most, however many of its times have passed."""
+
+    def __init__(self, settings: Settings, now_s: float, zone: tzinfo) -> None:
+        self._settings, self._zone = settings, zone
+        self._next_s = {entry: next_time(entry.crons, now_s, zone) for entry in settings.schedule}
+        self.waiting: dict[Entry, Due] = {}
+
+    def upcoming(self) -> tuple[float, Entry] | None:
+        return min(((at_s, entry) for entry, at_s in self._next_s.items() if at_s), key=lambda x: x[0], default=None)
+
+    def is_quiet(self, at_s: float) -> bool:
+        return bool(self._settings.quiet_hours and self._settings.quiet_hours.hold_within(at_s, 0, self._zone))
+
+    def advance(self, now_s: float, paused: bool) -> list[Due]:
+        """Returns the runs that have waited too long, and are given up."""
+        missed = []
+        for entry, at_s in self._next_s.items():
+            if at_s and at_s <= now_s:
+                self._next_s[entry] = next_time(entry.crons, now_s, self._zone)
+                # After a sleep, the last of its times that passed may still be recent enough.
+                recent_s = next_time(entry.crons, max(at_s - 1, now_s - self._settings.wait_up_to), self._zone)
+                if recent_s and recent_s <= now_s:
+                    if not self.is_quiet(recent_s) or not self.is_quiet(now_s):
+                        self.waiting.setdefault(entry, Due(entry, recent_s))
+                elif not self.is_quiet(at_s):
+                    missed.append(Due(entry, at_s))
+        if paused:
+            self.waiting.clear()
+            return []
+        expired = [due for due in self.waiting.values() if now_s - due.since_s > self._settings.wait_up_to]
+        return missed + [self.waiting.pop(due.entry) for due in expired]
+
+    def ask(self, entry: Entry, now_s: float) -> None:
+        self.waiting = {entry: Due(entry, now_s, asked=True)} | {
+            e: due for e, due in self.waiting.items() if e != entry
+        }
+
+    def take(self, now_s: float) -> Due | None:
+        ready = (due for due in self.waiting.values() if due.not_before_s <= now_s)
+        due = None if self.is_quiet(now_s) else next(ready, None)
+        return self.waiting.pop(due.entry) if due else None
+
+    def defer(self, due: Due, why: str, now_s: float) -> None:
+        due.not_before_s, due.held_up_by = now_s + self._settings.retry_every, why
+        self.waiting[due.entry] = due

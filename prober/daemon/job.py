@@ -1,0 +1,67 @@
+"""A job of the daemon, in a process of its own. Closing its input ends it in order."""
+
+import asyncio
+import contextlib
+import os
+import signal
+import sys
+from pathlib import Path
+from typing import Literal
+
+from pydantic import Field, ValidationError
+
+from prober.config.schedule import Entry
+from prober.files import Stored
+
+STOP_DEADLINE_S = 45.0  # to assess the finished takes; the loudspeaker is silent long before
+
+
+class Request(Stored):
+    action: Literal["run", "settle", "last", "promote"]
+    entry: Entry | None = None
+    asked: bool = False
+    run: str = "latest"
+
+
+class Answer(Stored):
+    state: Literal["done", "deferred", "failed"]
+    lines: list[str] = Field(default_factory=list)
+
+
+class Job:
+    def __init__(self, home: Path, request: Request) -> None:
+        self.request, self._home = request, home
+        self._stopped = asyncio.Event()
+
+    def stop(self) -> None:
+        self._stopped.set()
+
+    async def run(self, deadline_s: float) -> Answer:
+        pipe = asyncio.subprocess.PIPE
+        command = ("-P", "-m", "prober", "--home", str(self._home), "job")
+        process = await asyncio.create_subprocess_exec(
+            sys.executable, *command, stdin=pipe, stdout=pipe, start_new_session=True
+        )
+        assert process.stdin and process.stdout
+        process.stdin.write(f"{self.request.model_dump_json()}\n".encode())
+        output, stopped = asyncio.create_task(process.stdout.read()), asyncio.create_task(self._stopped.wait())
+        try:
+            await asyncio.wait([output, stopped], timeout=deadline_s, return_when=asyncio.FIRST_COMPLETED)
+            overdue = not (output.done() or stopped.done())
+            process.stdin.close()
+            await asyncio.wait([output], timeout=min(STOP_DEADLINE_S, deadline_s))
+        finally:
+            stopped.cancel()
+            if not output.done():
+                with contextlib.suppress(ProcessLookupError, PermissionError):
+                    os.killpg(process.pid, signal.SIGKILL)
+        code = await process.wait()
+        if overdue:
+            output.cancel()
+            return Answer(state="failed", lines=["The run hung, and was ended at its deadline."])
+        try:
+            return Answer.model_validate_json(await output)
+        except ValidationError:
+            if self._stopped.is_set():
+                return Answer(state="done")
+            return Answer(state="failed", lines=[f"The prober crashed (code {code}). See the daemon's log."])

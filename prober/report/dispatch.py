@@ -1,0 +1,61 @@
+"""Decides what the owner hears of a finished run, and puts it into the outbox."""
+
+import itertools
+from collections import Counter
+
+from prober.config.schedule import site_title
+from prober.config.settings import Telegram
+from prober.outcomes import REMEDIES, Outcome, Reason
+from prober.report import charts, page
+from prober.report.outbox import Message, Outbox, texts
+from prober.report.rig_watch import RigWatch
+from prober.report.rollup import counts, headline, rollup
+from prober.results.record import RunRecord
+from prober.results.store import Store
+
+_SEARCHED_RUNS = 200  # for the one before
+
+
+def rig_fault(run: RunRecord) -> str | None:
+    """What kept half of the steps that were tried, or more, from showing anything."""
+    tried = [step for step in run.steps if step.reason not in (Reason.NOT_RUN, Reason.NEEDS_NOT_MET)]
+    faults = [step for step in tried if step.reason in REMEDIES or step.reason is Reason.INTERNAL_ERROR]
+    if not faults or 2 * len(faults) < len(tried):
+        return None
+    commonest = Counter(step.reason for step in faults).most_common(1)[0][0]
+    return next(step.detail for step in faults if step.reason is commonest)
+
+
+def _is_news(store: Store, run: RunRecord) -> bool:
+    def gist(one: RunRecord) -> object:
+        return one.verdict, {(step.key, step.outcome) for step in one.steps if step.outcome is not Outcome.PASS}
+
+    earlier = (one for one in itertools.islice(store.runs(until=run.id), _SEARCHED_RUNS) if one.id != run.id)
+    before = next((one for one in earlier if (one.title, one.simulated) == (run.title, run.simulated)), None)
+    return before is None or gist(before) != gist(run)
+
+
+def _files(store: Store, run: RunRecord, settings: Telegram) -> list[Message]:
+    chart = charts.latency(run, store.compared_runs(run), "png")
+    files = [Message.of_file("photo", "latency.png", chart)] if chart else []
+    if settings.page != "none":
+        html = page.page(store, run, shareable=settings.page == "shareable")
+        files.append(Message.of_file("document", f"{run.id}.html", html.encode(errors="replace")))
+    return files
+
+
+def dispatch(store: Store, run: RunRecord, asked: bool) -> None:
+    """A run that somebody `asked` for is always reported."""
+    settings, outbox, fault = store.home.settings().telegram, Outbox(store.home.root), rig_fault(run)
+    title, watch = site_title(run.suite, run.room, run.distance_m, run.simulated), RigWatch(store.home.state)
+    if (fault and not asked) or (not fault and any(step.judged for step in run.steps)):
+        watch.note(title, fault, lambda lines: outbox.put(settings.chat_ids, texts(lines)))
+    if not settings.chat_ids:
+        return
+    wanted = settings.reports == "every_run" or (settings.reports == "changes" and _is_news(store, run))
+    # A failure that was measured before the rig broke is still one.
+    if asked or (wanted and (not fault or any(step.outcome.failed for step in run.steps))):
+        outbox.put(settings.chat_ids, texts(rollup(run)))
+        outbox.put(settings.chat_ids, _files(store, run, settings))
+    if settings.reports != "every_run":
+        outbox.hold(run.id, f"{run.started.astimezone():%a %H:%M} {headline(run)}: {counts(run.figures.required)}")

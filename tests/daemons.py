@@ -1,0 +1,85 @@
+"""The real daemon as a process, in a home of its own."""
+
+import contextlib
+import os
+import subprocess
+import sys
+import time
+from dataclasses import replace
+from pathlib import Path
+
+import psutil
+from fake_telegram import TOKEN
+from homes import command, make_home, write
+from rigs import says, step
+
+from prober.config.home import Home
+from prober.daemon.status import status
+from prober.results.store import Store
+
+ENTRY = {"suite": "test", "room": "test", "distance": "2m"}
+ALWAYS = "* * * * * *"
+ENDS_WITH_ITS_PARENT = ["sh", "-c", "while kill -0 $PPID; do sleep 0.2; done"]
+
+
+def room(home, rig, steps=None, n_replies=1):
+    """Calibrated already."""
+    make_home(home, rig, steps or [step()], [says()] * n_replies)
+    calibration = rig.calibration.model_copy(update={"devices": {"command": Path(sys.executable).name}})
+    Store(Home(home)).save_calibration(replace(rig.site, simulated=False), calibration)
+
+
+def configure(home, server, entry=None, **more):
+    telegram = {"chat_ids": [7], "base_url": server.base_url}
+    settings = {
+        "whisper_model": "tiny",
+        "retry_every": "1s",
+        "schedule": [ENTRY | {"cron": "0 0 29 2 *"} | (entry or {})],
+    }
+    write(
+        home / ".next.yaml",
+        settings
+        | {"telegram": telegram, "subject": {"commands": {"endless": ENDS_WITH_ITS_PARENT}, "command_deadline_s": 600}}
+        | more,
+    )
+    (home / ".next.yaml").replace(home / "prober.yaml")
+
+
+def until(condition, seconds=180):
+    deadline = time.monotonic() + seconds
+    while not (found := condition()):
+        assert time.monotonic() < deadline, "it did not happen"
+        time.sleep(0.05)
+    return found
+
+
+def state(home):
+    return status(Home(home)).state
+
+
+def start(home, **environment):
+    with (home / "log").open("a") as log:
+        environment = os.environ | {"TELEGRAM_BOT_TOKEN": TOKEN} | environment
+        return psutil.Popen(command(home, "daemon"), stdout=log, stderr=subprocess.STDOUT, env=environment)
+
+
+def kill(daemon, children_too=True):
+    with contextlib.suppress(psutil.NoSuchProcess):
+        for process in (daemon, *daemon.children(recursive=True)) if children_too else (daemon,):
+            with contextlib.suppress(psutil.NoSuchProcess):
+                process.kill()
+    daemon.wait()
+
+
+@contextlib.contextmanager
+def serving(home, **environment):
+    daemon = start(home, **environment)
+    try:
+        until(lambda: state(home) != "down" and Home(home).daemon_notes.exists())
+        yield daemon
+    finally:
+        kill(daemon)
+        log = (home / "log").read_text()
+        print(log)
+    assert TOKEN not in log
+    assert "Traceback" not in log

@@ -1,0 +1,135 @@
+"""When the daemon runs, what it prunes, and the files that start it."""
+
+import os
+import plistlib
+import subprocess
+from datetime import datetime, time
+from zoneinfo import ZoneInfo
+
+import numpy as np
+import pytest
+from records import record, result
+
+from prober.config.home import Home
+from prober.config.schedule import Entry, QuietHours, Retention
+from prober.config.settings import Settings
+from prober.daemon.agenda import Agenda
+from prober.daemon.service import install, service
+from prober.results.baseline import promote
+from prober.results.retention import prune
+from prober.results.store import Store
+from prober.run import courtesy
+
+BERLIN, DAY_S = ZoneInfo("Europe/Berlin"), 86_400
+
+
+def at(text):
+    return datetime.fromisoformat(text).replace(tzinfo=BERLIN).timestamp()
+
+
+def agenda(begins, quiet_hours=None, **entry):
+    return Agenda(
+        Settings(schedule=[{"room": "quiet", "distance": "2m"} | entry], quiet_hours=quiet_hours), at(begins), BERLIN
+    )
+
+
+def runs(begins, n_days, **more):
+    plan, started = agenda(begins, **more), []
+    for now_s in np.arange(0, n_days * DAY_S, 300) + at(begins):
+        assert plan.advance(now_s, paused=False) == []
+        started += [f"{datetime.fromtimestamp(now_s, BERLIN):%d. %H:%M}"] * bool(plan.take(now_s))
+    return started
+
+
+def test_a_time_runs_once_a_day_by_the_wall_clock_across_both_changes():
+    assert runs("2026-03-28", 3, times=["2:30"]) == ["28. 02:30", "29. 03:00", "30. 02:30"]
+    assert runs("2026-10-24", 3, times=["2:30"]) == ["24. 02:30", "25. 02:30", "26. 02:30"]
+
+
+def test_crons_day_0_is_sunday_and_its_times_in_quiet_hours_are_left_out():
+    assert runs("2026-10-24", 3, cron="0 */6 * * 0", quiet_hours="22:00-7:00") == ["25. 12:00", "25. 18:00"]
+
+
+def test_runs_missed_in_sleep_do_not_pile_up():
+    plan, woken_s = agenda("2026-01-01", cron="0 * * * *"), at("2026-01-03 09:10")
+    assert plan.advance(woken_s, paused=False) == []
+    assert (bool(plan.take(woken_s)), plan.advance(woken_s + 1, False), plan.take(woken_s + 1)) == (True, [], None)
+    plan, woken_s = agenda("2026-01-01", times="9:00"), at("2026-01-03 15:00")
+    assert (len(plan.advance(woken_s, paused=False)), plan.take(woken_s)) == (1, None)
+
+
+def test_a_deferred_run_is_tried_again_and_at_last_given_up_with_its_reason():
+    plan, due_s = agenda("2026-01-01", times="9:00"), at("2026-01-01 09:00")
+    plan.advance(due_s, paused=False)
+    plan.defer(plan.take(due_s), "People.", due_s)
+    assert plan.take(due_s + 299) is None
+    plan.defer(plan.take(due_s + 300), "People.", due_s + 300)
+    assert [due.held_up_by for due in plan.advance(due_s + 7201, paused=False)] == ["People."]
+
+
+def test_a_run_may_not_reach_into_quiet_hours_and_the_device_enforces_them(rig):
+    quiet = QuietHours.model_validate("22:00 - 7:30")
+    assert [quiet.hold_within(at("2026-01-01 21:50"), seconds, BERLIN) for seconds in (590, 610)] == [False, True]
+    device = rig.open()
+    with pytest.raises(KeyboardInterrupt):
+        courtesy.Curfew(device, lambda: True).exchange(np.ones((2400, 2)))
+    assert device.loudest == 0
+
+
+@pytest.mark.parametrize(
+    ("text", "found"), [("7:30", time(7, 30)), ("22.00 Uhr", time(22)), ("12am", time(0)), ("7 PM", time(19))]
+)
+def test_times_of_day(text, found):
+    assert Entry(room="x", distance="2m", times=text).times == (found,)
+
+
+def test_the_laptop_is_kept_awake_just_as_long_as_asked(tmp_path, monkeypatch):
+    (tmp_path / "caffeinate").write_text(f'#!/bin/sh\necho "$1" > {tmp_path}/log\n"$2"\necho ended >> {tmp_path}/log\n')
+    (tmp_path / "caffeinate").chmod(0o755)
+    monkeypatch.setenv("PATH", f"{tmp_path}:{os.environ['PATH']}")
+    with courtesy.awake():
+        assert "ended" not in ((tmp_path / "log").read_text() if (tmp_path / "log").exists() else "")
+    assert (tmp_path / "log").read_text() == "-i\nended\n"
+
+
+@pytest.mark.parametrize(
+    ("limits", "kept"),
+    [
+        ({}, "0p 0f 1f 2p 2f 3p 3f"),
+        ({"max_age": "1d", "failures_max_age": "10d"}, "0p 0f 2f 3p 3f"),
+        ({"max_gb": 5e-6}, "0p 0f 1f 2f 3f"),
+        ({"max_gb": 3e-6}, "0p 0f 3f"),
+        ({"max_gb": 1e-9}, "0p 0f"),
+    ],
+)
+def test_retention_takes_only_audio_failures_last_and_never_a_baselines(tmp_path, limits, kept):
+    store, now_s = Store(Home(tmp_path)), 1000 * DAY_S
+    for run_id, age_days in enumerate((400, 40, 5, 0)):
+        store.save_run(record(result("p", take="takes/p"), result("f", "fail", take="takes/f"), id=str(run_id)))
+        for take in "pf":
+            (path := store.run_folder(str(run_id)) / "takes" / take / "heard.flac").parent.mkdir(parents=True)
+            path.write_bytes(bytes(1000))
+            os.utime(path, (0, now_s - age_days * DAY_S))
+    promote(store, store.run("0"))
+    prune(store, Retention(**limits), now_s)
+    assert {path.parts[-4] + path.parts[-2] for path in tmp_path.rglob("*.flac")} == set(kept.split())
+    assert len(store.run_ids()) == 4
+
+
+def test_the_systemd_unit_passes_its_verifier(tmp_path, monkeypatch, needs):
+    needs("systemd-analyze")
+    monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path))
+    monkeypatch.setenv("TELEGRAM_BOT_TOKEN", "SECRET")
+    install(made := service(tmp_path / 'my "100%" $home', "linux"), start=False)
+    environment = os.environ | {"XDG_RUNTIME_DIR": str(tmp_path)}
+    done = subprocess.run(
+        ["systemd-analyze", "--user", "verify", made.path], capture_output=True, text=True, env=environment
+    )
+    assert (done.returncode, "prober.service" in done.stderr, "SECRET" in made.text) == (0, False, False)
+    assert 'my \\"100%%\\" $$home" "daemon"' in made.text
+
+
+def test_the_launchd_agent_parses(tmp_path):
+    agent = plistlib.loads(service(tmp_path / "R&D <home>", "darwin").text.encode())
+    assert agent["ProgramArguments"][-3:] == ["--home", str(tmp_path / "R&D <home>"), "daemon"]
+    assert (agent["ProcessType"], agent["EnvironmentVariables"]["PATH"]) == ("Interactive", os.environ["PATH"])
