@@ -36,9 +36,8 @@ def main():
             )
             (home / "log").write_text("")
         n_passed = len(server.texts("PASSED"))
-    print(
-        f"MB and open files by run: {samples}. {n_passed} passed. Idle: {idle_mb:.0f} MB, {idle_percent:.2f} % of a core."
-    )
+    print(f"MB and open files by run: {samples}. {n_passed} passed.")
+    print(f"Idle: {idle_mb:.0f} MB, {idle_percent:.2f} % of a core.")
     (first_mb, first_files), (last_mb, last_files) = samples[10], samples[N_RUNS]
     sys.exit(not (last_mb < 1.05 * first_mb and last_files <= first_files and idle_mb < 150 and idle_percent < 1))
 

@@ -15,7 +15,7 @@ from pathlib import Path
 import numpy as np
 import psutil
 import soundfile
-from daemons import ALWAYS, configure, kill, room, start, state, until
+from daemons import ALWAYS, children_with, configure, kill, room, start, state, until
 from fake_telegram import FakeTelegram
 from homes import stored_runs
 from rigs import Rig, step
@@ -107,7 +107,7 @@ def full_disk(home, server):
         (home / "ballast").unlink()
         until(lambda: server.texts("works again") and len(server.texts("PASSED")) > 1)
 
-        (device,) = until(lambda: [one for one in daemon.children(True) if "room_program" in " ".join(one.cmdline())])
+        (device,) = until(lambda: children_with(daemon, "room_program.py"))
         began = time.monotonic()
         daemon.terminate()
         until(lambda: not device.is_running() or device.status() == psutil.STATUS_ZOMBIE)

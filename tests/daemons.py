@@ -63,6 +63,14 @@ def start(home, **environment):
         return psutil.Popen(command(home, "daemon"), stdout=log, stderr=subprocess.STDOUT, env=environment)
 
 
+def children_with(daemon, word):
+    found = []
+    for child in daemon.children(recursive=True):
+        with contextlib.suppress(psutil.Error):
+            found += [child] * any(argument.endswith(word) for argument in child.cmdline())
+    return found
+
+
 def kill(daemon, children_too=True):
     with contextlib.suppress(psutil.NoSuchProcess):
         for process in (daemon, *daemon.children(recursive=True)) if children_too else (daemon,):

@@ -12,7 +12,7 @@ from datetime import UTC, datetime, timedelta
 
 import psutil
 import pytest
-from daemons import ALWAYS, configure, kill, room, serving, state, until
+from daemons import ALWAYS, children_with, configure, kill, room, serving, state, until
 from fake_telegram import TOKEN, FakeTelegram
 from homes import SITE, make_home, prober, stored_runs
 from rigs import NEWS, speech, step
@@ -66,7 +66,7 @@ def test_the_owner_runs_stops_pauses_and_promotes_and_nobody_else_does(tmp_path,
         )
 
         assert answer(server, "/run").startswith("Starting")
-        (job,) = until(lambda: [child for child in daemon.children() if "job" in child.cmdline()])
+        (job,) = until(lambda: children_with(daemon, "job"))
         assert TOKEN not in f"{job.environ()} {job.cmdline()} {daemon.cmdline()}"
         until(lambda: server.files and not daemon.children())
         assert [answer(server, "/last")] * 2 == server.texts("PASSED: test in test at 2m")
@@ -135,7 +135,7 @@ def test_a_frozen_run_is_killed_at_its_deadline_and_the_daemon_goes_on(tmp_path,
     room(tmp_path, rig, ENDLESS)
     configure(tmp_path, server, {"cron": ALWAYS, "deadline": "1s"})
     with serving(tmp_path) as daemon:
-        job = until(lambda: [child for child in daemon.children() if "job" in child.cmdline()])[0]
+        job = until(lambda: children_with(daemon, "job"))[0]
         job.suspend()
         until(lambda: server.texts("ended at its deadline"))
         assert (job.is_running(), answer(server, "/status")[:8]) == (False, "DEGRADED")

@@ -20,8 +20,8 @@ _PROMISE = re.compile(
     r"|schreibe? dir|denke? mir|habe? (?:da )?(?:einen|eine|ein) .*für dich)"
     r"|(?:erzähle?|schreibe?|mache?|schaue?|suche?|werde|kann) ich|lass mich"
     r"|(?:einen|kleinen) (?:moment|augenblick)|^moment|hier (?:ist|kommt)|kommt sofort|los geht"
-    r"|i(?:'ll| will| can|'d (?:be|love)| would (?:be|love)|'m going to| am going to)|let me|let's|(?:working|i'm) on it"
-    r"|(?:one|a) (?:moment|second)|hold on|here(?:'s| is| comes| you go)|coming (?:right )?up)\b"
+    r"|i(?:'ll| will| can|'d (?:be|love)| would (?:be|love)|'m going to| am going to)|let me|let's"
+    r"|(?:working|i'm) on it|(?:one|a) (?:moment|second)|hold on|here(?:'s| is| comes| you go)|coming (?:right )?up)\b"
 )
 _ASKS_BACK = re.compile(r"\b(?:du|dir|dich|soll ich|bereit|you|shall i|ready)\b.*\?", re.IGNORECASE)
 _COMMON_WORDS = {

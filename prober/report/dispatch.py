@@ -6,7 +6,6 @@ from collections import Counter
 from prober.config.schedule import site_title
 from prober.config.settings import Telegram
 from prober.outcomes import REMEDIES, Outcome, Reason
-from prober.report import charts, page
 from prober.report.outbox import Message, Outbox, texts
 from prober.report.rig_watch import RigWatch
 from prober.report.rollup import counts, headline, rollup
@@ -36,6 +35,8 @@ def _is_news(store: Store, run: RunRecord) -> bool:
 
 
 def _files(store: Store, run: RunRecord, settings: Telegram) -> list[Message]:
+    from prober.report import charts, page  # matplotlib takes a second, which a job may never need
+
     chart = charts.latency(run, store.compared_runs(run), "png")
     files = [Message.of_file("photo", "latency.png", chart)] if chart else []
     if settings.page != "none":
