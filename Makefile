@@ -17,6 +17,7 @@ lint: $(READY)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy --strict prober
+	$(BIN)/lint-imports --no-logo
 
 benchmark: $(READY)
 	$(BIN)/python benchmarks/speed.py

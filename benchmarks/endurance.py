@@ -1,6 +1,6 @@
 """The daemon's memory and open files over 200 scheduled runs, and what it takes while idle.
 
-Takes about 20 minutes: `PYTHONPATH=tests python benchmarks/endurance.py`.
+Takes about 25 minutes: `PYTHONPATH=tests python benchmarks/endurance.py`.
 """
 
 import sys
@@ -8,9 +8,10 @@ import tempfile
 import time
 from pathlib import Path
 
-from daemons import ALWAYS, configure, room, serving, until
+from daemons import ALWAYS, configure, serving, until
 from fake_telegram import FakeTelegram
-from rigs import Rig
+from homes import write
+from rigs import make_suite, step
 
 N_RUNS, IDLE_S = 200, 60
 
@@ -18,8 +19,11 @@ N_RUNS, IDLE_S = 200, 60
 def main():
     with tempfile.TemporaryDirectory() as folder, FakeTelegram() as server:
         home, samples = Path(folder), {}
-        room(home, Rig.calibrated())
-        configure(home, server, {"cron": ALWAYS})
+        write(
+            home / "cases/test.yaml",
+            make_suite([step()], backgrounds={}).model_dump(mode="json", exclude_defaults=True),
+        )
+        configure(home, server, {"cron": ALWAYS, "room": "quiet", "simulate": True})
         with serving(home) as daemon:
             for n_runs in (10, N_RUNS // 2, N_RUNS):
                 until(lambda n=n_runs: len(server.files) >= n, 3600)

@@ -19,6 +19,17 @@ class InputError(ProberError):
     """A file, option or installation that cannot be used. The message names the place and the remedy."""
 
 
+class AudioError(InputError):
+    """An audio file that cannot be played."""
+
+    def __init__(self, path: object, problem: str) -> None:
+        super().__init__(path, problem)
+        self.path, self._problem = str(path), problem
+
+    def __str__(self) -> str:
+        return f"{self.path}: {self._problem}"
+
+
 class RigError(ProberError):
     """A fault of the test equipment or its room. It is never the subject's failure."""
 

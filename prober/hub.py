@@ -18,5 +18,5 @@ def fetch(repository: str, filename: str) -> Path:
     except Exception as error:  # the hub's client raises its own, its HTTP library's, and OSError
         raise InputError(
             f"{filename} of {repository} cannot be downloaded ({type(error).__name__}). "
-            "Check the name, and connect to the internet for the first use."
+            "Check the name, and run `prober models` once with internet."
         ) from None

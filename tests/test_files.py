@@ -3,9 +3,7 @@
 import contextlib
 import unicodedata
 
-import numpy as np
 import pytest
-import soundfile
 from click.testing import CliRunner
 from hypothesis import given
 from hypothesis import strategies as st
@@ -18,7 +16,6 @@ from prober.config.settings import Settings
 from prober.config.suite import Suite
 from prober.config.values import parse_distance_m
 from prober.errors import InputError
-from prober.stimulus.fixtures import Fixture
 
 SUITE = """\
 language: de
@@ -75,9 +72,17 @@ def test_a_suite_is_the_same_however_it_was_saved(tmp_path, text, encoding):
         ("cue: no", "cue: no\n        say: no", "line 13: 'say' is given twice"),
         ("cue: no", "cue: aks", "line 12: there is no clip 'aks'. Did you mean 'ask'"),
         ("        cue: no\n", "", "line 9: a stop step needs a 'cue'"),
-        ("cue: no", "cue: no\n        needs: halt", "line 13: there is no earlier step 'basics/halt'"),
+        ("cue: no", "cue: no\n        needs: halt", "line 13: 'basics/halt' does not come before this step"),
         ("id: halt", "id: 007", "line 9: step id '007' is used twice"),
         ("contains: [68, Köln]", "matches: ['(']", "line 8: matches: not a regular expression"),
+        (
+            "contains: [68, Köln]",
+            "matches: ['(a{999}){999}']",
+            "line 8: matches: longer than 1000 characters, or repeats",
+        ),
+        ("contains: [68, Köln]", "matches: ['^(a|aa|a)+$']", "line 8: matches: takes too long"),
+        ("cue: no", "cue: no\n        for_each: [1]", "line 13: write it like `for_each"),
+        ("cue: no", "cue: no\n        turn: whole", "line 13: a whole turn needs two clips"),
         ("{text: Stopp.}", "{file: stop.wav}", "line 4: file: there is no file"),
         ('"2,5"', "nan", "line 8: timeout_s: should be a finite number"),
         ("        say: ask", "\tsay: ask", "line 11: not valid YAML"),
@@ -136,30 +141,6 @@ def test_a_file_in_the_home_wins_over_the_shipped_one(tmp_path):
     assert Home(tmp_path).site("quiet", 2).room.talker_db_spl == 55
     with pytest.raises(InputError, match="Did you mean 'reflective'"):
         Home(tmp_path).site("reflectiv", 2)
-
-
-@pytest.mark.parametrize(
-    ("name", "rate_hz", "n_channels"), [("a.wav", 8000, 1), ("a.flac", 96000, 2), ("a.ogg", 44100, 2)]
-)
-def test_a_clips_support_does_not_depend_on_its_format_or_offset(tmp_path, name, rate_hz, n_channels):
-    tone = np.pad(0.3 * np.sin(2 * np.pi * 500 * np.arange(rate_hz) / rate_hz), rate_hz) + 0.1
-    soundfile.write(tmp_path / name, np.tile(tone[:, None], n_channels), rate_hz)
-    assert Fixture.from_file(tmp_path / name).support.duration_s == pytest.approx(1.02, abs=0.003)
-
-
-@pytest.mark.parametrize(
-    ("samples", "message"), [(np.zeros(9000), "silent"), (np.r_[np.ones(9000), np.nan], "NaN"), (None, "not readable")]
-)
-def test_check_refuses_clips_that_cannot_be_played(tmp_path, samples, message):
-    if samples is None:
-        (tmp_path / "stop.wav").write_text("RIFF")
-    else:
-        soundfile.write(tmp_path / "stop.wav", samples, 16000, "FLOAT")
-    (tmp_path / "mine.yaml").write_text(SUITE.replace("{text: Stopp.}", "{file: stop.wav}"))
-    result = CliRunner().invoke(cli, ["--home", tmp_path, "check", str(tmp_path / "mine.yaml")])
-    assert result.exit_code == 2
-    assert "stop.wav" in result.stderr
-    assert message in result.stderr
 
 
 def test_check_passes_the_shipped_files(tmp_path):

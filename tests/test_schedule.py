@@ -58,6 +58,22 @@ def test_runs_missed_in_sleep_do_not_pile_up():
     assert (len(plan.advance(woken_s, paused=False)), plan.take(woken_s)) == (1, None)
 
 
+def test_a_sleep_that_begins_in_quiet_hours_still_reports_what_it_missed():
+    plan = agenda("2026-01-05 23:00", cron="0 */6 * * *", quiet_hours="22:00-7:00")
+    assert [due.since_s for due in plan.advance(at("2026-01-08 17:00"), paused=False)] == [at("2026-01-06 12:00")]
+    with pytest.raises(ValueError, match="all its times lie in the quiet hours"):
+        agenda("2026-01-05", cron="* 3 * * *", quiet_hours="22:00-7:00")
+
+
+def test_a_waiting_run_survives_an_edit_of_the_settings_and_a_restart():
+    settings, due_s = Settings(schedule=[{"room": "quiet", "distance": "2m", "times": "9:00"}]), at("2026-01-01 09:00")
+    plan = Agenda(settings, due_s - 60, BERLIN)
+    plan.advance(due_s, paused=False)
+    restarted = Agenda(settings, plan.done_until_s(due_s + 5), BERLIN)
+    restarted.advance(due_s + 60, paused=False)
+    assert plan.changed(settings, due_s + 60).take(due_s + 60) == restarted.take(due_s + 60) is not None
+
+
 def test_a_deferred_run_is_tried_again_and_at_last_given_up_with_its_reason():
     plan, due_s = agenda("2026-01-01", times="9:00"), at("2026-01-01 09:00")
     plan.advance(due_s, paused=False)

@@ -10,14 +10,16 @@ from homes import write
 from records import judge_words, record, result
 from simulated import reasons, session
 
+from prober import SHIPPED
 from prober.cli import cli
-from prober.config.home import SHIPPED, Home, read_suite
+from prober.config.home import Home, read_suite
 from prober.config.room import Room, Site
 from prober.config.selection import Selection, arrange
 from prober.config.settings import Checklist
 from prober.errors import InputError
 from prober.results.coverage import coverage
 from prober.results.plan import make_plan
+from prober.results.store import Store
 from prober.stimulus import fixtures
 
 NAMES = sorted(Home(SHIPPED).files("cases"))
@@ -195,14 +197,17 @@ def test_sutandos_case_files_are_read_as_they_are(tmp_path):
         read_suite(path)
 
 
-def test_only_whole_real_runs_count_for_the_checklist():
+def test_only_whole_real_runs_count_for_the_checklist(tmp_path):
     runs = [
         record(result("a"), id="4", distance_m=1, simulated=True),
         record(result("a", "blocked"), id="3"),
         record(result("a", "fail"), id="2"),
         record(result("a"), id="1", room="reflective", selection=Selection(only=["a"])),
     ]
-    assert [(cell.room, cell.distance_m, cell.state) for cell in coverage(runs, "suite", Checklist())] == [
+    store = Store(Home(tmp_path))
+    for run in runs:
+        store.save_run(run)
+    assert [(cell.room, cell.distance_m, cell.state) for cell in coverage(store, "suite", Checklist())] == [
         ("quiet", 1, "missing: only simulated"),
         ("quiet", 2, "done: failed"),
         ("reflective", 1, "missing"),

@@ -1,20 +1,24 @@
 """Reads a user's audio file in blocks, whatever its format and length. Refuses what cannot be played."""
 
+import itertools
 import re
 from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
 import soundfile
+from scipy import ndimage
 
 from prober.audio.sound import Array, Sound
-from prober.errors import InputError
+from prober.errors import AudioError
 
 SUFFIXES = (".wav", ".flac", ".mp3", ".ogg", ".oga", ".opus", ".m4a", ".aac", ".aif", ".aiff", ".caf")
 MAX_HELD_S = 600.0  # of a file that is read whole: five times the longest clip, for its silence
 _BLOCK_S = 10
 _UNKNOWN_SIZE = 0x7FFF0000  # programs that write a WAV to a pipe put this or more into its header
 _LEAST_DECODED = 0.9  # of the length that a compressed file declares, which may be an estimate
+_AUDIBLE_OFFSET = 0.03  # of the RMS; a smaller step stays under a clip's support
+_OFFSET_S = 0.04  # a mean over this long holds nothing that a loudspeaker plays
 _DITHER = 1e-4  # three steps of 16-bit audio
 
 
@@ -23,12 +27,12 @@ def files_in(folder: Path) -> list[Path]:
     found = (path for path in folder.rglob("*") if path.suffix.lower() in SUFFIXES and path.is_file())
     shown = sorted(path for path in found if not any(p.startswith(".") for p in path.relative_to(folder).parts))
     if not shown:
-        raise InputError(f"{folder}: holds no audio file. Put WAV, FLAC, MP3, Ogg or M4A files into it.")
+        raise AudioError(folder, "holds no audio file. Put WAV, FLAC, MP3, Ogg or M4A files into it.")
     return shown
 
 
-def _cut_off(path: Path) -> InputError:
-    return InputError(f"{path}: is cut off or damaged. Copy or export it again.")
+def _cut_off(path: Path) -> AudioError:
+    return AudioError(path, "is cut off or damaged. Copy or export it again.")
 
 
 def _by_soundfile(path: Path, file: soundfile.SoundFile) -> Iterator[Sound]:
@@ -52,16 +56,20 @@ def _by_ffmpeg(path: Path) -> Iterator[Sound]:
     try:
         # Given a file and not its name, FFmpeg takes nothing in the name for a protocol.
         with path.open("rb") as file, av.open(file, "r", options={"protocol_whitelist": ""}) as container:
-            stream, read_s = container.streams.audio[0], 0.0
-            planar = av.AudioResampler("fltp", frame_size=_BLOCK_S * stream.rate)
-            for decoded in container.decode(stream):
-                read_s += decoded.samples / decoded.rate
-                yield from (Sound(one.to_ndarray().mean(axis=0), one.rate) for one in planar.resample(decoded))
-            yield from (Sound(one.to_ndarray().mean(axis=0), one.rate) for one in planar.resample(None))
-            if read_s < _LEAST_DECODED * float((stream.duration or 0) * (stream.time_base or 0)):
+            stream = container.streams.audio[0]
+            declared = round(float((stream.duration or 0) * (stream.time_base or 0)) * stream.rate)
+            planar, n_read = av.AudioResampler("fltp", frame_size=_BLOCK_S * stream.rate), 0
+            for decoded in itertools.chain(container.decode(stream), [None]):
+                for block in planar.resample(decoded):
+                    # An MP4 file knows where its sound ends, and its last frame runs on past that.
+                    n_left = declared - n_read if declared and "mp4" in container.format.name else None
+                    samples, n_read = block.to_ndarray().mean(axis=0)[:n_left], n_read + block.samples
+                    if n_left is None or n_left > 0:
+                        yield Sound(samples, block.rate)
+            if n_read < _LEAST_DECODED * declared:
                 raise _cut_off(path)
     except (av.FFmpegError, IndexError, OSError, ValueError):
-        raise InputError(f"{path}: not readable as audio. Save it whole, as WAV, FLAC, MP3, Ogg or M4A.") from None
+        raise AudioError(path, "not readable as audio. Save it whole, as WAV, FLAC, MP3, Ogg or M4A.") from None
 
 
 def _decoded(path: Path) -> Iterator[Sound]:
@@ -74,24 +82,38 @@ def _decoded(path: Path) -> Iterator[Sound]:
             yield from _by_soundfile(path, file)
 
 
-def blocks(path: Path) -> Iterator[Sound]:
-    """Mixed to one channel, and without the DC offset of the first block."""
-    offset, swing = None, 0.0
+def _checked(path: Path) -> Iterator[Sound]:
+    swing = 0.0
     for block in _decoded(path):
         if not np.isfinite(block.samples).all():
-            raise InputError(f"{path}: holds NaN or infinite samples. Export it again.")
-        offset = block.samples.mean() if offset is None else offset
+            raise AudioError(path, "holds NaN or infinite samples. Export it again.")
         swing = max(swing, float(np.ptp(block.samples)))
-        yield Sound(block.samples - offset, block.rate_hz)
+        yield block
     if swing < _DITHER:
-        raise InputError(f"{path}: is silent. Record or export it again.")
+        raise AudioError(path, "is silent. Record or export it again.")
+
+
+def blocks(path: Path) -> Iterator[Sound]:
+    """Mixed to one channel, and without the DC offset of the first block."""
+    offset = None
+    for block in _checked(path):
+        offset = block.samples.mean() if offset is None else offset
+        yield Sound(block.samples - offset, block.rate_hz)
 
 
 def read_mono(path: Path) -> Sound:
+    """Mixed to one channel, and without DC offset."""
     held: list[Array] = []
-    for block in blocks(path):
+    for block in _checked(path):
         held.append(block.samples)
         if sum(map(len, held)) > MAX_HELD_S * block.rate_hz:
-            raise InputError(f"{path}: longer than {MAX_HELD_S / 60:g} minutes. Cut it shorter.")
+            raise AudioError(path, f"longer than {MAX_HELD_S / 60:g} minutes. Cut it shorter.")
     whole = np.concatenate(held)
+    if abs(offset := whole.mean()) > _AUDIBLE_OFFSET * whole.std():
+        # An encoder pads with zeros, which would become a click once the offset is gone.
+        n_window = block.rate_hz // 200
+        inside = np.flatnonzero(np.convolve(np.abs(whole), np.ones(n_window) / n_window, "same") >= 0.9 * abs(offset))
+        whole = whole[inside[0] : inside[-1] + 1] if len(inside) else whole
+        # A lossy codec also makes the offset wander.
+        whole = whole - ndimage.uniform_filter1d(whole, round(_OFFSET_S * block.rate_hz))
     return Sound(whole - whole.mean(), block.rate_hz)

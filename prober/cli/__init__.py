@@ -1,6 +1,7 @@
 """The command line. Commands import what they need when they run, so that `--help` is quick."""
 
 import io
+import itertools
 import os
 import signal
 import sys
@@ -11,13 +12,24 @@ from typing import Any
 import click
 
 from prober import __version__
-from prober.cli import files, fixtures, measuring, proof, results, review, rig, unattended
+from prober.cli import files, fixtures, measuring, proof, results, review, rig, start, unattended
 from prober.errors import ProberError, redacted
+
+_SECTIONS: dict[str, tuple[click.Command, ...]] = {
+    "Start": (measuring.demo, start.init, start.models),
+    "Set up a room": (rig.devices, rig.calibrate, rig.level, rig.doctor),
+    "Test": (measuring.run, files.suites, results.checklist, fixtures.fixtures),
+    "Read the results": (results.runs, results.show, results.report, review.review, results.compare, results.baseline),
+    "Run unattended": (unattended.telegram, unattended.service, unattended.status, unattended.daemon),
+    "Write suites, and prove the rig": (files.check, files.judge, results.analyze, proof.verify, proof.subject),
+}
 
 
 class _Commands(click.Group):
-    def list_commands(self, ctx: click.Context) -> list[str]:
-        return list(self.commands)
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        for heading, commands in _SECTIONS.items():
+            with formatter.section(heading):
+                formatter.write_dl([(f"{one.name:<9}", one.get_short_help_str(90)) for one in commands])
 
     def invoke(self, ctx: click.Context) -> Any:
         try:
@@ -57,33 +69,7 @@ def cli(context: click.Context, home: Path) -> None:
     context.obj = Path(os.path.expanduser(home)).absolute()  # noqa: PTH111
 
 
-for _command in (
-    measuring.demo,
-    measuring.run,
-    files.suites,
-    results.checklist,
-    fixtures.fixtures,
-    results.runs,
-    results.show,
-    results.report,
-    review.review,
-    results.compare,
-    results.baseline,
-    results.analyze,
-    rig.devices,
-    rig.calibrate,
-    rig.level,
-    rig.doctor,
-    files.check,
-    files.judge,
-    proof.subject,
-    proof.verify,
-    unattended.daemon,
-    unattended.status,
-    unattended.service,
-    unattended.telegram,
-    unattended.job,
-):
+for _command in (*itertools.chain(*_SECTIONS.values()), unattended.job):
     cli.add_command(_command)
 
 

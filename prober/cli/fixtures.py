@@ -111,7 +111,7 @@ def pin(root: Path, suite: str) -> None:
 
 
 @fixtures.command()
-@click.argument("run", default="latest")
+@options.run
 @click.pass_obj
 def rebuild(root: Path, run: str) -> None:
     """Write the backgrounds of RUN as files, from its timeline."""

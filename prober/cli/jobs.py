@@ -38,8 +38,11 @@ def settle(store: Store, terminal: Terminal) -> None:
             try:
                 run = recover(store, store.read(marker.stem), partial(setup.transcription, store.home, terminal))
                 dispatch(store, run, asked=marker.suffix == ".asked")
-            except InputError as error:
-                outbox.put(chat_ids, texts([f"Run {marker.stem} cannot be reported in full.", str(error)]))
+            except OSError:  # a full disk: the report stays owed
+                raise
+            except Exception as error:  # trying again would fail again, and hold up later reports
+                why = str(error) if isinstance(error, InputError) else f"A bug in the prober ({type(error).__name__})."
+                outbox.put(chat_ids, texts([f"Run {marker.stem} cannot be reported in full.", why]))
         else:
             store.remove_unstarted(marker.stem)
         marker.unlink()

@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 
 import click
 
-from prober import DEFAULT_SUITE
+from prober import DEFAULT_SUITE, SHIPPED
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -21,8 +21,31 @@ def parse_distance(_context: click.Context, _parameter: click.Parameter, text: s
         raise click.BadParameter(str(error)) from None
 
 
+def _completing(
+    pattern: str, name: Callable[[Path], str]
+) -> Callable[[click.Context, click.Parameter, str], list[str]]:
+    def complete(context: click.Context, _parameter: click.Parameter, typed: str) -> list[str]:
+        home = Path(context.find_root().params.get("home") or ".").expanduser()
+        names = {name(path) for folder in (home, SHIPPED) for path in folder.glob(pattern)}
+        return sorted(one for one in names if one.startswith(typed))
+
+    return complete
+
+
+_complete_run = _completing("results/*/run.json", lambda path: path.parent.name)
+_complete_room, _complete_suite = (_completing(f"{x}/*.y*ml", lambda path: path.stem) for x in ("rooms", "cases"))
+run = click.argument("run", default="latest", shell_complete=_complete_run)
+runs = click.argument("names", nargs=-1, metavar="[RUN]...", shell_complete=_complete_run)
+
+
 def site(command: F) -> F:
-    room = click.option("--room", required=True, metavar="NAME", help="A file of rooms/, such as reflective.")
+    room = click.option(
+        "--room",
+        required=True,
+        metavar="NAME",
+        shell_complete=_complete_room,
+        help="A file of rooms/, such as reflective.",
+    )
     distance = click.option(
         "--distance",
         "distance_m",
@@ -35,7 +58,12 @@ def site(command: F) -> F:
 
 
 suite = click.option(
-    "--suite", default=DEFAULT_SUITE, show_default=True, metavar="NAME", help="One of `prober suites`, or a file."
+    "--suite",
+    default=DEFAULT_SUITE,
+    show_default=True,
+    metavar="NAME",
+    shell_complete=_complete_suite,
+    help="One of `prober suites`, or a file.",
 )
 simulate = click.option("--simulate", is_flag=True, help="Use a simulated room and subject. Plays no sound.")
 as_json = click.option("--json", "as_json", is_flag=True, help="Print one JSON document and nothing else.")

@@ -22,7 +22,7 @@ def runs(root: Path, suite: str | None, room: str | None, last: int, as_json: bo
     from prober.report.terminal import Terminal
     from prober.results.store import open_store
 
-    fitting = (run for run in open_store(root).runs() if suite in (None, run.suite) and room in (None, run.room))
+    fitting = open_store(root).runs(lambda run: suite in (None, run.suite) and room in (None, run.room))
     found = list(itertools.islice(fitting, last))
     if as_json:
         fields = {"id", "verdict", "status", "simulated", "suite", "room", "distance_m", "started", "summary"}
@@ -34,7 +34,7 @@ def runs(root: Path, suite: str | None, room: str | None, last: int, as_json: bo
 
 
 @click.command()
-@click.argument("names", nargs=-1, metavar="[RUN]...")
+@options.runs
 @options.as_json
 @click.pass_obj
 def show(root: Path, names: tuple[str, ...], as_json: bool) -> None:
@@ -66,7 +66,7 @@ def show(root: Path, names: tuple[str, ...], as_json: bool) -> None:
 
 
 @click.command()
-@click.argument("run", default="latest")
+@options.run
 @click.option("--format", "kind", type=click.Choice(["html", "junit", "csv"], case_sensitive=False), default="html")
 @click.option("--shareable", is_flag=True, help="Leave out all audio and transcripts.")
 @click.option(
@@ -100,7 +100,7 @@ def report(root: Path, run: str, kind: str, shareable: bool, output: Path | None
 
 
 @click.command()
-@click.argument("names", nargs=-1, required=True, metavar="RUN RUN...")
+@options.runs
 @click.pass_obj
 def compare(root: Path, names: tuple[str, ...]) -> None:
     """Set runs side by side, hard constraints first."""
@@ -121,7 +121,7 @@ def baseline() -> None:
 
 
 @baseline.command()
-@click.argument("names", nargs=-1, metavar="[RUN]...")
+@options.runs
 @click.option("--add", is_flag=True, help="Pool them with the runs of the present baseline.")
 @click.pass_obj
 def promote(root: Path, names: tuple[str, ...], add: bool) -> None:
@@ -134,7 +134,7 @@ def promote(root: Path, names: tuple[str, ...], add: bool) -> None:
 
 
 @click.command()
-@click.argument("run", default="latest")
+@options.run
 @click.option("--suite", metavar="NAME", help="Judge the words by what this suite expects now.")
 @options.as_json
 @click.pass_obj
@@ -165,7 +165,7 @@ def checklist(root: Path, suite: str) -> None:
     from prober.results.store import open_store
 
     store, terminal = open_store(root), Terminal()
-    cells = coverage(store.runs(), store.home.suite(suite)[0], store.home.settings().checklist)
+    cells = coverage(store, store.home.suite(suite)[0], store.home.settings().checklist)
     rows = [[cell.room, distance_label(cell.distance_m), cell.state, cell.run or ""] for cell in cells]
     terminal.table(["Room", "Distance", "State", "Run"], rows)
     missing = [cell for cell in cells if not cell.done]

@@ -7,6 +7,7 @@ from typing import Any
 
 import click
 
+from prober.cli import options
 from prober.errors import InputError
 
 _VERDICTS = ("pass", "fail", "uncertain")
@@ -33,7 +34,7 @@ def _ask(play: Callable[[], None], speaker: str) -> dict[str, Any] | None:
 
 
 @click.command()
-@click.argument("run", default="latest")
+@options.run
 @click.option(
     "--sample", "n_sampled", type=click.IntRange(0), default=3, metavar="N", help="Of the other replies. Default: 3."
 )

@@ -28,7 +28,7 @@ def daemon(root: Path) -> None:
 
     home = Home(root)
     home.require()
-    chats = home.check_schedule().telegram
+    chats = home.settings().telegram  # a room or suite that cannot be read is told to the owner by its run
     token = telegram.read_token(home, chats) if chats.chat_ids else telegram.find_token(home, chats)
 
     class Redacting(logging.Formatter):

@@ -1,8 +1,10 @@
 """The home: the folder that holds a tester's settings, rooms, suites and results."""
 
+import unicodedata
 from dataclasses import dataclass
 from pathlib import Path
 
+from prober import SHIPPED
 from prober.config import yaml_file
 from prober.config.room import Room, Site
 from prober.config.settings import Settings
@@ -11,9 +13,6 @@ from prober.config.sutando import CaseFile
 from prober.errors import InputError
 from prober.files import keep_out_of_git
 
-_PACKAGE = Path(__file__).resolve().parents[1]
-# A wheel carries the suites and rooms inside the package; a checkout has them beside it.
-SHIPPED = _PACKAGE / "shipped" if (_PACKAGE / "shipped").is_dir() else _PACKAGE.parent
 SUFFIXES = (".yaml", ".yml")
 
 
@@ -73,10 +72,10 @@ class Home:
 
     def files(self, folder: str) -> dict[str, Path]:
         """The YAML files of `cases` or `rooms` by name. The home's win over the shipped ones."""
-        return _yaml_files(SHIPPED / folder, "*") | _yaml_files(self.root / folder, "*")
+        return yaml_files(SHIPPED / folder) | yaml_files(self.root / folder)
 
     def settings_file(self) -> Path | None:
-        return _yaml_files(self.root, "prober.*").get("prober")
+        return yaml_files(self.root, "prober.*").get("prober")
 
     def settings(self) -> Settings:
         path = self.settings_file()
@@ -86,19 +85,29 @@ class Home:
         if not simulated:
             self.require()
         path = self._find("rooms", "room", room)
-        return Site(path.stem, yaml_file.load(path, Room), distance_m, simulated)
+        return Site(_name(path), yaml_file.load(path, Room), distance_m, simulated)
 
     def suite(self, name: str) -> tuple[str, Suite]:
-        path = self._find("cases", "suite", name)
-        return path.stem, read_suite(path)
+        path = self.suite_file(name)
+        return _name(path), read_suite(path)
+
+    def suite_file(self, name: str) -> Path:
+        return self._find("cases", "suite", name)
 
     def _find(self, folder: str, what: str, name: str) -> Path:
         files = self.files(folder)
-        if Path(name).suffix.lower() in SUFFIXES and Path(name).is_file():
-            return Path(name)
-        if found := files.get(name) or next((path for path in files.values() if path.name == name), None):
+        for path in (self.root / name, Path(name)):
+            if path.suffix.lower() in SUFFIXES and path.is_file():
+                return path
+        wanted = unicodedata.normalize("NFC", name)
+        alike = (path for key, path in files.items() if wanted.lower() in (key.lower(), f"{key}{path.suffix}".lower()))
+        if found := files.get(wanted) or next(alike, None):
             return found
         raise InputError(f"{self.root / folder}: there is no {what} '{name}'. {yaml_file.suggest(name, files)}")
+
+
+def _name(path: Path) -> str:
+    return unicodedata.normalize("NFC", path.stem)  # macOS may store an umlaut decomposed
 
 
 def read_suite(path: Path) -> Suite:
@@ -107,11 +116,11 @@ def read_suite(path: Path) -> Suite:
     return yaml_file.load(path, Suite)
 
 
-def _yaml_files(folder: Path, pattern: str) -> dict[str, Path]:
+def yaml_files(folder: Path, pattern: str = "*") -> dict[str, Path]:
     files: dict[str, Path] = {}
     for path in sorted(folder.glob(pattern)):
         if path.suffix.lower() in SUFFIXES and not path.name.startswith("."):
-            if path.stem in files:
-                raise InputError(f"{path}: has the same name as {files[path.stem].name}. Remove one.")
-            files[path.stem] = path
+            if (name := _name(path)) in files:
+                raise InputError(f"{path}: has the same name as {files[name].name}. Remove one.")
+            files[name] = path
     return files

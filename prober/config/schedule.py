@@ -12,6 +12,7 @@ from prober.config.values import Duration, Metres, Number, OneOrMore, Text, dist
 from prober.config.yaml_file import Model, PlacedError
 
 _DAY_S = 86_400.0
+_QUIET_DAYS = 8  # a cron line names the same times on each of its days, so a few days tell
 
 
 def _time_of_day(text: object) -> time:
@@ -37,10 +38,21 @@ def _cron(text: str) -> str:
 TimeOfDay = Annotated[time, BeforeValidator(_time_of_day)]
 
 
-def next_time(crons: list[str], after_s: float, zone: tzinfo) -> float | None:
+def next_time(crons: list[str], after_s: float, zone: tzinfo, but: "QuietHours | None" = None) -> float | None:
     """As Debian's cron: a time that summer time skips comes right after the gap, and one that comes twice, once."""
     after = datetime.fromtimestamp(after_s, zone)
-    found = (next((at.timestamp() for at in CronSim(cron, after) if at.timestamp() > after_s), None) for cron in crons)
+
+    def first(cron: str) -> float | None:
+        start = after
+        for _ in range(_QUIET_DAYS):
+            at = next((at for at in CronSim(cron, start) if at.timestamp() > after_s), None)
+            if not (at and but and but.hold(at.time())):
+                return at.timestamp() if at else None
+            day = at.date() + timedelta(days=at.time() >= but.end)
+            start = datetime.combine(day, but.end, zone) - timedelta(seconds=1)
+        return None
+
+    found = map(first, crons)
     return min(filter(None, found), default=None)
 
 

@@ -156,7 +156,7 @@ def _keeping(suite: Suite, wanted: set[str]) -> Suite:
     """Those steps, and all that they need."""
     for scenario, step in reversed(list(suite.steps())):
         if step_key(scenario, step.id) in wanted:
-            wanted = wanted | {step_key(scenario, need) for need in step.needs} if step.needs else wanted
+            wanted.update(step_key(scenario, need) for need in step.needs)
     return _with_steps(suite, lambda scenario, step: [step] * (step_key(scenario, step.id) in wanted))
 
 
@@ -194,7 +194,7 @@ def _swept(suite: Suite, snrs_db: tuple[float, ...]) -> Suite:
         needs = tuple(need for need in step.needs if step_key(scenario, need) not in swept)
         return [step.model_copy(update={"needs": needs})]
 
-    return _with_steps(_with_steps(_keeping(suite, swept), unchained), change)
+    return _with_steps(_with_steps(_keeping(suite, set(swept)), unchained), change)
 
 
 def _with_inherited_settings(suite: Suite) -> Suite:

@@ -1,13 +1,13 @@
 """`prober.yaml`: what holds for every room and suite of a home."""
 
 import re
-from datetime import time
+from datetime import UTC, time
 from typing import Annotated, Any, Literal, Self
 from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, Field, model_validator
 
-from prober.config.schedule import Entry, QuietHours, Retention, TimeOfDay
+from prober.config.schedule import Entry, QuietHours, Retention, TimeOfDay, next_time
 from prober.config.sounds import Names
 from prober.config.subject import Profile
 from prober.config.values import AnyCase, Duration, Metres, Number, OneOrMore, Text, Url
@@ -95,5 +95,9 @@ class Settings(_WithoutSecrets):
             for at in filter(self.quiet_hours.hold, entry.times) if self.quiet_hours else ():
                 raise PlacedError(
                     ("schedule", index, "times"), f"{at:%H:%M} lies in the quiet hours. Move one of them."
+                )
+            if entry.cron and next_time([entry.cron], 0, UTC, self.quiet_hours) is None:
+                raise PlacedError(
+                    ("schedule", index, "cron"), "all its times lie in the quiet hours. Move one of them."
                 )
         return self

@@ -1,5 +1,6 @@
 """One step of a suite: what is played, and what the subject must do."""
 
+import math
 import zlib
 from enum import StrEnum
 from typing import Annotated, Self
@@ -12,6 +13,8 @@ from prober.config.values import AnyCase, Language, Number, OneOrMore, Phrases, 
 from prober.config.yaml_file import Model, PlacedError
 
 MAX_ID = 100
+MAX_PATTERN, _MAX_REPEATS = 1000, 100_000
+PATTERN_DEADLINE_S = 2.0  # a sane pattern takes microseconds
 Seconds = Annotated[Number, Field(gt=0, le=600)]  # a take is held in memory while it is measured
 RelativeDb = Annotated[Number, Field(ge=-50, le=20)]
 
@@ -46,10 +49,18 @@ def _identifier(text: str) -> str:
 
 
 def _pattern(text: str) -> str:
+    counts = [max(int(count), 1) for count in regex.findall(r"\{\s*(\d{1,20})", text)]
+    if len(text) > MAX_PATTERN or math.prod(sorted(counts)[-5:]) > _MAX_REPEATS:
+        raise ValueError(f"longer than {MAX_PATTERN} characters, or repeats too often. Split or shorten it.")
     try:
-        regex.compile(text)
-    except regex.error as error:
+        compiled = regex.compile(text, regex.IGNORECASE)
+        # What makes a pattern run for ever is a long run of what it repeats.
+        for piece in {"a ", "1", *regex.findall(r"\w", text)[:20]}:
+            compiled.search(piece * 40 + "!", timeout=PATTERN_DEADLINE_S)
+    except (regex.error, RecursionError) as error:
         raise ValueError(f"not a regular expression ({error}). Put \\ before a literal ( [ + * or ?.") from None
+    except TimeoutError:
+        raise ValueError("takes too long to match. Remove its nested repetitions.") from None
     return text
 
 

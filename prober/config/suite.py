@@ -100,6 +100,11 @@ class Suite(Model):
                 self._check_step(step, here)
                 free = free if step.any_order else set()
                 for need in (step_key(scenario.id, need) for need in step.needs):
+                    if need not in earlier and any(need == step_key(name, one.id) for name, one in self.steps()):
+                        message = (
+                            f"'{need}' does not come before this step, as in a cycle. Move it, or remove the need."
+                        )
+                        raise PlacedError((*here, "needs"), message)
                     _require(need, earlier, "earlier step", (*here, "needs"))
                     if need in free:
                         raise PlacedError((*here, "needs"), f"'{need}' may come later. Remove 'any_order' from one.")

@@ -71,7 +71,7 @@ def _number(value: Any) -> Any:
     if not isinstance(value, str):
         return value
     # Three digits after a comma may be thousands, so those are left to be refused.
-    return re.sub(r",(?=\d{1,2}$)", ".", value.replace("−", "-"))
+    return re.sub(r",(?=\d{1,2}$)", ".", re.sub(r"(?i)\s*db(?: ?spl|fs)?\s*$", "", value.replace("−", "-")))
 
 
 def _lower(value: Any) -> Any:

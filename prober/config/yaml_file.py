@@ -12,13 +12,14 @@ import re
 import typing
 import unicodedata
 from collections.abc import Callable, Collection, Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
 import yaml
 from pydantic import AfterValidator, BaseModel, ConfigDict, ValidationError, ValidationInfo
 
-from prober.errors import InputError
+from prober.errors import AudioError, InputError
 
 # A suite of 1,000 steps is about 0.2 MB and 20,000 values, nested 6 deep.
 MAX_BYTES = 5_000_000
@@ -207,6 +208,20 @@ def _explain(model: type[Model], problem: Any) -> tuple[Place, str]:
     given = problem["input"]
     found = "it is empty" if given is None else f"found {str(given)[:60]!r}"
     return place, f"{key}: {problem['msg'].removeprefix('Input ').replace('tuple', 'list')}; {found}."
+
+
+@contextmanager
+def blaming(path: Path) -> Iterator[None]:
+    """An audio file's fault gets the line of `path` that names that file, or its folder."""
+    try:
+        yield
+    except AudioError as error:
+        lines = [line.partition(" #")[0] for line in read_text(path).split("\n")]
+        for name in reversed(Path(unicodedata.normalize("NFC", error.path)).parts[-3:]):
+            for number, line in enumerate(lines, 1):
+                if re.search(rf"(?<![\w.-]){re.escape(name)}(?![\w.-])", line) and not line.lstrip().startswith("#"):
+                    raise InputError(f"{path}, line {number}: {error}") from None
+        raise
 
 
 def top_level_keys(path: Path) -> set[str]:

@@ -13,16 +13,29 @@ class Due:
     since_s: float
     not_before_s: float = 0.0
     asked: bool = False
-    held_up_by: str = "The laptop was asleep or busy."
+    held_up_by: str = "The laptop was asleep, off or busy."
 
 
 class Agenda:
     """An entry is due once at most, however many of its times have passed."""
 
-    def __init__(self, settings: Settings, now_s: float, zone: tzinfo) -> None:
+    def __init__(self, settings: Settings, since_s: float, zone: tzinfo) -> None:
         self._settings, self._zone = settings, zone
-        self._next_s = {entry: next_time(entry.crons, now_s, zone) for entry in settings.schedule}
+        self._next_s = {entry: self._after(entry, since_s) for entry in settings.schedule}
         self.waiting: dict[Entry, Due] = {}
+
+    def _after(self, entry: Entry, after_s: float) -> float | None:
+        return next_time(entry.crons, after_s, self._zone, self._settings.quiet_hours)
+
+    def changed(self, settings: Settings, since_s: float) -> "Agenda":
+        """What is due stays due, if it is still in the schedule."""
+        agenda = Agenda(settings, since_s, self._zone)
+        agenda.waiting = {entry: due for entry, due in self.waiting.items() if entry in settings.schedule}
+        return agenda
+
+    def done_until_s(self, now_s: float) -> float:
+        """From when a later daemon must look for runs that are due."""
+        return min((due.since_s - 1 for due in self.waiting.values() if not due.asked), default=now_s)
 
     def upcoming(self) -> tuple[float, Entry] | None:
         return min(((at_s, entry) for entry, at_s in self._next_s.items() if at_s), key=lambda x: x[0], default=None)
@@ -35,13 +48,12 @@ class Agenda:
         missed = []
         for entry, at_s in self._next_s.items():
             if at_s and at_s <= now_s:
-                self._next_s[entry] = next_time(entry.crons, now_s, self._zone)
+                self._next_s[entry] = self._after(entry, now_s)
                 # After a sleep, the last of its times that passed may still be recent enough.
-                recent_s = next_time(entry.crons, max(at_s - 1, now_s - self._settings.wait_up_to), self._zone)
+                recent_s = self._after(entry, max(at_s - 1, now_s - self._settings.wait_up_to))
                 if recent_s and recent_s <= now_s:
-                    if not self.is_quiet(recent_s) or not self.is_quiet(now_s):
-                        self.waiting.setdefault(entry, Due(entry, recent_s))
-                elif not self.is_quiet(at_s):
+                    self.waiting.setdefault(entry, Due(entry, recent_s))
+                else:
                     missed.append(Due(entry, at_s))
         if paused:
             self.waiting.clear()

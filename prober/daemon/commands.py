@@ -9,6 +9,7 @@ import telegram
 from telegram import error as errors
 
 STALE_S = 120.0
+_NEVER_STALE = ("/pause", "/stop")  # sent while the laptop slept, they must still keep it quiet
 _POLL_S = 50
 _FIRST_PAUSE_S, _LONGEST_PAUSE_S = 1.0, 60.0
 
@@ -47,7 +48,10 @@ class Commands:
             for update in updates:
                 offset = update.update_id + 1
                 if update.message and not update.message.forward_origin:  # an edit is no `message`
-                    await self._take(update.message, name or "")
+                    try:
+                        await self._take(update.message, name or "")
+                    except Exception:
+                        log.exception("a command failed")
             await asyncio.sleep(0 if updates else _FIRST_PAUSE_S)
 
     async def _take(self, message: telegram.Message, own_name: str) -> None:
@@ -55,7 +59,8 @@ class Commands:
         command, _, addressee = first.lower().partition("@")
         if not (command.startswith("/") and addressee in ("", own_name.lower()) and self._allowed(message.chat_id)):
             return
-        if message.date.timestamp() < max(self._started_s, time.time() - STALE_S):
+        stale = message.date.timestamp() < max(self._started_s, time.time() - STALE_S)
+        if stale and command not in _NEVER_STALE:
             self._answer(message.chat_id, [f"{command[:20]} came too late, and was ignored. Send it again."])
         else:
             await self._obey(message.chat_id, command[1:], arguments)

@@ -36,9 +36,10 @@ class Daemon:
     def __init__(self, home: Home, token: str | None) -> None:
         self._home, self._token, self._zone = home, token, tzlocal.get_localzone()
         self._settings, self._stamp = home.settings(), self._settings_stamp()
-        self._agenda = Agenda(self._settings, time.time(), self._zone)
         self._herald = Herald(home, self._settings.telegram)
         self._notes = self._written = status.read_notes(home)
+        self._advanced_s = min(self._notes.done_until_s or time.time(), time.time())
+        self._agenda = Agenda(self._settings, self._advanced_s, self._zone)
         self._problems: dict[str, str] = {}
         self._job: Job | None = None
         self._tasks: set[asyncio.Task[None]] = set()
@@ -48,9 +49,10 @@ class Daemon:
         path = self._home.settings_file()
         return (path.stat().st_mtime_ns, path.stat().st_size) if path else None
 
-    def _problem(self, name: str, text: str | None) -> None:
+    def _problem(self, name: str, text: str | None, heading: str | None = None) -> None:
+        """With a `heading`, the owner is told of it, once until it is over."""
         if text and name not in self._problems:
-            log.warning("%s", text)
+            self._herald.tell([heading, text]) if heading else log.warning("%s", text)
         self._problems = {key: value for key, value in (self._problems | {name: text or ""}).items() if value}
 
     def _spawn(self, work: Coroutine[Any, Any, None]) -> None:
@@ -77,8 +79,10 @@ class Daemon:
                 try:
                     self._tick(time.time())
                     self._problem("tick", None)
-                except (OSError, ProberError) as error:
-                    self._problem("tick", f"The daemon cannot use its files: {error}")
+                except Exception as error:  # whatever it is, the owner must hear of it
+                    self._problem("tick", f"{type(error).__name__}: {error}", "The daemon is stuck, and tests nothing.")
+                with contextlib.suppress(OSError):  # a full disk is found and told by the next run
+                    self._write_notes()
                 with contextlib.suppress(TimeoutError):
                     await asyncio.wait_for(ended.wait(), TICK_S)
             if self._job:
@@ -110,31 +114,34 @@ class Daemon:
     def _is_allowed(self, chat_id: int) -> bool:
         return any(chat_id in (one, self._herald.outbox.current_id(one)) for one in self._settings.telegram.chat_ids)
 
-    def _reload(self, now_s: float) -> None:
+    def _reload(self) -> None:
         if (stamp := self._settings_stamp()) == self._stamp:
             return
         self._stamp = stamp
         try:
             self._settings = self._home.settings()
         except InputError as error:
-            self._problem("settings", str(error))
-            self._herald.tell(["The settings have a mistake, and nothing can be tested.", str(error)])
+            self._problem("settings", str(error), "The settings have a mistake, and nothing can be tested.")
             return
         self._problem("settings", None)
-        self._agenda, self._herald.settings = Agenda(self._settings, now_s, self._zone), self._settings.telegram
+        self._agenda, self._herald.settings = (
+            self._agenda.changed(self._settings, self._advanced_s),
+            self._settings.telegram,
+        )
         self._notes = self._notes.model_copy(update={"next_digest_s": None})
 
     def _tick(self, now_s: float) -> None:
         if abs(now_s - self._beat_s) >= status.HEARTBEAT_S:
             os.utime(self._home.daemon_lock)
             self._beat_s = now_s
-        self._reload(now_s)
-        self._herald.watch.keep_only([entry.title for entry in self._settings.schedule])
         paused = self._home.pause_file.exists()
         if self._job and self._job.request.entry and (paused or self._agenda.is_quiet(now_s)):
             self._job.stop()
+        self._reload()
+        self._herald.watch.keep_only([entry.title for entry in self._settings.schedule])
         for due in self._agenda.advance(now_s, paused):
             self._missed(due)
+        self._advanced_s = now_s
         if not self._job and "settings" not in self._problems:
             self._start(now_s)
         self._digest(now_s)
@@ -145,8 +152,13 @@ class Daemon:
         self._problem(
             "token", "There is no token, so nothing is sent. Start the daemon again with one." if unheard else None
         )
-        self._notes = self._notes.model_copy(update={"doing": self._doing(paused), "problems": self._problems})
+
+    def _write_notes(self) -> None:
+        """Only when something has changed, which the passing of time alone is not."""
+        news = {"doing": self._doing(self._home.pause_file.exists()), "problems": self._problems}
+        self._notes = self._notes.model_copy(update=news)
         if self._notes != self._written:
+            self._notes = self._notes.model_copy(update={"done_until_s": self._agenda.done_until_s(self._advanced_s)})
             write_stored(self._home.daemon_notes, self._notes)
             self._written = self._notes
 
@@ -159,14 +171,8 @@ class Daemon:
         return f"Next: {upcoming[1].title}, on {status.clock(upcoming[0])}." if upcoming else ""
 
     def _missed(self, due: Due) -> None:
-        """Told once, until that run has taken place again."""
-        name, text = (
-            f"missed {due.entry.title}",
-            f"{due.entry.title} was due on {status.clock(due.since_s)}. {due.held_up_by}",
-        )
-        if name not in self._problems:
-            self._herald.tell(["A run was missed.", text])
-        self._problem(name, text)
+        text = f"{due.entry.title} was due on {status.clock(due.since_s)}. {due.held_up_by}"
+        self._problem(f"missed {due.entry.title}", text, "A run was missed.")
 
     def _digest(self, now_s: float) -> None:
         telegram, due_s = self._settings.telegram, self._notes.next_digest_s
@@ -198,7 +204,7 @@ class Daemon:
     async def _settle(self, job: Job) -> None:
         answer = await self._finish(job, _SHORT_JOB_S)
         self._problem(
-            "settle", f"A report cannot be made. {' '.join(answer.lines)}" if answer.state == "failed" else None
+            "settle", " ".join(answer.lines) if answer.state == "failed" else None, "A report cannot be made."
         )
 
     async def _run(self, job: Job, due: Due) -> None:

@@ -3,9 +3,11 @@
 import contextlib
 import logging
 from collections import deque
+from pathlib import Path
 
 from prober.config.home import Home
 from prober.config.settings import Telegram
+from prober.errors import InputError
 from prober.files import read_stored
 from prober.report.outbox import Held, Message, Outbox, texts
 from prober.report.rig_watch import RigWatch
@@ -15,6 +17,13 @@ _MAX_UNSTORED = 100
 _MAX_DIGEST_LINES = 20
 
 log = logging.getLogger(__name__)
+
+
+def _line(path: Path) -> str:
+    try:
+        return read_stored(path, Held, "").line
+    except InputError:
+        return f"Run {path.stem}: see /last or `prober show`."
 
 
 class Herald:
@@ -53,7 +62,7 @@ class Herald:
     def digest(self, status: list[str]) -> None:
         """Also when there was no run, so that a day without it means trouble."""
         held = self.outbox.held()
-        lines = [read_stored(path, Held, "Delete it.").line for path in held]
+        lines = [_line(path) for path in held]
         # Those that passed are the first to be left out.
         shown = sorted(sorted(range(len(lines)), key=lambda n: (" PASSED" not in lines[n], n))[-_MAX_DIGEST_LINES:])
         more = [f"and {len(lines) - len(shown)} more"] if len(lines) > len(shown) else []

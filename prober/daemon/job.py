@@ -40,7 +40,7 @@ class Job:
         pipe = asyncio.subprocess.PIPE
         command = ("-P", "-m", "prober", "--home", str(self._home), "job")
         process = await asyncio.create_subprocess_exec(
-            sys.executable, *command, stdin=pipe, stdout=pipe, start_new_session=True
+            sys.executable, *command, stdin=pipe, stdout=pipe, cwd=self._home, start_new_session=True
         )
         assert process.stdin and process.stdout
         process.stdin.write(f"{self.request.model_dump_json()}\n".encode())
@@ -49,10 +49,11 @@ class Job:
             await asyncio.wait([output, stopped], timeout=deadline_s, return_when=asyncio.FIRST_COMPLETED)
             overdue = not (output.done() or stopped.done())
             process.stdin.close()
-            await asyncio.wait([output], timeout=min(STOP_DEADLINE_S, deadline_s))
+            with contextlib.suppress(TimeoutError):
+                await asyncio.wait_for(process.wait(), min(STOP_DEADLINE_S, deadline_s))
         finally:
             stopped.cancel()
-            if not output.done():
+            if process.returncode is None:
                 with contextlib.suppress(ProcessLookupError, PermissionError):
                     os.killpg(process.pid, signal.SIGKILL)
         code = await process.wait()

@@ -8,7 +8,7 @@ from pathlib import Path
 from string import Template
 from xml.sax.saxutils import escape
 
-from prober.config.home import SHIPPED
+from prober import SHIPPED
 from prober.errors import InputError
 from prober.files import replacing
 

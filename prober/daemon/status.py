@@ -10,6 +10,7 @@ from pydantic import Field
 from prober import locks
 from prober.config.home import Home
 from prober.config.values import duration_label
+from prober.errors import InputError
 from prober.files import Stored, read_stored
 from prober.report.outbox import Outbox, queued_s
 from prober.report.rig_watch import RigWatch
@@ -27,6 +28,7 @@ class Notes(Stored):
     schema_version: int = 1
     doing: str = ""
     last_run: str | None = None
+    done_until_s: float | None = None  # all runs due before were started, or given up
     next_digest_s: float | None = None
     problems: dict[str, str] = Field(default_factory=dict)
 
@@ -49,7 +51,10 @@ def clock(at_s: float) -> str:
 
 
 def read_notes(home: Home) -> Notes:
-    return read_stored(home.daemon_notes, Notes, "Delete it.") if home.daemon_notes.exists() else Notes()
+    try:
+        return read_stored(home.daemon_notes, Notes, "")
+    except InputError:  # there are none, or damaged ones, which the daemon writes anew
+        return Notes()
 
 
 def last_heartbeat_s(home: Home) -> float | None:

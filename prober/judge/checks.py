@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 import regex
 
-from prober.config.step import Expect, Step
+from prober.config.step import PATTERN_DEADLINE_S, Expect, Step
 from prober.errors import InputError
 from prober.judge import numbers, substance
 from prober.judge.rubric import RubricJudge
@@ -14,8 +14,6 @@ from prober.judge.text import Aliases, Heard, words
 from prober.judge.whisper import Transcript
 from prober.outcomes import Outcome, Reason
 from prober.results.step_result import Check, ModelVerdict
-
-PATTERN_DEADLINE_S = 2.0  # a sane pattern takes microseconds
 
 
 @dataclass(frozen=True)

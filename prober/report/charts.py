@@ -18,7 +18,7 @@ from prober.results.summary import grouped
 
 NOW, BEFORE, STOP, BAD = "#1f5fbf", "#9aa3af", "#b45309", "#c62828"
 MAX_ROWS = 26
-TREND_RUNS, _TREND_SEARCH = 30, 500
+TREND_RUNS = 30
 _WIDTH_IN = 4.3
 _STYLE: Any = {
     "font.size": 9,
@@ -114,12 +114,7 @@ def reverberation(acoustics: Acoustics, simulated: bool) -> bytes | None:
 
 def history(store: Store, run: RunRecord) -> list[RunRecord]:
     """The whole runs of this suite and site that lead up to `run`, oldest first."""
-    recent = itertools.islice(store.runs(until=run.id), _TREND_SEARCH)
-    alike = (
-        one
-        for one in recent
-        if (one.title, one.simulated, one.selection.only) == (run.title, run.simulated, run.selection.only)
-    )
+    alike = store.runs(run.is_like, until=run.id)
     whole = (
         one for one in alike if one.id == run.id or (one.status == "complete" and not (one.analysis_of or one.invalid))
     )

@@ -1,6 +1,6 @@
 """Decides what the owner hears of a finished run, and puts it into the outbox."""
 
-import itertools
+import contextlib
 from collections import Counter
 
 from prober.config.schedule import site_title
@@ -11,8 +11,6 @@ from prober.report.rig_watch import RigWatch
 from prober.report.rollup import counts, headline, rollup
 from prober.results.record import RunRecord
 from prober.results.store import Store
-
-_SEARCHED_RUNS = 200  # for the one before
 
 
 def rig_fault(run: RunRecord) -> str | None:
@@ -29,8 +27,7 @@ def _is_news(store: Store, run: RunRecord) -> bool:
     def gist(one: RunRecord) -> object:
         return one.verdict, {(step.key, step.outcome) for step in one.steps if step.outcome is not Outcome.PASS}
 
-    earlier = (one for one in itertools.islice(store.runs(until=run.id), _SEARCHED_RUNS) if one.id != run.id)
-    before = next((one for one in earlier if (one.title, one.simulated) == (run.title, run.simulated)), None)
+    before = next((one for one in store.runs(run.is_like, until=run.id) if one.id != run.id), None)
     return before is None or gist(before) != gist(run)
 
 
@@ -49,14 +46,20 @@ def dispatch(store: Store, run: RunRecord, asked: bool) -> None:
     """A run that somebody `asked` for is always reported."""
     settings, outbox, fault = store.home.settings().telegram, Outbox(store.home.root), rig_fault(run)
     title, watch = site_title(run.suite, run.room, run.distance_m, run.simulated), RigWatch(store.home.state)
-    if (fault and not asked) or (not fault and any(step.judged for step in run.steps)):
+    if (fault and not asked) or (not fault and run.status == "complete" and any(step.judged for step in run.steps)):
         watch.note(title, fault, lambda lines: outbox.put(settings.chat_ids, texts(lines)))
     if not settings.chat_ids:
         return
+    if settings.reports != "every_run":
+        outbox.hold(run.id, f"{run.started.astimezone():%a %H:%M} {headline(run)}: {counts(run.figures.required)}")
     wanted = settings.reports == "every_run" or (settings.reports == "changes" and _is_news(store, run))
     # A failure that was measured before the rig broke is still one.
     if asked or (wanted and (not fault or any(step.outcome.failed for step in run.steps))):
-        outbox.put(settings.chat_ids, texts(rollup(run)))
-        outbox.put(settings.chat_ids, _files(store, run, settings))
-    if settings.reports != "every_run":
-        outbox.hold(run.id, f"{run.started.astimezone():%a %H:%M} {headline(run)}: {counts(run.figures.required)}")
+        lines, files = rollup(run), []
+        try:
+            files = _files(store, run, settings)
+        except Exception as error:  # a picture must never cost the report
+            lines.insert(-1, f"Its chart or page could not be made ({type(error).__name__}).")
+        outbox.put(settings.chat_ids, texts(lines))
+        with contextlib.suppress(OSError):  # or the text would be sent again and again
+            outbox.put(settings.chat_ids, files)

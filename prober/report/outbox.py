@@ -9,6 +9,7 @@ from typing import Literal
 
 from pydantic import Field
 
+from prober.errors import InputError
 from prober.files import Stored, keep_out_of_git, read_stored, write_stored
 
 MAX_UTF16_UNITS = 4096
@@ -26,7 +27,7 @@ class Message(Stored):
         return cls(kind=kind, filename=filename, content=base64.b64encode(data).decode())
 
 
-class _Chats(Stored):
+class Chats(Stored):
     schema_version: int = 1
     moved: dict[int, int] = Field(default_factory=dict)
 
@@ -89,7 +90,10 @@ class Outbox:
 
     def _chats(self) -> dict[int, int]:
         path = self.folder / "chats.json"
-        return (read_stored(path, _Chats, "Delete it.").moved if path.exists() else {}) | self._moved
+        try:
+            return read_stored(path, Chats, "").moved | self._moved
+        except InputError:  # there is none, or a damaged one: Telegram names the new id again when it is next asked
+            return self._moved
 
     def current_id(self, chat_id: int) -> int:
         """A group gets a new id when it becomes a supergroup."""
@@ -97,7 +101,7 @@ class Outbox:
 
     def note_move(self, chat_id: int, new_id: int) -> None:
         self._moved[chat_id] = new_id
-        write_stored(self.folder / "chats.json", _Chats(moved=self._chats()))
+        write_stored(self.folder / "chats.json", Chats(moved=self._chats()))
 
     def owe(self, run_id: str, asked: bool) -> None:
         """Before a run begins, so that its report is made even if it never ends."""

@@ -24,7 +24,7 @@ class RigWatch:
         self._folder = state / "broken"
 
     def _file(self, title: str) -> Path:
-        return self._folder / f"{title.replace('/', '-')[:200]}.json"
+        return self._folder / f"{title.replace('/', '-').lower()[:200]}.json"
 
     def breakdowns(self) -> dict[str, Breakdown]:
         paths = sorted(self._folder.glob("[!.]*.json"))

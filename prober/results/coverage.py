@@ -1,12 +1,12 @@
 """Which rooms and distances a suite has been run in, of those that the checklist asks for."""
 
 import itertools
-from collections.abc import Iterable
 from dataclasses import dataclass
 
 from prober.config.settings import Checklist
 from prober.outcomes import Outcome
-from prober.results.record import RunRecord
+from prober.results.record import Heading, RunRecord
+from prober.results.store import Store
 
 
 @dataclass(frozen=True)
@@ -30,10 +30,17 @@ def _cell(run: RunRecord) -> Cell:
     return Cell(run.room, run.distance_m, f"missing: {why}" if why else f"done: {run.verdict}", not why, run.id)
 
 
-def coverage(newest_first: Iterable[RunRecord], suite: str, wanted: Checklist) -> list[Cell]:
+def coverage(store: Store, suite: str, wanted: Checklist) -> list[Cell]:
     """Each cell shows its newest whole run, or else its newest attempt. Other places that are done are listed too."""
     cells = {place: Cell(*place) for place in itertools.product(wanted.rooms, wanted.distances)}
-    for cell in (_cell(run) for run in newest_first if run.suite == suite):
+
+    def may_count(run: Heading) -> bool:
+        known = cells.get((run.room, run.distance_m))
+        return (
+            run.suite == suite and (not run.simulated or bool(known and not known.run)) and not (known and known.done)
+        )
+
+    for cell in map(_cell, store.runs(may_count)):
         known = cells.get((cell.room, cell.distance_m))
         if (cell.done and not (known and known.done)) or (known and not known.run):
             cells[cell.room, cell.distance_m] = cell

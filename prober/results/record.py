@@ -58,7 +58,9 @@ class Model(Stored):
     sha256: str
 
 
-class RunRecord(Stored):
+class Heading(Stored):
+    """The part of a record by which runs are looked up."""
+
     schema_version: int = 1
     id: str
     status: Literal["running", "complete", "interrupted"]
@@ -66,12 +68,23 @@ class RunRecord(Stored):
     suite: str
     room: str
     distance_m: float
+    selection: Selection = Selection()
+
+    @property
+    def title(self) -> str:
+        variant = f" ({self.selection.variant})" if self.selection.variant else ""
+        return f"{self.suite}{variant} in {self.room} at {distance_label(self.distance_m)}"
+
+    def is_like(self, other: "Heading") -> bool:
+        return (self.title, self.simulated, self.selection.only) == (other.title, other.simulated, other.selection.only)
+
+
+class RunRecord(Heading):
     started: datetime
     finished: datetime | None = None
     analysis_of: str | None = None
     plan_sha256: str
     seed: int
-    selection: Selection = Selection()
     stand_ins: list[str] = Field(default_factory=list)
     fixtures_sha256: dict[str, str]
     versions: dict[str, str]
@@ -112,8 +125,3 @@ class RunRecord(Stored):
     def figures(self) -> Summary:
         """Also of a run that never ended."""
         return self.summary or summarise(self.steps)
-
-    @property
-    def title(self) -> str:
-        variant = f" ({self.selection.variant})" if self.selection.variant else ""
-        return f"{self.suite}{variant} in {self.room} at {distance_label(self.distance_m)}"

@@ -2,7 +2,7 @@
 
 import contextlib
 import itertools
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from datetime import datetime
 from pathlib import Path
 
@@ -15,7 +15,7 @@ from prober.config.yaml_file import suggest
 from prober.errors import InputError
 from prober.files import Stored, keep_out_of_git, read_stored, remove_drafts, write_stored
 from prober.measure.calibration import Calibration, Geometry, Wiring
-from prober.results.record import RunRecord
+from prober.results.record import Heading, RunRecord
 
 RECORD_FILE = "run.json"
 PLAN_FILE = "plan.json"
@@ -137,11 +137,12 @@ class Store:
             raise InputError(f"{self._root / 'results'}: there is no run '{name}'. {suggest(run_id, ids)}")
         return self.read(run_id)
 
-    def runs(self, until: str | None = None) -> Iterator[RunRecord]:
-        """The newest first, read as they are asked for. Damaged ones are left out."""
+    def runs(self, fits: Callable[[Heading], bool] = lambda _: True, until: str | None = None) -> Iterator[RunRecord]:
+        """The newest first. Only those that fit are read whole, as they are asked for. Damaged ones are left out."""
         for run_id in reversed([one for one in self.run_ids() if until is None or one <= until]):
-            with contextlib.suppress(InputError):
-                yield self.read(run_id)
+            with contextlib.suppress(InputError, OSError, ValueError):
+                if fits(Heading.model_validate_json((self.run_folder(run_id) / RECORD_FILE).read_bytes())):
+                    yield self.read(run_id)
 
     def read(self, run_id: str) -> RunRecord:
         record = read_stored(self.run_folder(run_id) / RECORD_FILE, RunRecord, "Choose another run.")

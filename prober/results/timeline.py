@@ -40,8 +40,8 @@ def write(path: Path, plan: Plan, fixtures: Fixtures) -> None:
         file.writelines(json.dumps(line, ensure_ascii=False) + "\n" for line in _lines(plan, fixtures))
 
 
-def rebuild(path: Path) -> dict[str, Track]:
-    """Each background, from the timeline alone and the files that it names. Raises unless it is the same audio."""
+def read(path: Path) -> tuple[dict[str, Soundscape], dict[str, str]]:
+    """Each background's events, and the hash of its audio."""
     soundscapes, hashes = {}, {}
     try:
         for line in map(json.loads, path.read_text(encoding="utf-8").rstrip("\n").split("\n")):
@@ -53,6 +53,12 @@ def rebuild(path: Path) -> dict[str, Track]:
                 soundscapes[line["background"]].events.append(Event.model_validate(line))
     except (OSError, ValueError, KeyError, AttributeError):
         raise InputError(f"{path}: is missing or damaged. Choose another run.") from None
+    return soundscapes, hashes
+
+
+def rebuild(path: Path) -> dict[str, Track]:
+    """Each background, from the timeline alone and the files that it names. Raises unless it is the same audio."""
+    soundscapes, hashes = read(path)
     for source in {event.source for one in soundscapes.values() for event in one.events}:
         if source.file and not (source.file.is_file() and sha256(source.file) == source.sha256):
             raise InputError(f"{source.file}: is missing, or no longer what the run played. Put it back.")

@@ -48,12 +48,13 @@ def check_file(path: Path) -> str:
     if not isinstance(loaded, Suite):
         return "settings"
     check_language(loaded.language)
-    for clip in loaded.clips.values():
-        for file in decoding.files_in(clip.folder) if clip.folder else filter(None, [clip.file]):
-            Fixture.from_file(file)
-    for background in loaded.backgrounds.values():
-        for file in (*background.files, *(decoding.files_in(background.folder) if background.folder else ())):
-            collections.deque(decoding.blocks(file), maxlen=0)
+    with yaml_file.blaming(path):
+        for clip in loaded.clips.values():
+            for file in decoding.files_in(clip.folder) if clip.folder else filter(None, [clip.file]):
+                Fixture.from_file(file)
+        for background in loaded.backgrounds.values():
+            for file in (*background.files, *(decoding.files_in(background.folder) if background.folder else ())):
+                collections.deque(decoding.blocks(file), maxlen=0)
     return f"a suite in '{loaded.language}', {len(list(loaded.steps()))} steps, {len(loaded.clips)} clips"
 
 
@@ -62,7 +63,7 @@ def check_models(home: Home) -> Iterator[str]:
     yield "Silero runs."
     name = home.settings().whisper_model
     if not (folder := local_model(name, home.root)):
-        raise InputError(f"Whisper '{name}' is not on this machine. Run `prober demo` once, with internet.")
+        raise InputError(f"Whisper '{name}' is not on this machine. Run `prober models` once, with internet.")
     Whisper(folder)
     yield f"Whisper '{name}' loads."
 
@@ -77,9 +78,7 @@ def prepare(home: Home, suite_name: str, selection: Selection) -> tuple[str, Sui
     name, written = home.suite(suite_name)
     check_language(written.language)
     settings = home.settings()
-    suite = arrange(written, selection, settings.subject.wake_phrase, settings.subject.wake_before_stop)
-    return (
-        name,
-        suite,
-        fixtures.load(suite, corpus.gather(suite, Packs(home.root), selection.stand_ins, settings.voices)),
-    )
+    with yaml_file.blaming(home.suite_file(suite_name)):
+        suite = arrange(written, selection, settings.subject.wake_phrase, settings.subject.wake_before_stop)
+        entries = corpus.gather(suite, Packs(home.root), selection.stand_ins, settings.voices)
+        return name, suite, fixtures.load(suite, entries)

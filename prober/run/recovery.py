@@ -1,4 +1,4 @@
-"""Ends the record of a run whose process was killed."""
+"""Ends the record of a run that was killed, or cut short before its takes were assessed."""
 
 from collections.abc import Callable
 from datetime import UTC, datetime
@@ -19,7 +19,7 @@ def recover(store: Store, run: RunRecord, transcription: Callable[[], Transcript
     """Takes that were saved and not yet assessed are assessed now. The caller holds the room's lock."""
     folder = store.run_folder(run.id)
     remove_drafts(folder)
-    if run.status != "running":
+    if run.status == "complete":
         return run
     steps, plan = list(run.steps), read_stored(folder / PLAN_FILE, Plan, "Delete the run.")
     saved = [
@@ -27,6 +27,8 @@ def recover(store: Store, run: RunRecord, transcription: Callable[[], Transcript
         for n, step in enumerate(steps)
         if step.reason is Reason.NOT_RUN and (folder / take_folder(n) / NOTES_FILE).exists()
     ]
+    if run.status == "interrupted" and not saved:
+        return run
     if saved and run.levels and (calibration := store.run_calibration(run)):
         words = transcription()
         assessor = Assessor(plan, calibration, run.levels, folder, words.make(), words.rubrics)

@@ -14,7 +14,7 @@ from prober.audio.sound import DEVICE_RATE_HZ, RATE_HZ, Sound, Span, faded
 from prober.config.sounds import MAX_CLIP_S, pause_s
 from prober.config.step import Step
 from prober.config.suite import Suite
-from prober.errors import InputError
+from prober.errors import AudioError, InputError
 from prober.stimulus import corpus, soundscape
 from prober.stimulus.corpus import Entry
 from prober.stimulus.delivery import delivered
@@ -39,8 +39,8 @@ class Fixture:
     def of(cls, whole: Sound, what: object) -> "Fixture":
         span = levels.support_span(whole.at(RATE_HZ))
         if not MIN_CLIP_S <= span.duration_s <= MAX_CLIP_S:
-            raise InputError(
-                f"{what}: holds {span.duration_s:.2f} s of sound. Use a clip of {MIN_CLIP_S:g} to {MAX_CLIP_S:g} s."
+            raise AudioError(
+                what, f"holds {span.duration_s:.2f} s of sound. Use a clip of {MIN_CLIP_S:g} to {MAX_CLIP_S:g} s."
             )
         padded = np.pad(whole.at(DEVICE_RATE_HZ), round(2 * CLIP_MARGIN_S * DEVICE_RATE_HZ))
         kept = Span(span.start_s + CLIP_MARGIN_S, span.end_s + 3 * CLIP_MARGIN_S)

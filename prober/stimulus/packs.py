@@ -13,7 +13,7 @@ from typing import Any
 
 from prober.audio import decoding
 from prober.errors import InputError
-from prober.files import Stored, read_stored, replacing, sha256, write_stored
+from prober.files import Stored, keep_out_of_git, read_stored, replacing, sha256, write_stored
 
 RELEASES = "https://github.com/LAION-AI/Humaneness-Voice/releases/download/"
 MAX_BYTES = 200_000_000  # packed or unpacked; the largest published pack has 1.7 MB
@@ -154,6 +154,7 @@ class Packs:
                 raise InputError(f"{origin}: {file} does not have the hash that is listed for it. Get the pack again.")
             clip = PackClip(file=f"{found}{file.suffix.lower()}", text=case["text"], sha256=found)
             clips[str(case.get("name") or file.stem)], sources[clip.file] = clip, files[file]
+        keep_out_of_git(self._folder)
         for file_name, read in sources.items():
             with replacing(self._folder / name / file_name) as draft:
                 draft.write_bytes(read())

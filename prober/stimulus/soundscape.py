@@ -13,7 +13,7 @@ from prober.audio import decoding, levels
 from prober.audio.reel import BLOCK_FRAMES, Reel, Track
 from prober.audio.sound import DEVICE_RATE_HZ, RATE_HZ, Array, Sound, resample
 from prober.config.sounds import Background, Delivery, Synthetic
-from prober.errors import InputError
+from prober.errors import AudioError, InputError
 from prober.files import Stored, sha256
 from prober.stimulus.delivery import deliver
 from prober.stimulus.synthetic import generate
@@ -80,7 +80,7 @@ def _measured(source: Source) -> tuple[int, float]:
         if n_frames > MAX_LOOP_S * DEVICE_RATE_HZ:
             break
     if n_frames < 0.1 * DEVICE_RATE_HZ or not energy:
-        raise InputError(f"{source.file}: holds too little sound for a background. Use 0.1 s or more.")
+        raise AudioError(source.file, "holds too little sound for a background. Use 0.1 s or more.")
     return n_frames, levels.power_db(energy / n_frames)
 
 

@@ -37,17 +37,28 @@ def speak(texts: Iterable[str], voice: str) -> dict[str, Path]:
     return files
 
 
-def _piper(lines: list[str], voice: str, folder: Path) -> list[Path]:
+def _piper_model(voice: str) -> Path:
     parts = re.fullmatch(r"(([a-z]{2,3})_[A-Z]{2})-(\w+)-(\w+)", voice)
     if not parts:
         raise InputError(f"'{voice}' is not a voice. Name one like en_US-john-medium or {ESPEAK_PREFIX}de.")
     locale, language, speaker, quality = parts.groups()
     name = f"{language}/{locale}/{speaker}/{quality}/{voice}.onnx"
     hub.fetch(PIPER_REPOSITORY, f"{name}.json")
+    return hub.fetch(PIPER_REPOSITORY, name)
+
+
+def make_ready(voice: str) -> None:
+    """So that it can speak any text later, without a network."""
+    if voice.startswith(ESPEAK_PREFIX):
+        _espeak([], voice, Path())
+    else:
+        _piper_model(voice)
+
+
+def _piper(lines: list[str], voice: str, folder: Path) -> list[Path]:
     # Piper has no seed. Without its noise, a text sounds the same on every machine.
     options = ["--noise-scale=0", "--noise-w-scale=0", "--sentence-silence=0.25", f"--output-dir={folder}"]
-    model = hub.fetch(PIPER_REPOSITORY, name)
-    _run([sys.executable, "-m", "piper", f"--model={model}", *options], "\n".join(lines), voice)
+    _run([sys.executable, "-m", "piper", f"--model={_piper_model(voice)}", *options], "\n".join(lines), voice)
     return sorted(folder.glob("*.wav"), key=lambda path: int(path.stem))  # named by a rising clock
 
 

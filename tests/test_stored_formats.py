@@ -1,0 +1,66 @@
+"""A sample of each version of each stored file must open whole. Never edit a sample: add a folder for a new version."""
+
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+from click.testing import CliRunner
+
+from prober.cli import cli
+from prober.daemon.status import Notes as DaemonNotes
+from prober.files import read_stored
+from prober.measure.calibration import Calibration
+from prober.measure.take import Notes
+from prober.report.outbox import Chats, Held, Message
+from prober.report.rig_watch import Breakdown
+from prober.results import timeline
+from prober.results.labels import Labels
+from prober.results.plan import Plan
+from prober.results.record import RunRecord
+from prober.results.store import Baseline
+from prober.stimulus.packs import Pack
+from prober.stimulus.pins import Pins
+
+HOMES = sorted(Path(__file__).with_name("stored").iterdir())
+MODELS = {
+    "results/*/run.json": RunRecord,
+    "results/*/plan.json": Plan,
+    "results/*/labels.json": Labels,
+    "results/*/takes/*/take.json": Notes,
+    "calibration/*/*.json": Calibration,
+    "baselines/*/*/*.json": Baseline,
+    "fixtures/pins.json": Pins,
+    "fixtures/packs/*/pack.json": Pack,
+    "outbox/0*.json": Message,
+    "outbox/chats.json": Chats,
+    "outbox/digest/*.json": Held,
+    "state/daemon.json": DaemonNotes,
+    "state/broken/*.json": Breakdown,
+}
+
+
+def holds(now, then):
+    if isinstance(then, dict):
+        return all(key in now and holds(now[key], value) for key, value in then.items())
+    return all(holds(*pair) for pair in zip(now, then, strict=True)) if isinstance(then, list) else now == then
+
+
+@pytest.mark.parametrize("home", HOMES, ids=lambda path: path.name)
+@pytest.mark.parametrize("pattern", MODELS)
+def test_nothing_in_a_stored_file_is_lost(home, pattern):
+    paths = list(home.glob(pattern))
+    assert paths
+    for path in paths:
+        stored = json.loads(path.read_text())
+        assert stored.pop("schema_version")
+        assert holds(read_stored(path, MODELS[pattern], "").model_dump(mode="json"), stored)
+
+
+@pytest.mark.parametrize("home", HOMES, ids=lambda path: path.name)
+def test_a_stored_home_is_shown_and_reported(home, tmp_path):
+    shutil.copytree(home, tmp_path, dirs_exist_ok=True)
+    for command in ("show", "report", "runs"):
+        assert CliRunner().invoke(cli, ["--home", tmp_path, command]).exit_code == 0
+    soundscapes, _ = timeline.read(next(home.glob(f"results/*/{timeline.TIMELINE_FILE}")))
+    assert soundscapes["tv"].events
