@@ -77,6 +77,7 @@ def report(name, home, server, finished, damaged):
 
 
 def kills(home, server):
+    configure(home, server, {"cron": ALWAYS, "room": "quiet", "simulate": True})
     random, finished, damaged = np.random.default_rng(1), set(), set()
     for _ in range(N_KILLS):
         server.offline = random.random() < 0.2
@@ -93,6 +94,7 @@ def kills(home, server):
 
 def full_disk(home, server):
     """It fills in the middle of a run."""
+    configure(home, server, {"cron": ALWAYS})
     daemon = start(home)
     try:
         until(lambda: server.texts("PASSED"))
@@ -128,7 +130,6 @@ def main():
                 subprocess.run(["mount", "-t", "tmpfs", "-o", "size=300m", "tmpfs", folder], check=True)
                 stack.callback(subprocess.run, ["umount", "-l", folder])
             room(Path(folder), rig, [step()] * 3, n_replies=3)
-            configure(Path(folder), server, {"cron": ALWAYS})
             held.append(campaign(Path(folder), server))
     sys.exit(not all(held))
 

@@ -49,6 +49,8 @@ class _Test(Model):
         ways = [key for key in ("expect_silence", "barge_in", "effect", "steps") if getattr(self, key)]
         if len(ways) > 1:
             raise PlacedError((ways[1],), f"'{ways[1]}' does not go with '{ways[0]}'. Make two tests of them.")
+        if not (ways or "prompt" in self.model_fields_set):
+            raise PlacedError((), f"test '{self.id}' says nothing. Add a 'prompt', 'steps' or 'expect_silence'.")
         if (self.barge_in or self.effect) and not self.spoken:
             raise PlacedError((ways[0],), f"'{ways[0]}' needs a 'prompt'. Add one.")
         return self
