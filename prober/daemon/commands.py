@@ -3,7 +3,7 @@
 import asyncio
 import logging
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import Callable
 
 import telegram
 from telegram import error as errors
@@ -21,7 +21,7 @@ class Commands:
         self,
         bot: telegram.Bot,
         allowed: Callable[[int], bool],
-        obey: Callable[[int, str, list[str]], Awaitable[None]],
+        obey: Callable[[int, str, list[str]], None],
         answer: Callable[[int, list[str]], None],
     ) -> None:
         self._bot, self._allowed, self._obey, self._answer = bot, allowed, obey, answer
@@ -49,12 +49,12 @@ class Commands:
                 offset = update.update_id + 1
                 if update.message and not update.message.forward_origin:  # an edit is no `message`
                     try:
-                        await self._take(update.message, name or "")
+                        self._take(update.message, name or "")
                     except Exception:
                         log.exception("a command failed")
             await asyncio.sleep(0 if updates else _FIRST_PAUSE_S)
 
-    async def _take(self, message: telegram.Message, own_name: str) -> None:
+    def _take(self, message: telegram.Message, own_name: str) -> None:
         first, *arguments = (message.text or "").split() or [""]
         command, _, addressee = first.lower().partition("@")
         if not (command.startswith("/") and addressee in ("", own_name.lower()) and self._allowed(message.chat_id)):
@@ -63,4 +63,4 @@ class Commands:
         if stale and command not in _NEVER_STALE:
             self._answer(message.chat_id, [f"{command[:20]} came too late, and was ignored. Send it again."])
         else:
-            await self._obey(message.chat_id, command[1:], arguments)
+            self._obey(message.chat_id, command[1:], arguments)
