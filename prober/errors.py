@@ -1,14 +1,6 @@
 """The errors that reach a user as one message, without a traceback."""
 
-import re
-
 from prober.outcomes import REMEDIES, Reason
-
-
-def redacted(text: str, token: str | None = None) -> str:
-    """Without that bot token, or anything that looks like one."""
-    text = text.replace(token, "<token>") if token else text
-    return re.sub(r"\d{5,}(?::|%3A)[\w-]{10,}", "<token>", text)
 
 
 class ProberError(Exception):

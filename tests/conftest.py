@@ -5,6 +5,8 @@ import pytest
 from hypothesis import settings
 from rigs import Rig
 
+from prober.secret import take_token_from_environment
+
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
 
@@ -24,6 +26,7 @@ def laptop():
 def _no_settings_from_outside(monkeypatch):
     for name in ("PROBER_HOME", "TELEGRAM_BOT_TOKEN"):
         monkeypatch.delenv(name, raising=False)
+    take_token_from_environment.cache_clear()
 
 
 @pytest.fixture

@@ -123,3 +123,11 @@ def test_verify_in_a_given_impulse_response_beats_the_usual_methods(tmp_path, la
     onsets = {(row["condition"], row["method"]): row["absolute_p95_ms"] for row in rows if row["figure"] == "onset"}
     assert len(onsets) == 8
     assert all(error_ms < 20 if method == "prober" else error_ms > 100 for (_, method), error_ms in onsets.items())
+
+
+def test_a_program_that_the_prober_starts_does_not_get_the_token(tmp_path):
+    write(tmp_path / "rooms/test.yaml", {"audio": {"command": ["sh", "-c", 'env > "$0"', str(tmp_path / "seen")]}})
+    prober(tmp_path, "calibrate", *SITE, env=os.environ | {"TELEGRAM_BOT_TOKEN": TOKEN, "OTHER": "kept"})
+    seen = (tmp_path / "seen").read_text()
+    assert "OTHER=kept" in seen
+    assert TOKEN not in seen

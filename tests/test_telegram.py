@@ -22,6 +22,7 @@ from prober.report.dispatch import dispatch
 from prober.report.outbox import Message, Outbox, texts
 from prober.report.telegram import deliver, read_token
 from prober.results.store import Store
+from prober.secret import take_token_from_environment
 
 
 @pytest.fixture
@@ -94,6 +95,7 @@ def test_the_token_comes_from_a_file_or_the_environment_which_it_then_leaves(tmp
     named.write_text(f"\ufeff{TOKEN}\r\n")
     assert read_token(home, Telegram(chat_ids=[1], token_file=named)) == TOKEN
     monkeypatch.setenv("TELEGRAM_BOT_TOKEN", "7:other")
+    take_token_from_environment.cache_clear()
     assert (read_token(home, Telegram(chat_ids=[1])), os.environ.get("TELEGRAM_BOT_TOKEN")) == ("7:other", None)
 
 

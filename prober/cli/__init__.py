@@ -13,7 +13,8 @@ import click
 
 from prober import __version__
 from prober.cli import files, fixtures, measuring, proof, results, review, rig, start, unattended
-from prober.errors import ProberError, redacted
+from prober.errors import ProberError
+from prober.secret import redacted, take_token_from_environment
 
 _SECTIONS: dict[str, tuple[click.Command, ...]] = {
     "Start": (measuring.demo, start.init, start.models),
@@ -74,6 +75,7 @@ for _command in (*itertools.chain(*_SECTIONS.values()), unattended.job):
 
 
 def main() -> None:
+    take_token_from_environment()
     # Either ends a run in order, also where a script started us with Ctrl-C ignored.
     for ending in (signal.SIGINT, signal.SIGTERM):
         signal.signal(ending, signal.default_int_handler)

@@ -23,8 +23,8 @@ def daemon(root: Path) -> None:
     from prober.config.home import Home
     from prober.daemon.daemon import Daemon
     from prober.daemon.status import last_heartbeat_s
-    from prober.errors import redacted
     from prober.report import telegram
+    from prober.secret import redacted
 
     home = Home(root)
     home.require()

@@ -12,8 +12,8 @@ from prober.config.sounds import Names
 from prober.config.subject import Profile
 from prober.config.values import AnyCase, Duration, Metres, Number, OneOrMore, Text, Url
 from prober.config.yaml_file import ExistingFile, Model, PlacedError
+from prober.secret import TOKEN_VARIABLE
 
-TOKEN_VARIABLE = "TELEGRAM_BOT_TOKEN"
 MIN_SHIFT_MS = 200.0  # about the smallest change in a pause that people notice in conversation
 Share = Annotated[Number, Field(gt=0, le=0.9999)]
 Positive = Annotated[Number, Field(gt=0)]

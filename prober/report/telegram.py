@@ -4,7 +4,6 @@ import asyncio
 import base64
 import contextlib
 import logging
-import os
 import re
 import time
 import warnings
@@ -18,11 +17,12 @@ from telegram.warnings import PTBDeprecationWarning
 
 from prober import locks
 from prober.config.home import Home
-from prober.config.settings import TOKEN_VARIABLE, Telegram
+from prober.config.settings import Telegram
 from prober.config.yaml_file import read_text
-from prober.errors import InputError, redacted
+from prober.errors import InputError
 from prober.files import read_stored
 from prober.report.outbox import Message, Outbox, chat_of
+from prober.secret import TOKEN_VARIABLE, redacted, take_token_from_environment
 
 DEADLINE_S = 60.0
 _FIRST_PAUSE_S, _LONGEST_PAUSE_S = 1.0, 20.0
@@ -37,9 +37,8 @@ def checked_token(text: str) -> str:
 
 
 def find_token(home: Home, settings: Telegram) -> str | None:
-    """It leaves the environment, so that no program that we start gets it."""
     path = settings.token_file or home.token_file
-    text = os.environ.pop(TOKEN_VARIABLE, "") or (read_text(path) if path.exists() else "")
+    text = take_token_from_environment() or (read_text(path) if path.exists() else "")
     return checked_token(text) if text.strip() else None
 
 

@@ -12,9 +12,10 @@ from telegram import error as errors
 from prober.config import yaml_file
 from prober.config.home import Home
 from prober.config.settings import Telegram
-from prober.errors import InputError, redacted
+from prober.errors import InputError
 from prober.files import replacing
 from prober.report.telegram import REFUSED_TOKEN, connected
+from prober.secret import redacted
 
 _WAIT_S = 300
 

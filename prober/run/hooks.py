@@ -10,7 +10,6 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from prober.config.settings import TOKEN_VARIABLE
 from prober.config.subject import Profile
 from prober.errors import RigError
 from prober.outcomes import Reason
@@ -45,8 +44,7 @@ class Hooks:
 
     def succeeds(self, name: str, command: tuple[str, ...], settings: Mapping[str, str] | None = None) -> bool:
         """Raises if the command cannot say. At its deadline it is killed, with its children."""
-        environment = {key: value for key, value in os.environ.items() if key != TOKEN_VARIABLE}
-        environment[SETTINGS_VARIABLE] = json.dumps(settings or {})
+        environment = os.environ | {SETTINGS_VARIABLE: json.dumps(settings or {})}
         silent: dict[str, Any] = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.DEVNULL)
         try:
             process = subprocess.Popen(command, cwd=self._home, env=environment, start_new_session=True, **silent)
