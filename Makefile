@@ -11,7 +11,7 @@ demo: $(READY)
 
 test: $(READY)
 	$(BIN)/pytest -n 2 --dist worksteal -m "not realtime"
-	$(BIN)/pytest -m realtime
+	$(BIN)/pytest -n 2 -m realtime
 
 lint: $(READY)
 	$(BIN)/ruff check .
