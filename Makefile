@@ -9,8 +9,12 @@ READY := .venv/.ready
 demo: $(READY)
 	$(BIN)/prober demo
 
+# The tests fill the cores as it is, and a thread that spins while it waits takes one from them.
+# They all run at the priority of the prober's worker, which they would otherwise starve.
+test: export OPENBLAS_NUM_THREADS = 1
+test: export OMP_WAIT_POLICY = PASSIVE
 test: $(READY)
-	$(BIN)/pytest -n 2 --dist worksteal -m "not realtime"
+	nice -n 19 $(BIN)/pytest -n 3 --dist worksteal -m "not realtime"
 	$(BIN)/pytest -n 2 -m realtime
 
 lint: $(READY)
@@ -27,7 +31,7 @@ install: $(READY)
 $(READY): requirements.lock pyproject.toml
 	@test -n "$(PYTHON)" || { echo "Python 3.11 or newer is needed. Install it, or set PYTHON=/path/to/python."; exit 2; }
 	$(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --quiet --no-deps -r requirements.lock
+	$(BIN)/python -m pip install --quiet --no-deps --no-compile -r requirements.lock
 	$(BIN)/python -m pip install --quiet --no-deps --no-build-isolation -e .
 	@touch $@
 

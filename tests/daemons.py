@@ -20,6 +20,12 @@ from prober.results.store import Store
 ENTRY = {"suite": "test", "room": "test", "distance": "2m"}
 ALWAYS = "* * * * * *"
 ENDS_WITH_ITS_PARENT = ["sh", "-c", "while kill -0 $PPID; do sleep 0.2; done"]
+ENDLESS = [step(), step(effect={"command": "endless"})]
+SETTINGS = {
+    "whisper_model": "tiny",
+    "retry_every": "1s",
+    "subject": {"commands": {"endless": ENDS_WITH_ITS_PARENT}, "command_deadline_s": 600},
+}
 
 
 def room(home, rig, steps=None, n_replies=1):
@@ -31,17 +37,8 @@ def room(home, rig, steps=None, n_replies=1):
 
 def configure(home, server, entry=None, **more):
     telegram = {"chat_ids": [7], "base_url": server.base_url}
-    settings = {
-        "whisper_model": "tiny",
-        "retry_every": "1s",
-        "schedule": [ENTRY | {"cron": "0 0 29 2 *"} | (entry or {})],
-    }
-    write(
-        home / ".next.yaml",
-        settings
-        | {"telegram": telegram, "subject": {"commands": {"endless": ENDS_WITH_ITS_PARENT}, "command_deadline_s": 600}}
-        | more,
-    )
+    schedule = [ENTRY | {"cron": "0 0 29 2 *"} | (entry or {})]
+    write(home / ".next.yaml", SETTINGS | {"telegram": telegram, "schedule": schedule} | more)
     (home / ".next.yaml").replace(home / "prober.yaml")
 
 

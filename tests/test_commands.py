@@ -10,6 +10,7 @@ import time
 
 import pytest
 import soundfile
+from daemons import ENDLESS, SETTINGS, room
 from fake_telegram import TOKEN, FakeTelegram
 from homes import SITE, command, make_home, prober, stored_runs, write
 from rigs import says, step
@@ -17,7 +18,9 @@ from rigs import says, step
 RUN = ["run", *SITE, "--suite", "test"]
 
 
+@pytest.mark.slow
 def test_the_demo_finds_the_regression_and_touches_nothing_real(tmp_path):
+    write(tmp_path / "prober.yaml", {"whisper_model": "tiny"})
     done = prober(tmp_path, "demo")
     assert done.returncode == 0, done.stderr
     assert done.stdout.startswith("REGRESSED (SIMULATED)")
@@ -68,7 +71,8 @@ def test_a_run_on_the_pipe_is_calibrated_recorded_delivered_promoted_and_analyse
 
 @pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGKILL])
 def test_an_interrupted_or_killed_run_keeps_its_finished_steps(tmp_path, rig, ending):
-    make_home(tmp_path, rig, [step(), *[step("no_reply", say="other", timeout_s=100)] * 30], [says()])
+    room(tmp_path, rig, [*ENDLESS, step()])
+    write(tmp_path / "prober.yaml", SETTINGS)
     streams = {"stdout": subprocess.DEVNULL, "stderr": subprocess.PIPE}
     with subprocess.Popen(command(tmp_path, *RUN), start_new_session=True, **streams) as process:
         while not any(run["steps"][0]["outcome"] == "pass" for run in stored_runs(tmp_path)):
@@ -115,6 +119,7 @@ def test_help_loads_no_heavy_library():
     assert subprocess.check_output([sys.executable, "-c", program], text=True).strip() == "set()"
 
 
+@pytest.mark.slow
 def test_verify_in_a_given_impulse_response_beats_the_usual_methods(tmp_path, laptop):
     soundfile.write(tmp_path / "room.wav", laptop.scene.paths.to_subject["talker"], 16000, "FLOAT")
     done = prober(tmp_path, "verify", "--simulate", "--impulse-response", tmp_path / "room.wav", "--snr", "6", "--json")

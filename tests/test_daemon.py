@@ -12,7 +12,7 @@ from datetime import UTC, datetime, timedelta
 
 import psutil
 import pytest
-from daemons import ALWAYS, children_with, configure, kill, room, serving, state, until
+from daemons import ALWAYS, ENDLESS, children_with, configure, kill, room, serving, state, until
 from fake_telegram import TOKEN, FakeTelegram
 from homes import SITE, make_home, prober, stored_runs
 from rigs import NEWS, speech, step
@@ -24,8 +24,6 @@ from prober.daemon.herald import Herald
 from prober.daemon.status import status
 from prober.report.outbox import Outbox
 from prober.report.telegram import Sender, connected
-
-ENDLESS = [step(), step(effect={"command": "endless"})]
 
 
 @pytest.fixture

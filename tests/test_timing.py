@@ -93,6 +93,7 @@ def test_a_stop_that_falls_into_a_pause_gives_only_a_bound(rig):
     assert result.uncertainty_ms >= 200
 
 
+@pytest.mark.slow
 def test_error_does_not_grow_over_ten_minutes_of_a_fast_clock():
     rig = Rig.calibrated(reverberation_s=0.3, drift_ppm=150)
     assert rig.calibration.drift_ppm == pytest.approx(150, abs=1)
