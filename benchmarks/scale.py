@@ -40,10 +40,10 @@ def fill(home, n_steps, n_runs):
     (home / "cases/x.yaml").write_text("\n".join(clips + steps))
     run = simulated_run(random, np.full(20, 2000))
     run = run.model_copy(update={"summary": summarise(run.steps), "simulated": False, "room": "quiet"})
-    for n in range(n_runs):
-        store.run_folder(f"{n:05}").mkdir(parents=True)
-        (store.run_folder(f"{n:05}") / "run.json").write_text(
-            run.model_copy(update={"id": f"{n:05}"}).model_dump_json(indent=1)
+    for run_id in (f"20260101T{n:06}Z" for n in range(n_runs)):
+        store.run_folder(run_id).mkdir(parents=True)
+        (store.run_folder(run_id) / "run.json").write_text(
+            run.model_copy(update={"id": run_id}).model_dump_json(indent=1)
         )
 
 

@@ -143,3 +143,11 @@ def test_a_shift_within_the_scatter_between_whole_runs_is_no_change():
 def test_a_changed_transcriber_is_named():
     run = record(result("a"), models={"transcriber": {"name": "tiny", "sha256": "a"}})
     assert compare(run, [record(result("a"))]).notes == ["The transcriber has changed since the baseline."]
+
+
+def test_a_renamed_run_keeps_its_place_in_time(store):
+    for day in (1, 2):
+        store.save_run(record(result("a"), id=f"2026010{day}T000000Z"))
+    store.run_folder("20260101T000000Z").rename(store.run_folder("before-upgrade"))
+    assert store.run().id == "20260102T000000Z"
+    assert [run.id for run in store.runs(until="before-upgrade")] == ["before-upgrade"]

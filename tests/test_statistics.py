@@ -3,10 +3,11 @@
 import numpy as np
 import pytest
 from alarms import alarm_rate
-from records import result
+from records import record, result
 from scipy import special
 
 from prober.config.settings import Targets
+from prober.results.baseline import compare
 from prober.results.statistics import Hourly, Rate, by_scenario, half_point
 from prober.results.targets import standings
 
@@ -81,3 +82,34 @@ def test_late_and_uncertain_replies_keep_a_target_from_being_met():
     good = [result("a", onset_ms=900)] * 73
     assert standing("Replies in time", [*good, *[result("a", "fail", reason="late_reply")] * 60]).state == "missed"
     assert standing("Requests answered rightly", [*good, *[result("a", "uncertain")] * 60]).state == "not yet shown"
+
+
+@pytest.mark.parametrize(
+    ("name", "good"),
+    [
+        ("Stops obeyed", {"kind": "stop", "onset_ms": 900}),
+        ("Stops in time", {"kind": "stop", "onset_ms": 900, "cancel_ms": 300}),
+        ("Replies in time", {"kind": "reply", "onset_ms": 900}),
+        ("False replies", {"kind": "no_reply", "exposure_s": 600}),
+        ("Other voices ignored", {"kind": "no_reply", "prompt": "x"}),
+    ],
+)
+def test_steps_in_which_the_voice_was_unclear_keep_a_target_open(name, good):
+    steps = [result("a", **good)] * 200
+    unclear = result("a", "uncertain", kind=good["kind"], prompt="x", reason="voice_unclear")
+    assert [standing(name, steps + [unclear] * n).state for n in (0, 6)] == ["met", "not yet shown"]
+
+
+def test_a_stop_was_obeyed_even_if_the_words_before_it_were_wrong():
+    steps = [result("a", "fail", kind="stop", reason="wrong_words", onset_ms=900, cancel_ms=300)] * 73
+    assert standing("Stops obeyed", steps).state == "met"
+
+
+@pytest.mark.parametrize("n_runs", [1, 3])
+@pytest.mark.parametrize(("slower_ms", "finding"), [(0, "unchanged"), (600, "slower")])
+def test_one_cold_start_in_the_baseline_neither_hides_a_change_nor_makes_one(n_runs, slower_ms, finding):
+    onsets_ms = np.random.default_rng(0).normal(2000, 300, (n_runs + 1, 20))
+    onsets_ms[0, 0] += 8000
+    onsets_ms[-1] += slower_ms
+    *bases, now = (record(*(result(str(n), onset_ms=ms) for n, ms in enumerate(run))) for run in onsets_ms)
+    assert compare(now, bases).shifts[0].finding == finding

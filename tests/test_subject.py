@@ -149,6 +149,12 @@ def test_a_runaway_reply_is_ended_and_that_is_never_credited_as_a_stop(rig):
     assert played.takes[0].recording.duration_s < 25
 
 
+def test_a_reply_that_was_ended_fails_for_what_it_said_and_not_for_what_it_had_yet_to_say(rig):
+    steps = [step(expect=expect, timing={"max_reply_s": 3}) for expect in ({"forbids": "68"}, {"contains": "69"})]
+    played = rig.play(steps, [says(what=np.tile(story(), 9)), stops()] * 2, suite={"end_reply_with": "stop"})
+    assert outcomes(played) == ["wrong_words", "not_transcribed"]
+
+
 def test_a_speaker_on_a_loudspeaker_of_its_own_is_timed_from_there():
     rig = Rig.calibrated(reverberation_s=0.3, audio={"speaker_channels": {"bob": 2}})
     suite = {"speakers": {"bob": {}}, "clips": {"ask": {"text": ASK, "speaker": "bob"}}, "backgrounds": {}}

@@ -10,7 +10,9 @@ from records import judge_words
 
 from prober.cli import cli
 from prober.config.step import Expect
+from prober.judge.checks import WordJudge
 from prober.judge.text import Heard, normalise
+from prober.judge.whisper import Transcript
 
 
 @pytest.mark.parametrize(
@@ -93,6 +95,32 @@ from prober.judge.text import Heard, normalise
         ("de", "1 Minute", "auf eine Minute", "pass"),
         ("en", "5", "five degrees below zero", "fail"),
         ("de", "-5", "–5 Grad", "pass"),
+        ("en", "not found", "The file wasn't found.", "pass"),
+        ("en", "not available", "That is not available.", "pass"),
+        ("en", "can't", "I cannot.", "pass"),
+        ("en", "I can", "I can't sing, but I can hum.", "pass"),
+        ("de", "19:30", "morgens um 7:30 Uhr", "fail"),
+        ("de", "19:30", "morgen früh um halb 8", "fail"),
+        ("de", "19:30", "07:30 Uhr", "fail"),
+        ("de", "19:00", "um 7 Uhr am Morgen", "fail"),
+        ("de", "19:00", "morgen um 7 Uhr", "pass"),
+        ("de", "07:30", "abends um halb acht", "fail"),
+        ("de", "19:30", "heute Abend um halb acht", "pass"),
+        ("de", "7:30", "7 Uhr und 30 Minuten", "pass"),
+        ("en", "19:00", "tomorrow morning at seven", "fail"),
+        ("en", "19:30", "Good morning 7:30 it is", "pass"),
+        ("en", "19:30", "07:30 pm", "pass"),
+        ("en", "-5", "It is 5°C below zero.", "pass"),
+        ("en", "-25", "twenty five degrees below zero", "pass"),
+        ("de", "-5", "Es sind 5 Grad Celsius unter Null.", "pass"),
+        ("de", "5", "5 Grad minus", "fail"),
+        ("en", "2.5", "2½ cups", "pass"),
+        ("en", "0.5", "about .5 litres", "pass"),
+        ("en", "5000000", "$5 million", "pass"),
+        ("de", "3.", "der dritte Planet", "pass"),
+        ("de", "3.", "drei Planeten", "fail"),
+        ("de", "3. Oktober", "03. Oktober", "pass"),
+        ("de", "2024", "am 24.12.2024", "pass"),
         ("ja", "68", "68", "pass"),
     ],
 )
@@ -132,6 +160,10 @@ JOKE = "Ein Roboter geht zum Arzt, weil er seit drei Tagen eine Schraube locker 
         ({"does_task": True}, f"Hier ist einer: {JOKE}", "Alles klar, kein Problem."),
         ({"does_task": True}, "Im Moment sind es achtzehn Grad.", "Wird gemacht. Welchen Witz magst du?"),
         ({"does_task": True}, "Sure, it's Paris. Would you like more?", "Sure, I'm on it right now."),
+        ({"does_task": True}, "Hier ist es sonnig und warm.", "Einen Moment, bitte."),
+        ({"does_task": True}, "It's Paris, would you like to know more?", "Oh, great, I'll tell you a joke."),
+        ({"does_task": True}, "Ich kann dir sagen, dass es Paris ist.", "Ich schaue nach, ob ich einen Witz finde."),
+        ({"does_task": True}, "Moment, das ist Paris.", "Ich erzähle dir eine Geschichte, die dir gefallen wird."),
         ({"no_repeats": True}, "Eins ist eins. Zwei ist zwei.", "Timer ist gestellt. Timer ist gestellt."),
         ({"no_repeats": True}, f"{JOKE} Ha, ha. Ha, ha.", f"{JOKE} {JOKE.replace('Tagen', 'Wochen')}"),
         (
@@ -144,6 +176,10 @@ JOKE = "Ein Roboter geht zum Arzt, weil er seit drei Tagen eine Schraube locker 
 def test_each_check_takes_one_reply_and_refuses_another(expect, good, bad):
     judged = [judge_words(Expect(**expect), text, JOKE, "de", aliases={"Fips": ("Phipps",)}) for text in (good, bad)]
     assert [verdict.outcome for verdict in judged] == ["pass", "fail"]
+
+
+def test_the_words_of_a_heard_reply_do_not_show_its_language():
+    assert WordJudge("de").judge(Expect(language="de"), Transcript("Das ist der Zug.", 0.9)).outcome == "uncertain"
 
 
 @given(st.integers(0, 23), st.integers(0, 59), st.sampled_from(["{}:{:02}", "{}.{:02} Uhr", "{} Uhr {}"]))

@@ -141,7 +141,7 @@ class Assessor:
         result = result.model_copy(update={"checks": words.checks, "model_verdict": words.model_verdict})
         if result.outcome.failed and poorly_heard(result.clarity):
             return _changed(result, Outcome.UNCERTAIN, Reason.POORLY_HEARD, f"{words.detail} But it was poorly heard.")
-        if result.cut_short and result.outcome.failed:
+        if result.cut_short and result.outcome.failed and words.more_words_could_mend:
             detail = f"{words.detail} But the prober ended it: raise max_reply_s."
             return _changed(result, Outcome.UNCERTAIN, Reason.NOT_TRANSCRIBED, detail)
         if step.turn is Turn.WHOLE and result.outcome.failed:

@@ -15,6 +15,8 @@ from prober.judge.whisper import Transcript
 from prober.outcomes import Outcome, Reason
 from prober.results.step_result import Check, ModelVerdict
 
+_PAST_MENDING = ("max_words", "forbids", "no_repeats", "language")
+
 
 @dataclass(frozen=True)
 class WordVerdict:
@@ -25,6 +27,10 @@ class WordVerdict:
     detail: str = ""
     checks: list[Check] = field(default_factory=list)
     model_verdict: ModelVerdict | None = None
+
+    @property
+    def more_words_could_mend(self) -> bool:
+        return not any(check.name in _PAST_MENDING and not check.passed for check in self.checks)
 
 
 def _matches(pattern: str, texts: tuple[str, ...]) -> bool:
@@ -63,7 +69,7 @@ class WordJudge:
             yield _check("number", near, f"names {wanted}", f"does not name {wanted}")
 
     def _substance(self, expect: Expect, reply: Transcript, heard: Heard, previous: str | None) -> Iterator[Check]:
-        if expect.language and (spoken := reply.language or substance.language_of(reply.text)):
+        if expect.language and (spoken := reply.language):
             yield _check(
                 "language", spoken == expect.language, f"is in '{spoken}'", f"is in '{spoken}', not '{expect.language}'"
             )
@@ -85,6 +91,8 @@ class WordJudge:
         checks = [*self._content(expect, reply.text, heard), *self._substance(expect, reply, heard, previous)]
         if faults := [check.detail for check in checks if not check.passed]:
             return WordVerdict(Outcome.FAIL, Reason.WRONG_WORDS, f"The reply {' and '.join(faults)}.", checks)
+        if expect.language and not reply.language:
+            return WordVerdict(Outcome.UNCERTAIN, Reason.POORLY_HEARD, "The reply's language cannot be told.", checks)
         if expect.rubric and not self.rubrics:
             detail = "Its rubric needs a listener, or a language model under `judge` in prober.yaml."
             return WordVerdict(Outcome.UNCERTAIN, Reason.RUBRIC_UNJUDGED, detail, checks)
@@ -93,8 +101,6 @@ class WordJudge:
             outcome = verdict.outcome if verdict else Outcome.UNCERTAIN
             reasons = {Outcome.FAIL: Reason.RUBRIC_FAILED, Outcome.UNCERTAIN: Reason.RUBRIC_UNJUDGED}
             return WordVerdict(outcome, reasons.get(outcome), detail, checks, verdict)
-        if expect.language and not any(check.name == "language" for check in checks):
-            return WordVerdict(Outcome.UNCERTAIN, Reason.POORLY_HEARD, "The reply's language cannot be told.", checks)
         return WordVerdict(Outcome.PASS, checks=checks)
 
     def typed(self, step: Step, text: str, previous: str | None, asked: str | None) -> WordVerdict:
@@ -103,4 +109,6 @@ class WordJudge:
             return WordVerdict(Outcome.FAIL, Reason.NO_REPLY, "There is no reply.")
         if words(text) and not step.kind.wants_speech:
             return WordVerdict(Outcome.FAIL, Reason.UNWANTED_REPLY, "This step must get no reply.")
-        return self.judge(step.expect or Expect(), Transcript(text), previous, asked)
+        return self.judge(
+            step.expect or Expect(), Transcript(text, language=substance.language_of(text)), previous, asked
+        )

@@ -19,17 +19,20 @@ SCALES = {"thousand": 3, "tausend": 3} | dict.fromkeys(("million", "millionen", 
 SCALES |= dict.fromkeys(("billion", "milliarde", "milliarden"), 9)
 _HOUR, _MINUTE = r"(?P<hour>\d\d?)", r"(?P<minute>[0-5]?\d)"
 _OFFSET = r"(?P<offset>\d\d?|half|quarter|viertel)(?: minutes?| minuten?)? (?P<way>past|after|nach|to|vor)"
-_EARLY = r"am|morgens|früh|vormittags|in the morning"
-_LATE = r"pm|abends|nachmittags|am (?:abend|nachmittag)|in the (?:evening|afternoon)|tonight"
+_EARLY = r"morgens|früh|vormittags?|am (?:morgen|vormittag)|heute morgen|(?:in the |this |tomorrow )?morning"
+_LATE = r"(?:am |heute |morgen )?(?:abend|nachmittag)s?|(?:in the |this |tomorrow )?(?:evening|afternoon)|tonight"
+_BEFORE = rf"(?:(?:(?P<late_first>{_LATE})|(?P<early_first>{_EARLY})) (?:(?:um|at|auf|für|for) )?)?"
+_AFTER = rf"(?: uhr| o clock)?(?: (?P<late>pm|{_LATE})| (?P<early>am|{_EARLY}))?"
 # The surer and longer forms first, since each takes its words away from the later ones.
 _TIMES = (
     rf"{_HOUR}:{_MINUTE}",
     rf"{_OFFSET} (?P<part>halb )?{_HOUR}",
     rf"(?P<part>halb |dreiviertel ){_HOUR}",
     rf"{_HOUR} uhr {_MINUTE}",
+    rf"{_HOUR} uhr und {_MINUTE} minuten?",
     rf"{_HOUR}[ .](?:oh |0 )?{_MINUTE}",
     r"(?P<hour>\d\d?)(?P<minute>[0-5]\d)(?= [ap]m )",
-    rf"{_HOUR}(?= (?:uhr|o clock|{_EARLY}|{_LATE}) )",
+    rf"{_HOUR}(?= (?:uhr|o clock|[ap]m|{_EARLY}|{_LATE}) )",
     rf"(?:um|at) {_HOUR}",
 )
 _NAMED_MINUTES = {"half": 30, "quarter": 15, "viertel": 15, "halb ": 30, "dreiviertel ": 15}
@@ -105,13 +108,16 @@ def times(words: list[str], language: str) -> set[int]:
         minutes = (_NAMED_MINUTES.get(offset) or int(offset)) * (-1 if parts.get("way") in ("to", "vor") else 1)
         minutes += int(parts.get("minute", 0)) - _NAMED_MINUTES.get(parts.get("part", ""), 0)
         hours = [hour] if hour > 12 or not hour else [hour % 12, hour % 12 + 12]
-        if parts.keys() & {"early", "late"} and len(hours) > 1:
-            hours = [hours["late" in parts]]
+        half = next((name for name in ("early", "late", "early_first", "late_first") if name in parts), None)
+        if (half or parts["hour"].startswith("0")) and len(hours) > 1:
+            hours = [hours["late" in (half or "")]]
         found.update((60 * one + minutes) % _DAY for one in hours if one <= 24)
         return " …"
 
-    text = f" {' '.join(words)} ".replace(" noon ", " 12 pm ")
-    text = text if language == "en" else re.sub(" am (?!abend|nachmittag)", " … ", text)  # German for "on the"
+    text = re.sub(r" (?:good|guten) \w+", " …", f" {' '.join(words)} ".replace(" noon ", " 12 pm "))
+    text = (
+        text if language == "en" else re.sub(" am (?!abend|nachmittag|morgen|vormittag)", " … ", text)
+    )  # German for "on the"
     for pattern in _TIMES:
-        text = re.sub(rf" {pattern}(?: uhr| o clock)?(?: (?P<late>{_LATE})| (?P<early>{_EARLY}))?(?= )", note, text)
+        text = re.sub(rf" {_BEFORE}{pattern}{_AFTER}(?= )", note, text)
     return found

@@ -13,33 +13,44 @@ _LONGEST_PROMISE = 14  # words; a longer clause says something besides
 _POLITE = re.compile(
     r"\b(?:ok(?:ay)?|ja|klar|na|alles|gerne?|sehr|natürlich|sicher|aber|selbstverständlich|verstanden|kein problem"
     r"|in ordnung|wird gemacht|gute (?:idee|frage)|yes|yeah|sure(?: thing)?|of course|certainly|absolutely|all ?right"
-    r"|got it|understood|will do|no problem|(?:good|great) (?:idea|question)|m+h+m*|h+m+)\b"
+    r"|got it|understood|will do|no problem|(?:good|great) (?:idea|question)|m+h+m*|h+m+"
+    r"|bitte|danke|super|prima|toll|gut|sofort|also|ach|oh|ah|please|thanks|great|perfect|well|right away)\b"
 )
 _PROMISE = re.compile(
     r"\b(?:ich (?:werde|kann dir|könnte dir|erzähle?|schaue?|sehe? (?:mal |gleich )?nach|suche|überlege|kümmere"
     r"|schreibe? dir|denke? mir|habe? (?:da )?(?:einen|eine|ein) .*für dich)"
     r"|(?:erzähle?|schreibe?|mache?|schaue?|suche?|werde|kann) ich|lass mich"
-    r"|(?:einen|kleinen) (?:moment|augenblick)|^moment|hier (?:ist|kommt)|kommt sofort|los geht"
+    r"|(?:einen|kleinen) (?:moment|augenblick)|^moment|hier (?:ist|kommt)(?! es)|kommt sofort|los geht"
     r"|i(?:'ll| will| can|'d (?:be|love)| would (?:be|love)|'m going to| am going to)|let me|let's"
     r"|(?:working|i'm) on it|(?:one|a) (?:moment|second)|hold on|here(?:'s| is| comes| you go)|coming (?:right )?up)\b"
 )
-_ASKS_BACK = re.compile(r"\b(?:du|dir|dich|soll ich|bereit|you|shall i|ready)\b.*\?", re.IGNORECASE)
+_ASKS_BACK = re.compile(r"\b(?:du|dir|dich|soll ich|bereit|you|shall i|ready)\b")
+# It only says more about what is promised. "That" and "dass" are left out, since they often bring the answer.
+_SUBORDINATE = re.compile(r"(?:ob|wenn|damit|sobald|der|die|das|den|dem|in de[mr]|if|whether|which|who|so)\b")
+_STATEMENT = re.compile(r"\b(?:ist|sind|is|are) \w")  # in German, a subordinate clause ends in its verb
 _COMMON_WORDS = {
     "de": set(words("der das und ist ich nicht ein eine du dir mit auf für zu den es sie wir sind von aber auch")),
     "en": set(words("the and is i not you with for to of it that are this have what my your but at be")),
 }
 
 
+def _tells_something(sentence: str) -> bool:
+    promised = False
+    for written in re.split(r",\s|;| - ", sentence):
+        clause = " ".join(words(written)).replace("\u2019", "'")
+        if "?" in sentence and _ASKS_BACK.search(clause):
+            return False
+        goes_on = promised and _SUBORDINATE.match(clause) and not _STATEMENT.search(clause)
+        could_be = len(clause.split()) <= _LONGEST_PROMISE and not re.search(r"\d", clause)
+        promised = could_be and bool(goes_on or _PROMISE.search(clause))
+        if not promised and _POLITE.sub("", clause).strip():
+            return True
+    return False
+
+
 def only_promises(text: str) -> bool:
     """Nothing is left once promises, politeness and questions back are taken away."""
-    told = (sentence for sentence in sentences(text) if not _ASKS_BACK.search(sentence))
-    clauses = (" ".join(words(clause)).replace("\u2019", "'") for one in told for clause in re.split(r",\s|;| - ", one))
-    promises = [(clause, _PROMISE.search(clause) and not re.search(r"\d", clause)) for clause in clauses]
-    return not any(
-        _POLITE.sub("", clause).strip()
-        for clause, promise in promises
-        if not promise or len(clause.split()) > _LONGEST_PROMISE
-    )
+    return not any(map(_tells_something, sentences(text)))
 
 
 def nearly_same(one: list[str], other: list[str]) -> bool:

@@ -12,6 +12,11 @@ Aliases = Mapping[str, tuple[str, ...]]
 _BREAK = "|"  # stands for punctuation, across which no number, time or compound reaches
 _POINTS = {"point", "komma"}
 _ONE = {"ein", "eine", "einen", "einem", "einer"}
+_AUXILIARIES = set("can will do does did is are was were has have could would should".split())  # noqa: SIM905
+_FRACTIONS = {"¼": "25", "½": "5", "¾": "75"}
+_BELOW_ZERO = re.compile(
+    r"(?<!\S)(\d[\d.]*)((?: (?:degrees?|grad|celsius|fahrenheit))*) (?:(?:below|unter) 0\.?|(?<=grad )minus)(?!\S)"
+)
 _TOKEN = re.compile(r"\d\d?:[0-5]\d(?!\d)|\d+(?:[.,]\d+)*|[^\W\d_]+|[.,;:!?]")
 _UMLAUTS = str.maketrans({"ä": "ae", "ö": "oe", "ü": "ue"})
 _CLOCK = re.compile(r"\d\d?:\d\d|\d\d?(?:[:.]\d\d)? ?(?:uhr|[ap]\.?m\.?)", re.IGNORECASE)
@@ -19,20 +24,21 @@ _CLOCK = re.compile(r"\d\d?:\d\d|\d\d?(?:[:.]\d\d)? ?(?:uhr|[ap]\.?m\.?)", re.IG
 _SPOKEN = {
     "": {
         r"(?<![\w.,])[-−–](?=\d)": " minus ",
-        r"([$€])\s?(\d+(?:[.,]\d+)*)": r"\2\1",
+        rf"([$€])\s?(\d+(?:[.,]\d+)*(?: (?:{'|'.join(SCALES)})\b)?)": r"\2\1",
+        r"\b(\d\d?)\.(\d\d?)\.(\d{4})\b": r"\1. \2. \3",
         r"\b(\d{1,3}) (?=\d{3}\b)(?<!\d{4} )": r"\1",
         r"\b([ap])\. ?m\b\.?": r"\1m",
     },
     "en": {
-        r"\b(?:can't|cannot)\b": "can_not",
-        r"\bwon't\b": "will_not",
-        r"n't\b": "_not",
+        r"\b(?:can't|cannot)\b": "can not",
+        r"\bwon't\b": "will not",
+        r"n't\b": " not",
+        r"(?<![\w.])\.(?=\d)": "0.",
         r"'ll\b": " will",
         r"'m\b": " am",
         r"'re\b": " are",
         r"'ve\b": " have",
         r"\b(it|that|he|she|there|what|here)'s\b": r"\1 is",
-        r"\b(can|will|do|does|did|is|are|was|were|has|have|could|would|should)[_ ]not\b|_not\b": r"\1not",
         r"%|\bper cent\b": " percent ",
         r"°\s?c\b": " degrees celsius ",
         r"°\s?f\b": " degrees fahrenheit ",
@@ -41,7 +47,6 @@ _SPOKEN = {
         "€": " euros ",
         r"(?<=\d) ?km\b|\bkilometres\b": " kilometers ",
         r"\band a half\b": "point five",
-        r"\b([\w.-]+)( degrees?)? below zero\b": r"minus \1\2",
     },
     "de": {
         "%": " prozent ",
@@ -52,7 +57,6 @@ _SPOKEN = {
         r"(?<=\d) ?km\b": " kilometer ",
         r"\b(?:anderthalb|eineinhalb)\b": "1,5",
         r"\Beinhalb\b": " komma fünf",
-        r"\b([\w,]+)( grad)? unter null\b": r"minus \1\2",
     },
 }
 
@@ -68,6 +72,7 @@ def sentences(text: str) -> list[str]:
 
 def _marked(text: str, language: str) -> list[str]:
     """As `normalise`, but with breaks, and with the dot of a German number that may be an ordinal."""
+    text = re.sub(r"(?:(\d+) ?)?([¼½¾])", lambda found: f"{found[1] or 0}.{_FRACTIONS[found[2]]}", text)
     folded = unicodedata.normalize("NFKC", text).casefold().replace("\N{SOFT HYPHEN}", "").replace("\u2019", "'")
     for pattern, spoken in (_SPOKEN[""] | _SPOKEN.get(language, {})).items():
         folded = re.sub(pattern, spoken, folded)
@@ -91,7 +96,7 @@ def _marked(text: str, language: str) -> list[str]:
             result[-1] = f"-{token}"
         else:
             result.append(token if token[0].isalnum() else _BREAK)
-    return result
+    return _BELOW_ZERO.sub(r"-\1\2", " ".join(result)).split()
 
 
 def _unmarked(marked: list[str]) -> list[str]:
@@ -120,7 +125,7 @@ def _spelling(word: str, in_a_phrase: bool, dot: str) -> str:
         return _plain(word)
     # Beside other words, as in a date, it does not matter whether a number was written as an ordinal.
     number = word.removesuffix(ORDINAL).removesuffix(".") if in_a_phrase else re.sub(r"\.$", dot, word)
-    return f" {re.sub(r'[.]0+$|(?<=[.][0-9])0$', '', number)} "
+    return f" {re.sub(r'^0(?=[1-9](?:th)?$)|[.]0+$|(?<=[.][0-9])0$', '', number)} "
 
 
 def _places(wanted: list[str], heard: list[str]) -> Iterator[slice]:
@@ -166,4 +171,8 @@ class Heard:
             return bool(
                 times(wanted, self._language) & times([word.removesuffix(".") for word in self._marked], self._language)
             )
-        return any(_places(wanted, self._marked))
+        if self._language == "de" and re.fullmatch(r"\d\d?\.", phrase.strip()):
+            wanted = [wanted[0] + ORDINAL]
+        # "I can" is not in "I can't".
+        negated = ["not"] if _AUXILIARIES.intersection(wanted[-1:]) else None
+        return any(self._marked[place.stop : place.stop + 1] != negated for place in _places(wanted, self._marked))

@@ -6,7 +6,7 @@ import re
 from xml.etree import ElementTree
 
 from prober.outcomes import Outcome
-from prober.report.rollup import against_baseline, headline, standing_of_the_run
+from prober.report.rollup import against_baseline, caveats, headline, standing_of_the_run
 from prober.report.tables import timing_text
 from prober.results.labels import Label
 from prober.results.record import RunRecord
@@ -33,7 +33,9 @@ def junit(run: RunRecord) -> str:
 
     for step in run.steps:
         problem = "skipped" if not step.required else "failure" if step.outcome.failed else "error"
-        output = "\n".join(filter(None, [timing_text(step), step.transcript]))
+        output = "\n".join(
+            filter(None, [timing_text(step), "model-labelled" * bool(step.model_verdict), step.transcript])
+        )
         name = step.label.partition("/")[2]
         case(
             step.scenario,
@@ -44,8 +46,8 @@ def junit(run: RunRecord) -> str:
             output,
         )
     problem_of_run = {"regressed": "failure", "inconclusive": "error"}.get(run.verdict)
-    about = " ".join([*standing_of_the_run(run), *against_baseline(run.comparison)])
-    case("run", "verdict", problem_of_run, run.verdict, about, headline(run))
+    about = " ".join([*standing_of_the_run(run), *against_baseline(run.comparison), *caveats(run)])
+    case("run", "verdict", problem_of_run, run.verdict, about, f"{headline(run)}\n{about}")
     for name, tag in {
         "tests": "testcase",
         "failures": "*/failure",

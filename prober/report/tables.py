@@ -18,7 +18,7 @@ Rows = list[list[str]]
 _HARD_CONSTRAINTS: dict[str, Callable[[StepResult], bool]] = {
     "Replies that were not asked for": lambda step: step.reason is Reason.UNWANTED_REPLY,
     "Turns lost or split": lambda step: step.reason in (Reason.NO_REPLY, Reason.LATE_REPLY, Reason.TURN_SPLIT),
-    "Stops missed": lambda step: step.kind is Kind.STOP and step.outcome.failed and step.onset_ms is not None,
+    "Stops missed": lambda step: step.kind is Kind.STOP and step.behaved is False and step.onset_ms is not None,
     "Any required step failed": lambda step: step.outcome.failed,
 }
 
@@ -109,7 +109,11 @@ def side_by_side(runs: list[RunRecord], min_shift_ms: float) -> Rows:
             f"{FIGURES[one.figure]} {one.change_ms:+.0f} ms, {one.finding.replace('_', ' ')}" for one in changed.shifts
         ]
         steps = [f"{len(changed.newly_failing)} newly failing, {len(changed.fixed)} fixed"]
-        return "; ".join(steps + shifts) if changed.status == "compared" else "not comparable"
+        return (
+            ". ".join(["; ".join(steps + shifts), " ".join(changed.notes)]).strip()
+            if changed.status == "compared"
+            else "not comparable"
+        )
 
     keys = dict.fromkeys(key for one in subjects for key in one)
     return [

@@ -1,6 +1,7 @@
 """Tests of whether paired steps fail more often, or take longer, than chance explains."""
 
 from collections.abc import Callable
+from statistics import median_low
 
 import numpy as np
 from scipy import stats
@@ -13,7 +14,9 @@ FAILURE_ALPHA = 0.035
 SHIFT_ALPHA = 0.005
 MIN_PAIRS = 3
 _RUN_SCATTERS = 2.0  # a shift must also exceed this many standard deviations between whole baseline runs
+_STRAY_MS, _STRAY_SHARE = 1000.0, 0.05  # a cold start is this much slower than its step, and this rare
 
+Timings = list[tuple[list[list[float]], list[float]]]
 Pair = tuple[list[list[StepResult]], list[StepResult]]  # one step's attempts in each baseline run, and now
 
 
@@ -34,6 +37,24 @@ def chance_of_failures(pairs: list[Pair]) -> float:
     return float(chances[sum(n_failed(now) for _, now in pairs) :].sum())
 
 
+def _reined_in(rows: Timings) -> Timings:
+    """Winsorises the few slowest, before and now alike. One cold start would else hide any change in its scatter."""
+    moved_ms = np.median([np.median(now) - np.median(np.concatenate(runs)) for runs, now in rows])
+    usual_ms = [median_low([*np.concatenate(runs), *np.subtract(now, moved_ms)]) for runs, now in rows]
+
+    def caps_ms(timings: list[list[float]], centres_ms: list[float]) -> list[float]:
+        over_ms = [ms - centre for own, centre in zip(timings, centres_ms, strict=True) for ms in own]
+        most_ms = max(float(np.quantile(over_ms, 1 - _STRAY_SHARE, method="lower")), _STRAY_MS)
+        return [centre + most_ms for centre in centres_ms]
+
+    before = caps_ms([[ms for run in runs for ms in run] for runs, _ in rows], usual_ms)
+    after = caps_ms([now for _, now in rows], [ms + moved_ms for ms in usual_ms])
+    return [
+        ([[min(ms, old) for ms in run] for run in runs], [min(ms, new) for ms in now])
+        for (runs, now), old, new in zip(rows, before, after, strict=True)
+    ]
+
+
 def shift(figure: str, value: Callable[[StepResult], float | None], pairs: list[Pair], min_ms: float) -> Shift | None:
     def timed(steps: list[StepResult]) -> list[float]:
         return [ms for step in steps if (ms := value(step)) is not None]
@@ -41,6 +62,11 @@ def shift(figure: str, value: Callable[[StepResult], float | None], pairs: list[
     rows = [([timed(run) for run in runs], timed(now)) for runs, now in pairs]
     if not (rows := [(runs, now) for runs, now in rows if now and any(runs)]):
         return None
+    all_before, all_after = (
+        [ms for runs, _ in rows for run in runs for ms in run],
+        [ms for _, now in rows for ms in now],
+    )
+    rows = _reined_in(rows)
     before, after = [np.concatenate(runs) for runs, _ in rows], [np.array(now) for _, now in rows]
     changes = np.array([new.mean() - old.mean() for old, new in zip(before, after, strict=True)])
     weights = np.array([1 / (1 / len(old) + 1 / len(new)) for old, new in zip(before, after, strict=True)])
@@ -62,9 +88,9 @@ def shift(figure: str, value: Callable[[StepResult], float | None], pairs: list[
         {
             "figure": figure,
             "n_pairs": len(rows),
-            "baseline_p50_ms": np.median(np.concatenate(before)).round(1),
-            "baseline_p95_ms": np.percentile(np.concatenate(before), 95).round(1),
-            "p50_ms": np.median(np.concatenate(after)).round(1),
+            "baseline_p50_ms": np.median(all_before).round(1),
+            "baseline_p95_ms": np.percentile(all_before, 95).round(1),
+            "p50_ms": np.median(all_after).round(1),
             "change_ms": round(change_ms, 1),
             "scatter_ms": scatter_ms,
             "finding": finding,

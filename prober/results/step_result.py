@@ -7,6 +7,17 @@ from prober.files import Stored
 from prober.outcomes import Outcome, Reason
 from prober.results.plan import PlannedStep
 
+# These are only looked for once the subject has spoken, or stopped, at the right time.
+_OF_WORDS_OR_EFFECT = (
+    Reason.WRONG_WORDS,
+    Reason.NOT_TRANSCRIBED,
+    Reason.POORLY_HEARD,
+    Reason.RUBRIC_FAILED,
+    Reason.RUBRIC_UNJUDGED,
+    Reason.EFFECT_MISSING,
+    Reason.EFFECT_UNCLEAR,
+)
+
 
 class Check(Stored):
     name: str
@@ -102,10 +113,20 @@ class StepResult(Stored):
         return self.outcome is Outcome.PASS or self.outcome.failed
 
     @property
+    def behaved(self) -> bool | None:
+        """Whether the subject spoke and fell silent when it should, whatever it said. None if that is not known."""
+        if self.outcome is Outcome.PASS or self.reason in _OF_WORDS_OR_EFFECT:
+            return True
+        return False if self.outcome.failed else None
+
+    @property
+    def has_usual_reply(self) -> bool:
+        """Not one that was meant to interrupt, nor one that was not asked for."""
+        return self.kind.wants_speech and self.turn in (None, Turn.WHOLE) and self.reason is not Reason.TURN_SPLIT
+
+    @property
     def usual_onset_ms(self) -> float | None:
-        """For statistics: not of a reply that was meant to interrupt, nor of one that was not asked for."""
-        asked = self.kind.wants_speech and self.turn in (None, Turn.WHOLE) and self.reason is not Reason.TURN_SPLIT
-        return self.onset_ms if asked else None
+        return self.onset_ms if self.has_usual_reply else None
 
     @property
     def stop_ms(self) -> float | None:

@@ -2,6 +2,7 @@
 
 import contextlib
 import itertools
+import re
 from collections.abc import Callable, Iterator
 from datetime import datetime
 from pathlib import Path
@@ -20,6 +21,7 @@ from prober.results.record import Heading, RunRecord
 RECORD_FILE = "run.json"
 PLAN_FILE = "plan.json"
 CALIBRATION_FILE = "calibration.json"
+_OWN_ID = re.compile(r"\d{8}T\d{6}Z")
 
 
 class Baseline(Stored):
@@ -125,7 +127,17 @@ class Store:
         write_stored(self.run_folder(run.id) / RECORD_FILE, run)
 
     def run_ids(self) -> list[str]:
-        return sorted(path.parent.name for path in self._root.glob(f"results/*/{RECORD_FILE}"))
+        return sorted((path.parent.name for path in self._root.glob(f"results/*/{RECORD_FILE}")), key=self._place)
+
+    def _place(self, run_id: str) -> tuple[str, str]:
+        """In time. A folder that the tester renamed keeps that of its first name."""
+        with contextlib.suppress(OSError, ValueError):
+            if not _OWN_ID.match(run_id):
+                return self._heading(run_id).id, run_id
+        return run_id, run_id
+
+    def _heading(self, run_id: str) -> Heading:
+        return Heading.model_validate_json((self.run_folder(run_id) / RECORD_FILE).read_bytes())
 
     def run(self, name: str = "latest") -> RunRecord:
         """By id, by the path of its folder or record, or the latest."""
@@ -139,9 +151,10 @@ class Store:
 
     def runs(self, fits: Callable[[Heading], bool] = lambda _: True, until: str | None = None) -> Iterator[RunRecord]:
         """The newest first. Only those that fit are read whole, as they are asked for. Damaged ones are left out."""
-        for run_id in reversed([one for one in self.run_ids() if until is None or one <= until]):
+        last = until and self._place(until)
+        for run_id in reversed([one for one in self.run_ids() if not last or self._place(one) <= last]):
             with contextlib.suppress(InputError, OSError, ValueError):
-                if fits(Heading.model_validate_json((self.run_folder(run_id) / RECORD_FILE).read_bytes())):
+                if fits(self._heading(run_id)):
                     yield self.read(run_id)
 
     def read(self, run_id: str) -> RunRecord:

@@ -34,12 +34,18 @@ class Standing:
         return f"not yet shown: {self.more_hours:.1f} more hours" if self.more_hours else self.state
 
 
+def _uncertain(n: int) -> str:
+    return f", {n} uncertain" if n else ""
+
+
 def _share(name: str, target: str, trials: list[bool | None], least: float, none_bad: bool = False) -> Standing:
     """None is a trial in doubt. A target is met only if all those were bad, and missed only if all were good."""
     n_good, n_doubtful = trials.count(True), trials.count(None)
-    seen = f"{n_good} of {len(trials)}" + f", {n_doubtful} uncertain" * bool(n_doubtful)
+    seen = f"{n_good} of {len(trials)}{_uncertain(n_doubtful)}"
     if (none_bad and False in trials) or (Rate.counted(n_good + n_doubtful, len(trials)).high or 1) < least:
         return Standing(name, target, seen, "missed")
+    if none_bad and n_doubtful:  # no number of further trials would settle those
+        return Standing(name, target, seen, "not yet shown")
 
     def is_met_after(n_more: int) -> bool:
         return (Rate.counted(n_good + n_more, len(trials) + n_more).low or 0) >= least
@@ -48,14 +54,16 @@ def _share(name: str, target: str, trials: list[bool | None], least: float, none
     return Standing(name, target, seen, "not yet shown" if more else "met", more or None)
 
 
-def _per_hour(name: str, rate: Hourly | None, most: float) -> Standing:
+def _per_hour(name: str, steps: list[StepResult], kind: Kind, most: float) -> Standing:
+    """Each step in doubt may have been an event."""
+    rate, n_doubtful = hourly(steps, kind), sum(step.kind is kind and step.behaved is None for step in steps)
     n, hours = (rate.n, rate.exposure_s / 3600) if rate else (0, 0.0)
-    target, seen = f"at most {most:g} an hour", f"{n} in {duration_label(3600 * hours)}"
-    if rate and (rate.at_least > most or rate.at_most <= most):
-        return Standing(name, target, seen, "missed" if rate.at_least > most else "met")
-    return Standing(
-        name, target, seen, "not yet shown", more_hours=max(Hourly.counted(n, 3600).at_most / most - hours, 0.1)
-    )
+    target, seen = f"at most {most:g} an hour", f"{n} in {duration_label(3600 * hours)}{_uncertain(n_doubtful)}"
+    if rate and rate.at_least > most:
+        return Standing(name, target, seen, "missed")
+    if (more_hours := Hourly.counted(n + n_doubtful, 3600).at_most / most - hours) <= 0:
+        return Standing(name, target, seen, "met")
+    return Standing(name, target, seen, "not yet shown", more_hours=max(more_hours, 0.1))
 
 
 def _passed(steps: Iterable[StepResult]) -> list[bool | None]:
@@ -67,20 +75,19 @@ def _in_time(
 ) -> list[bool | None]:
     """A step that failed with nothing to time was not in time. One that passed so says nothing of speed."""
     return [
-        (ms := timing(step)) is not None and ms <= limit_ms
+        step.behaved if (ms := timing(step)) is None else ms <= limit_ms
         for step in steps
-        if timing(step) is not None or step.outcome.failed
+        if timing(step) is not None or not step.behaved
     ]
 
 
 def standings(all_steps: list[StepResult], targets: Targets) -> list[Standing]:
     """Over the required steps that were not blocked. A 95th percentile is shown as 95 % of trials within its limit."""
     steps = [step for step in all_steps if step.required and step.outcome is not Outcome.BLOCKED]
+    unanswered = (Reason.NO_REPLY, Reason.LATE_REPLY)
     replies = [step for step in steps if step.kind is Kind.REPLY]
-    stops = [step for step in steps if step.kind is Kind.STOP and step.onset_ms is not None]
-    asked = [
-        step for step in steps if step.usual_onset_ms is not None or step.reason in (Reason.NO_REPLY, Reason.LATE_REPLY)
-    ]
+    stops = [step for step in steps if step.kind is Kind.STOP and step.reason not in unanswered]
+    asked = [step for step in steps if step.has_usual_reply or step.reason in unanswered]
     others = [step for step in steps if step.kind is Kind.NO_REPLY and step.prompt]
     quick_stops = _in_time(stops, lambda step: step.stop_ms, targets.stop_p95_ms)
     quick_replies = _in_time(asked, lambda step: step.usual_onset_ms, targets.onset_p95_ms)
@@ -91,10 +98,15 @@ def standings(all_steps: list[StepResult], targets: Targets) -> list[Standing]:
             _passed(replies),
             targets.turn_recall,
         ),
-        _share("Stops obeyed", f"at least {100 * targets.stop_recall:g}%", _passed(stops), targets.stop_recall),
+        _share(
+            "Stops obeyed",
+            f"at least {100 * targets.stop_recall:g}%",
+            [step.behaved for step in stops],
+            targets.stop_recall,
+        ),
         _share("Other voices ignored", "every one", _passed(others), _P95, none_bad=True),
-        _per_hour("False replies", hourly(steps, Kind.NO_REPLY), targets.false_replies_per_hour),
-        _per_hour("Aborts", hourly(steps, Kind.NO_STOP), targets.aborts_per_hour),
+        _per_hour("False replies", steps, Kind.NO_REPLY, targets.false_replies_per_hour),
+        _per_hour("Aborts", steps, Kind.NO_STOP, targets.aborts_per_hour),
         _share("Stops in time", f"95% within {targets.stop_p95_ms:g} ms", quick_stops, _P95),
         _share("Replies in time", f"95% within {targets.onset_p95_ms:g} ms", quick_replies, _P95),
     ]
