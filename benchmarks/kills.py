@@ -109,6 +109,8 @@ def full_disk(home, server):
         (home / "ballast").unlink()
         until(lambda: server.texts("works again") and len(server.texts("PASSED")) > 1)
 
+        before = finished_steps(home)
+        until(lambda: any(index == 0 for _, index in finished_steps(home) - before))  # the device is playing now
         (device,) = until(lambda: children_with(daemon, "room_program.py"))
         began = time.monotonic()
         daemon.terminate()

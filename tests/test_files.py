@@ -88,6 +88,19 @@ def test_a_suite_is_the_same_however_it_was_saved(tmp_path, text, encoding):
         ("        say: ask", "\tsay: ask", "line 11: not valid YAML"),
         ("Stopp.", "Stopp, bitte", "line 4: unknown key 'bitte'. Remove it, or put quotes"),
         ("language: de", "language: " + "[" * 50, "line 1: too deeply nested"),
+        ("[68, Köln]", "[2,5]", "line 8: 2,5 would be two values"),
+        ("contains: [68, Köln]", 'matches: "\\bja"', "line 8: matches: in double quotes"),
+        ("contains: [68, Köln]", 'matches: "\\d+"', "single quotes"),
+        ("contains: [68, Köln]", "number: 1.000", "line 8: number: 1.000 may mean thousands"),
+        ("Stopp.}", "Stopp., voice: thorsten}", "line 4: voice: 'thorsten' is not a voice"),
+        ("Stopp.}", "Stopp.", "line 4: not valid YAML"),
+        ("say: ask, ", "say: [ask, 1s, 2s, ask], ", "line 8: two pauses"),
+        ("say: ask, ", "say: [ask, 500s, ask], ", "line 8: a prompt lasts at most"),
+        (
+            "      - id: halt",
+            "  - id: basics\n    steps:\n      - id: halt",
+            "line 9: scenario id 'basics' is used twice",
+        ),
         ("language: de", "language: &a [*a]", "too large or too deeply nested"),
     ],
 )
@@ -147,3 +160,49 @@ def test_check_passes_the_shipped_files(tmp_path):
     result = CliRunner().invoke(cli, ["--home", tmp_path, "check"])
     assert result.exit_code == 0
     assert all(name in result.stdout for name in ("quiet.yaml", "reflective.yaml", "room-checklist-en.yaml"))
+
+
+def test_a_file_from_two_editors_is_read_rightly(tmp_path):
+    (tmp_path / "mixed.yaml").write_bytes(SUITE.encode() + "# Küche".encode("cp1252"))
+    assert yaml_file.load(tmp_path / "mixed.yaml", Suite) == load(tmp_path, SUITE)
+
+
+def test_letter_case_in_a_files_name_does_not_lose_its_ceiling_or_settings(tmp_path):
+    (tmp_path / "rooms").mkdir()
+    (tmp_path / "rooms/Quiet.yaml").write_text("ceiling_db_spl: 70")
+    (tmp_path / "Prober.YML").write_text("min_shift_ms: 50")
+    assert (Home(tmp_path).site("quiet", 2).room.ceiling_db_spl, Home(tmp_path).settings().min_shift_ms) == (70, 50)
+
+
+def test_lists_whose_entries_are_commented_out_are_empty(tmp_path):
+    text = "schedule:\n  # - {room: quiet}\ntelegram:\n  chat_ids:\nsubject:\n  settings:\n"
+    assert load(tmp_path, text, Settings) == Settings()
+
+
+def test_several_anchors_merge_and_the_first_wins(tmp_path):
+    step = "\n      - {for_each: {n: [1,2]}, <<: [{timeout_s: 4}, {timeout_s: 5, kind: no_reply}], id: 'a${n}b'}"
+    steps = load(tmp_path, SUITE + step).scenarios[0].steps[2:]
+    assert [(step.id, step.timeout_s) for step in steps] == [("a1b", 4), ("a2b", 4)]
+
+
+def test_sutandos_blanks_are_no_words_and_its_expectation_is_judged(tmp_path):
+    (tmp_path / "s.yaml").write_text(
+        "tests:\n- {id: a, prompt: hi, barge_in: false, soft: , category: ''}\n"
+        "- {id: b, expected: remembers, steps: [{say: one}, {say: two}]}"
+    )
+    steps = [step for _, step in Home(tmp_path).suite("s.yaml")[1].steps()]
+    assert [step.kind for step in steps] == ["reply"] * 3
+    assert [step.expect and step.expect.rubric for step in steps] == [None, None, "remembers"]
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "message"),
+    [
+        ("prober.yaml", "schedule:\n- {room: quite, distance: 2m}", "prober.yaml, line 2: "),
+        ("x.yaml", SUITE.replace("contains: [68, Köln]", "language: eng"), "x.yaml, line 8: Whisper knows no"),
+    ],
+)
+def test_check_names_the_line_of_what_lies_outside_the_file(tmp_path, name, text, message):
+    (tmp_path / name).write_text(text)
+    result = CliRunner().invoke(cli, ["--home", tmp_path, "check", name])
+    assert (result.exit_code, message in result.stderr) == (2, True)

@@ -28,7 +28,7 @@ def check(root: Path, files: tuple[Path, ...]) -> None:
         except InputError as error:
             click.echo(f"prober: {error}", err=True)
             n_bad += 1
-    if not (files or n_bad):
+    if not n_bad and (not files or any(path.stem.lower() == "prober" for path in files)):
         home.check_schedule()
     raise SystemExit(InputError.exit_code if n_bad else 0)
 

@@ -60,22 +60,25 @@ class Home:
 
     def check_schedule(self) -> Settings:
         """The settings, if every room and suite that they name can be read."""
-        settings = self.settings()
-        for entry in settings.schedule:
-            self.site(entry.room, entry.distance)
-            if entry.quick and not self.suite(entry.suite)[1].quick:
-                raise InputError(
-                    f"{self.settings_file()}: the suite '{entry.suite}' has no quick form. Remove 'quick'."
-                )
-            self.suite(entry.suite)
+        settings, path = self.settings(), self.settings_file()
+        for index, entry in enumerate(settings.schedule):
+            try:
+                self.site(entry.room, entry.distance)
+                if not self.suite(entry.suite)[1].quick and entry.quick:
+                    raise InputError(f"the suite '{entry.suite}' has no quick form. Remove 'quick'.")
+            except InputError as error:
+                assert path
+                raise yaml_file.error_at(path, ("schedule", index), str(error)) from None
         return settings
 
     def files(self, folder: str) -> dict[str, Path]:
         """The YAML files of `cases` or `rooms` by name. The home's win over the shipped ones."""
-        return yaml_files(SHIPPED / folder) | yaml_files(self.root / folder)
+        own = yaml_files(self.root / folder)
+        hidden = {name.lower() for name in own}
+        return {name: path for name, path in yaml_files(SHIPPED / folder).items() if name not in hidden} | own
 
     def settings_file(self) -> Path | None:
-        return yaml_files(self.root, "prober.*").get("prober")
+        return next(iter(yaml_files(self.root, "prober").values()), None)
 
     def settings(self) -> Settings:
         path = self.settings_file()
@@ -111,16 +114,19 @@ def _name(path: Path) -> str:
 
 
 def read_suite(path: Path) -> Suite:
-    if "tests" in yaml_file.top_level_keys(path):
+    keys = yaml_file.top_level_keys(path)
+    if "tests" in keys or ("suite" in keys and "scenarios" not in keys):
         return yaml_file.load(path, CaseFile).as_suite()
     return yaml_file.load(path, Suite)
 
 
-def yaml_files(folder: Path, pattern: str = "*") -> dict[str, Path]:
+def yaml_files(folder: Path, only: str | None = None) -> dict[str, Path]:
+    """Letter case tells no two names apart, as on a Mac."""
     files: dict[str, Path] = {}
-    for path in sorted(folder.glob(pattern)):
-        if path.suffix.lower() in SUFFIXES and not path.name.startswith("."):
-            if (name := _name(path)) in files:
+    for path in sorted(folder.glob("[!.]*")):
+        name = _name(path).lower()
+        if path.suffix.lower() in SUFFIXES and only in (None, name):
+            if name in files:
                 raise InputError(f"{path}: has the same name as {files[name].name}. Remove one.")
             files[name] = path
-    return files
+    return {_name(path): path for path in files.values()}

@@ -81,7 +81,7 @@ def _with_own_corpus(suite: Suite, positives: Path | None, negatives: Path | Non
 
 
 def _speaker_in(path: Path) -> str:
-    """The first folder names the speaker, or else the file's name up to its first _, - or digit."""
+    """The first folder names the speaker, or else the file's name up to a _, - or a digit after three letters."""
     return path.parts[0] if len(path.parts) > 1 else re.split(r"(?<=.)[-_ ]|(?<=\D\D\D)\d|^\d+$", path.stem)[0] or "?"
 
 
@@ -92,7 +92,7 @@ def _without_sets(suite: Suite) -> Suite:
         members[name] = {member: member for member in clip.each} or {"": name}
         if clip.folder:
             files = {path.relative_to(clip.folder): path for path in decoding.files_in(clip.folder)}
-            members[name] = {"-".join(inner.parts): f"{name}/{inner}" for inner in files}
+            members[name] = {":".join(inner.parts): f"{name}/{inner}" for inner in files}
             clips |= {f"{name}/{inner}": Clip(file=path, speaker=_speaker_in(inner)) for inner, path in files.items()}
 
     def change(_: str, step: Step) -> Iterable[Step]:

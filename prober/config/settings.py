@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 from pydantic import AfterValidator, Field, model_validator
 
 from prober.config.schedule import Entry, QuietHours, Retention, TimeOfDay, next_time
-from prober.config.sounds import Names
+from prober.config.sounds import Names, Voice
 from prober.config.subject import Profile
 from prober.config.values import AnyCase, Duration, Metres, Number, OneOrMore, Text, Url
 from prober.config.yaml_file import ExistingFile, Model, PlacedError
@@ -76,7 +76,7 @@ class Checklist(Model):
 
 class Settings(_WithoutSecrets):
     whisper_model: Text = "small"
-    voices: dict[str, Text] = Field(default_factory=dict)  # each name by which a suite's voice is replaced
+    voices: dict[Voice, Voice] = Field(default_factory=dict)  # each name by which a suite's voice is replaced
     telegram: Telegram = Telegram()
     subject: Profile = Profile()
     checklist: Checklist = Checklist()

@@ -4,7 +4,7 @@ import re
 from enum import StrEnum
 from typing import Annotated, Self
 
-from pydantic import Field, model_validator
+from pydantic import AfterValidator, Field, model_validator
 
 from prober.config.values import AnyCase, Number, OneOrMore, Text, Words
 from prober.config.yaml_file import ExistingFile, ExistingFolder, Model, PlacedError
@@ -26,6 +26,20 @@ class Synthetic(StrEnum):
     KNOCKS = "knocks"
 
 
+ESPEAK_PREFIX = "espeak:"
+
+
+def _voice(text: str) -> str:
+    if re.fullmatch(rf"{ESPEAK_PREFIX}\S+", text, re.IGNORECASE):
+        return ESPEAK_PREFIX + text[len(ESPEAK_PREFIX) :]
+    if not (parts := re.fullmatch(r"([a-z]{2,3})_([a-z]{2})-(\w+)-(\w+)", text, re.IGNORECASE)):
+        raise ValueError(f"'{text}' is not a voice. Name one like en_US-john-medium or {ESPEAK_PREFIX}de.")
+    return f"{parts[1].lower()}_{parts[2].upper()}-{parts[3]}-{parts[4].lower()}"
+
+
+Voice = Annotated[str, AfterValidator(_voice)]
+
+
 class Delivery(Model):
     """How a sound is changed before it is played."""
 
@@ -45,7 +59,7 @@ def pause_s(item: str) -> float | None:
 
 
 class Speaker(Model):
-    voice: Text | None = None
+    voice: Voice | None = None
     pitch_semitones: Semitones = 0  # of its synthesised clips, to make another person of one voice
     television: bool = False  # speaks from the background's loudspeaker
 
@@ -57,7 +71,7 @@ class Clip(Model):
     folder: ExistingFolder | None = None
     each: Names = ()
     text: Words | None = None
-    voice: Text | None = None
+    voice: Voice | None = None
     speaker: Text = MAIN_SPEAKER
     duration_s: Annotated[Number, Field(ge=0.5, le=MAX_CLIP_S)] | None = None
 

@@ -1,14 +1,15 @@
 """One step of a suite: what is played, and what the subject must do."""
 
+import itertools
 import math
 import zlib
 from enum import StrEnum
 from typing import Annotated, Self
 
 import regex
-from pydantic import AfterValidator, Field, StringConstraints, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, StringConstraints, model_validator
 
-from prober.config.sounds import Delivery, Names, pause_s
+from prober.config.sounds import MAX_CLIP_S, Delivery, Names, pause_s
 from prober.config.values import AnyCase, Language, Number, OneOrMore, Phrases, Text, Words
 from prober.config.yaml_file import Model, PlacedError
 
@@ -49,6 +50,8 @@ def _identifier(text: str) -> str:
 
 
 def _pattern(text: str) -> str:
+    if "\b" in text:
+        raise ValueError("in double quotes, \\b is a backspace. Put 'single quotes' around the pattern.")
     counts = [max(int(count), 1) for count in regex.findall(r"\{\s*(\d{1,20})", text)]
     if len(text) > MAX_PATTERN or math.prod(sorted(counts)[-5:]) > _MAX_REPEATS:
         raise ValueError(f"longer than {MAX_PATTERN} characters, or repeats too often. Split or shorten it.")
@@ -61,6 +64,12 @@ def _pattern(text: str) -> str:
         raise ValueError(f"not a regular expression ({error}). Put \\ before a literal ( [ + * or ?.") from None
     except TimeoutError:
         raise ValueError("takes too long to match. Remove its nested repetitions.") from None
+    return text
+
+
+def _without_thousands(text: object) -> object:
+    if isinstance(text, str) and regex.fullmatch(r"-?[1-9]\d{0,2}\.\d\d0", text):
+        raise ValueError(f"{text} may mean thousands. Write it without the dot, or without the last zero.")
     return text
 
 
@@ -83,7 +92,7 @@ class Expect(Model):
     contains: Phrases = ()
     forbids: Phrases = ()
     matches: Annotated[tuple[Annotated[Text, AfterValidator(_pattern)], ...], OneOrMore] = ()
-    number: Number | None = None
+    number: Annotated[Number, BeforeValidator(_without_thousands)] | None = None
     tolerance: Annotated[Number, Field(ge=0)] = 0
     language: Language | None = None
     does_task: bool = False
@@ -175,6 +184,11 @@ class Step(Delivery):
             raise PlacedError((), f"step '{self.id}' plays nothing. Add 'say' with the name of a clip.")
         if self.say and (pause_s(self.say[0]), pause_s(self.say[-1])) != (None, None):
             raise PlacedError(("say",), "a pause belongs between two clips. Move or remove it.")
+        pauses_s = [pause_s(item) for item in self.say]
+        if any(None not in pair for pair in itertools.pairwise(pauses_s)):
+            raise PlacedError(("say",), "two pauses follow each other. Make one of them.")
+        if sum(filter(None, pauses_s)) > MAX_CLIP_S:
+            raise PlacedError(("say",), f"a prompt lasts at most {MAX_CLIP_S:g} s. Shorten its pauses.")
         if self.kind.has_cue and not self.cue:
             raise PlacedError((), f"a {self.kind} step needs a 'cue'. Add the clip that interrupts.")
         if self.turn in (Turn.WHOLE, Turn.SPLIT) and len(self.said) < 2:

@@ -93,7 +93,11 @@ class Suite(Model):
     @model_validator(mode="after")
     def _steps_resolve(self) -> Self:
         earlier: set[str] = set()
+        names: dict[str, int] = {}
         for n_scenario, scenario in enumerate(self.scenarios):
+            if names.setdefault(scenario.id, n_scenario) != n_scenario:
+                message = f"scenario id '{scenario.id}' is used twice. Rename one."
+                raise PlacedError(("scenarios", n_scenario, "id"), message)
             free: set[str] = set()
             for n_step, step in enumerate(scenario.steps):
                 here, key = ("scenarios", n_scenario, "steps", n_step), step_key(scenario.id, step.id)
@@ -121,6 +125,10 @@ class Suite(Model):
             raise PlacedError(place, "speaks_on_until_s must be later than speaks_on_from_s. Raise it.")
         for name in step.said:
             _require(name, self.clips, "clip", (*here, "say"))
+            if step.live and not (self.clips[name].text or self.clips[name].pack or self.clips[name].each):
+                raise PlacedError(
+                    (*here, "live"), f"a person must be told what to say. Give the clip '{name}' a 'text'."
+                )
         _require(step.cue, self.clips, "clip", (*here, "cue"))
         _require(step.background, self.backgrounds, "background", (*here, "background"))
         if step.background:
@@ -145,6 +153,9 @@ class Suite(Model):
                 self._check_clip(name, clip, set(), (key, "clips", name))
             for index, step in enumerate(variant.steps if variant else ()):
                 _require(step.id, ids, "step", (key, "steps", index, "id"))
+                if step.needs and all(step.needs != one.needs for _, one in self.steps() if one.id == step.id):
+                    message = "this step keeps the 'needs' of the one that it replaces. Remove them here."
+                    raise PlacedError((key, "steps", index, "needs"), message)
                 self._check_step(step, (key, "steps", index))
         return self
 

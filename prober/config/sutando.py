@@ -40,6 +40,18 @@ class _Test(Model):
     effect: _Effect | None = None
     steps: tuple[_Turn, ...] = ()
 
+    @model_validator(mode="before")
+    @classmethod
+    def _without_blanks(cls, data: Any) -> Any:
+        """Beside its neighbours, `barge_in` is easily taken for a switch."""
+        if not isinstance(data, dict):
+            return data
+        if str(data.get("barge_in")).lower() == "true":
+            raise PlacedError(("barge_in",), "'barge_in' takes the words to interrupt with. Write them.")
+        blank = {key for key in cls.model_fields.keys() - {"prompt"} if data.get(key) in (None, "")}
+        blank |= {"barge_in"} if str(data.get("barge_in")).lower() == "false" else set()
+        return {key: value for key, value in data.items() if key not in blank}
+
     @property
     def spoken(self) -> bool:
         return any(character.isalnum() for character in self.prompt or "")
@@ -76,7 +88,8 @@ class _Test(Model):
             effect = self.effect and Effect(sound_at_s=self.effect.fire_after_s, within_s=self.effect.listen_window_s)
             turns.append((self.id, self.prompt, common | _reply(self.expected) | {"effect": effect}))
         for number, turn in enumerate(self.steps, 1):
-            keys = common | _reply(turn.expect) | {"timeout_s": turn.timeout_s or self.timeout_s}
+            overall = self.expected if number == len(self.steps) and not self.spoken else None
+            keys = common | _reply(turn.expect or overall) | {"timeout_s": turn.timeout_s or self.timeout_s}
             turns.append((f"{self.id[:90]}.{number}", turn.say, keys))
         return turns
 

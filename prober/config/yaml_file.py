@@ -29,6 +29,7 @@ MAX_DEPTH = 20
 # libyaml also takes a question mark in {text: How late is it?}, which the pure parser refuses.
 _LOADER = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
 _FOR_EACH = "for_each"
+_WITH_DECIMALS = ("distances", "contains", "forbids")
 
 Place = tuple[str | int, ...]
 
@@ -86,13 +87,22 @@ def read_text(path: Path) -> str:
         raise InputError(f"{path}: cannot be read ({error.strerror}). Check the path.") from None
     if len(raw) > MAX_BYTES:
         raise InputError(f"{path}: larger than {MAX_BYTES // 1_000_000} MB. Split it.")
-    wide = raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    for encoding in ("utf-16",) if wide else ("utf-8-sig", "cp1252"):
-        try:
-            return unicodedata.normalize("NFC", raw.decode(encoding)).replace("\N{NO-BREAK SPACE}", " ")
-        except UnicodeDecodeError:
-            continue
-    raise InputError(f"{path}: not readable as text. Save it as UTF-8.")
+    try:
+        if raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+            text = raw.decode("utf-16")
+        else:
+            text = "".join(map(_decoded, raw.splitlines(keepends=True)))
+    except UnicodeDecodeError:
+        raise InputError(f"{path}: not readable as text. Save it as UTF-8.") from None
+    return unicodedata.normalize("NFC", text).replace("\N{NO-BREAK SPACE}", " ")
+
+
+def _decoded(line: bytes) -> str:
+    """Line by line, since a file may have been through two editors."""
+    try:
+        return line.decode("utf-8-sig")
+    except UnicodeDecodeError:
+        return line.decode("cp1252")
 
 
 class _Document:
@@ -110,6 +120,10 @@ class _Document:
         except yaml.MarkedYAMLError as error:
             line = error.problem_mark.line + 1 if error.problem_mark else 1
             remedy = "Indent with spaces, and put quotes around text that holds ': ', '#' or brackets."
+            if "escape" in str(error.problem):
+                remedy = "Put 'single quotes' around text that holds a backslash."
+            elif error.context_mark and re.search("quoted|flow", str(error.context)):
+                line, remedy = error.context_mark.line + 1, f"Close the quote or bracket that opens here. {remedy}"
             raise self.error(line, f"not valid YAML ({error.problem}). {remedy}") from None
         except yaml.YAMLError:
             raise InputError(f"{self.path}: not readable as YAML. Save it as plain UTF-8 text.") from None
@@ -137,6 +151,7 @@ class _Document:
         if self.n_values > MAX_VALUES or len(place) > MAX_DEPTH:
             raise self.error(line, "too large or too deeply nested. Use fewer aliases, or split the file.")
         if isinstance(node, yaml.SequenceNode):
+            self._check_commas(node.value, place)
             items = ((item, names | own) for item in node.value for own in self._repeats(item, place, names))
             return [self._value(item, (*place, index), own) for index, (item, own) in enumerate(items)]
         if isinstance(node, yaml.MappingNode):
@@ -144,10 +159,25 @@ class _Document:
         unquoted = isinstance(node, yaml.ScalarNode) and not node.style
         text = node.value
         for name in sorted(names, key=len, reverse=True):
-            text = names[name].join(text.split(f"${name}"))
+            text = text.replace(f"${{{name}}}", f"${name}").replace(f"${name}", names[name])
         if len(text) > MAX_BYTES:
             raise self.error(line, "too large. Use fewer names in 'for_each'.")
         return None if unquoted and text in ("", "~", "null") else text
+
+    def _check_commas(self, items: list[yaml.Node], place: Place) -> None:
+        """YAML reads [2,5m] as two values. Where the comma may be a decimal one, that is refused."""
+        pairs = list(itertools.pairwise(items))
+        tight = [
+            (one, other)
+            for one, other in pairs
+            if (one.end_mark.line, one.end_mark.column + 1) == (other.start_mark.line, other.start_mark.column)
+        ]
+        if len(tight) < len(pairs) or (place and place[-1] in _WITH_DECIMALS):
+            for one, other in tight:
+                plain = all(isinstance(item, yaml.ScalarNode) and not item.style for item in (one, other))
+                if plain and re.search(r"\d,\d", both := f"{one.value},{other.value}"):
+                    message = f"{both} would be two values. Put quotes around it, or a space after the comma."
+                    raise self.error(one.start_mark.line + 1, message)
 
     def _repeats(self, item: yaml.Node, place: Place, names: dict[str, str]) -> Iterator[dict[str, str]]:
         """The values of each repetition of a list's item."""
@@ -170,11 +200,17 @@ class _Document:
                 raise self.error(line, f"'{key.value}' is given twice. Remove one.")
             self.lines[(*place, key.value)] = line
             own[key.value] = self._value(value, (*place, key.value), names)
-        if place and isinstance(place[-1], int):
-            own.pop(_FOR_EACH, None)
-        merged = own.pop("<<") if isinstance(own.get("<<"), dict) else {}
+        repeated = _FOR_EACH in own and place and isinstance(place[-1], int)
+        merged = own.pop("<<", [])
+        for other in merged if isinstance(merged, list) else [merged]:
+            if not isinstance(other, dict) or (_FOR_EACH in other and not repeated):
+                message = "'<<' takes `key: value` pairs, and no 'for_each' of theirs. Write that beside it."
+                raise self.error(self.lines[(*place, "<<")], message)
+            own = other | own
+        if repeated:
+            del own[_FOR_EACH]
         # A section with nothing but comments in it keeps its defaults.
-        return {key: value for key, value in (merged | own).items() if value is not None or key not in self._sections}
+        return {key: value for key, value in own.items() if value is not None or key not in self._sections}
 
 
 def _keys_at(model: Any, place: Place) -> list[str]:
@@ -198,7 +234,7 @@ def _explain(model: type[Model], problem: Any) -> tuple[Place, str]:
         return place, f"'{place[-1]}' is missing. Add it."
     if isinstance(cause, PlacedError):
         return (*place, *cause.place), str(cause)
-    key = next((part for part in reversed(place) if isinstance(part, str)), "the file")
+    key = next((part for part in reversed(place) if isinstance(part, str) and part != "[key]"), "the file")
     if cause is not None:
         return place, f"{key}: {cause}"
     if problem["type"] in ("model_type", "dict_type"):
@@ -217,7 +253,8 @@ def blaming(path: Path) -> Iterator[None]:
         yield
     except AudioError as error:
         lines = [line.partition(" #")[0] for line in read_text(path).split("\n")]
-        for name in reversed(Path(unicodedata.normalize("NFC", error.path)).parts[-3:]):
+        parts = Path(unicodedata.normalize("NFC", error.path)).parts[-3:]
+        for name in ("/".join(parts), "/".join(parts[1:]), *reversed(parts)):
             for number, line in enumerate(lines, 1):
                 if re.search(rf"(?<![\w.-]){re.escape(name)}(?![\w.-])", line) and not line.lstrip().startswith("#"):
                     raise InputError(f"{path}, line {number}: {error}") from None
@@ -229,11 +266,23 @@ def top_level_keys(path: Path) -> set[str]:
     return set(data) if isinstance(data, dict) else set()
 
 
+def error_at(path: Path, place: Place, message: str) -> InputError:
+    """For a mistake that shows only beside other files."""
+    (document := _Document(path)).parse()
+    return document.error(document.line_of(place), message)
+
+
+def _sections(model: type[Model]) -> Iterator[str]:
+    """The keys, outside of lists, that hold other keys or a list."""
+    for name, field in model.model_fields.items():
+        if isinstance(field.default, Model):
+            yield from (name, *_sections(type(field.default)))
+        elif field.default_factory or field.default == ():
+            yield name
+
+
 def load(path: Path, model: type[M]) -> M:
-    sections = [
-        name for name, field in model.model_fields.items() if isinstance(field.default, Model) or field.default_factory
-    ]
-    document = _Document(path, sections)
+    document = _Document(path, set(_sections(model)))
     try:
         return model.model_validate(document.parse(), context={"folder": path.parent})
     except ValidationError as error:

@@ -78,11 +78,10 @@ def _ready_made(name: str, download: bool) -> Path | None:
     return folder if all((folder / file).is_file() for file in _NEEDED_FILES) else None
 
 
-def check_language(language: str) -> None:
+def knows_language(language: str) -> bool:
     from faster_whisper.tokenizer import _LANGUAGE_CODES
 
-    if language not in _LANGUAGE_CODES:
-        raise InputError(f"Whisper knows no language '{language}'. Set the suite's language to one like de or en.")
+    return language in _LANGUAGE_CODES
 
 
 class Whisper:

@@ -116,7 +116,8 @@ def _planned(
 
     def channel(clip: str | None) -> int:
         usual = audio.background_channel if clip and suite.speaker_of(clip).television else audio.talker_channel
-        return audio.speaker_channels.get(suite.clips[clip].speaker, usual) if clip else usual
+        own = {name.lower(): number for name, number in audio.speaker_channels.items()}
+        return own.get(suite.clips[clip].speaker.lower(), usual) if clip else usual
 
     timing = suite.timing.changed_by(step.timing).changed_by(
         Timing(timeout_s=step.timeout_s) if step.timeout_s else None

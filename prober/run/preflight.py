@@ -1,6 +1,7 @@
 """Validates what a run needs besides the rig: users' files, fixtures and models. Plays nothing."""
 
 import collections
+import itertools
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -15,7 +16,7 @@ from prober.config.selection import Selection, arrange
 from prober.config.settings import Settings
 from prober.config.suite import Suite
 from prober.errors import InputError
-from prober.judge.whisper import Whisper, check_language, local_model
+from prober.judge.whisper import Whisper, knows_language, local_model
 from prober.measure import silero
 from prober.stimulus import corpus, fixtures
 from prober.stimulus.fixtures import Fixture, Fixtures
@@ -27,13 +28,23 @@ _BY_FOLDER: dict[str, type[yaml_file.Model]] = {"cases": Suite, "rooms": Room}
 def _model_of(path: Path) -> type[yaml_file.Model]:
     if model := _BY_FOLDER.get(path.absolute().parent.name):
         return model
-    if path.stem == "prober":
+    if path.stem.lower() == "prober":
         return Settings
     keys = yaml_file.top_level_keys(path)
     if "tests" in keys:
         return Suite
     models: list[type[yaml_file.Model]] = [Suite, Room, Settings]
     return max(models, key=lambda model: len(keys & set(model.model_fields)))
+
+
+def _check_languages(suite: Suite, path: Path) -> None:
+    places: dict[yaml_file.Place, str | None] = {("language",): suite.language}
+    for n_scenario, scenario in enumerate(suite.scenarios):
+        for n_step, step in enumerate(scenario.steps):
+            places["scenarios", n_scenario, "steps", n_step, "expect"] = step.expect.language if step.expect else None
+    for place, language in places.items():
+        if language and not knows_language(language):
+            raise yaml_file.error_at(path, place, f"Whisper knows no language '{language}'. Write one like de or en.")
 
 
 def check_file(path: Path) -> str:
@@ -47,9 +58,10 @@ def check_file(path: Path) -> str:
         return f"a room, {loaded.talker_db_spl:g} dB SPL, microphone {microphone.gap:g} m from the {microphone.beside}"
     if not isinstance(loaded, Suite):
         return "settings"
-    check_language(loaded.language)
+    _check_languages(loaded, path)
+    variants = [variant.clips.values() for variant in (loaded.quick, loaded.held_out) if variant]
     with yaml_file.blaming(path):
-        for clip in loaded.clips.values():
+        for clip in itertools.chain(loaded.clips.values(), *variants):
             for file in decoding.files_in(clip.folder) if clip.folder else filter(None, [clip.file]):
                 Fixture.from_file(file)
         for background in loaded.backgrounds.values():
@@ -76,7 +88,7 @@ def check_fixtures(home: Home, suite_name: str, simulated: bool) -> Iterator[str
 def prepare(home: Home, suite_name: str, selection: Selection) -> tuple[str, Suite, Fixtures]:
     """A suite's name, the suite as it is to be played, and its sounds."""
     name, written = home.suite(suite_name)
-    check_language(written.language)
+    _check_languages(written, home.suite_file(suite_name))
     settings = home.settings()
     with yaml_file.blaming(home.suite_file(suite_name)):
         suite = arrange(written, selection, settings.subject.wake_phrase, settings.subject.wake_before_stop)

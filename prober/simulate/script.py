@@ -11,6 +11,7 @@ import numpy as np
 from prober.audio import levels
 from prober.audio.decoding import read_mono
 from prober.audio.sound import RATE_HZ, Array, Span, faded
+from prober.config.sounds import ESPEAK_PREFIX
 from prober.config.step import Kind, Step, Turn
 from prober.results.plan import Plan, PlannedStep
 from prober.simulate.subject import Reaction, Script
@@ -59,7 +60,7 @@ class Defect(StrEnum):
 
 
 def subject_voice(language: str) -> str:
-    return "en_US-ljspeech-medium" if language == "en" else f"{voices.ESPEAK_PREFIX}{language}+f2"
+    return "en_US-ljspeech-medium" if language == "en" else f"{ESPEAK_PREFIX}{language}+f2"
 
 
 def spoken(samples: Array) -> Array:

@@ -86,15 +86,22 @@ def _json(files: _Files, name: PurePosixPath, origin: str) -> Any:
 
 def _cases(files: _Files, origin: str) -> tuple[str, PurePosixPath | None, list[tuple[PurePosixPath, Any]]]:
     """Which pack this is, its manifest, and each clip's file with what is said about it."""
-    if manifest := min(
-        (name for name in files if name.name == "manifest.json"), key=lambda n: len(n.parts), default=None
-    ):
+    found = []
+    manifests = sorted(name for name in files if name.name == "manifest.json")
+    for manifest in manifests:
         data = _json(files, manifest, origin)
-        if isinstance(data, dict) and isinstance(cases := data.get("cases"), list) and cases:
-            found = [(manifest.parent / str(case.get("file")), case) for case in cases if isinstance(case, dict)]
-            if data.get("version") == 2 or data.get("schema_version") == 1:
-                return "robby-v2" if data.get("version") == 2 else "robby-v1", manifest, found
+        cases = data.get("cases") if isinstance(data, dict) else None
+        if cases and isinstance(cases, list) and all(isinstance(case, dict) for case in cases):
+            kind = "robby-v2" if data.get("version") == 2 else "robby-v1" if data.get("schema_version") == 1 else None
+            listed = [(manifest.parent / str(case.get("file")), case) for case in cases]
+            found += [(kind, manifest, listed)] if kind else []
+    if len(found) > 1:
+        raise InputError(f"{origin}: holds {len(found)} packs. Import the folder of each by itself.")
+    if found:
+        return found[0]
     audio = [name for name in files if name.suffix.lower() in decoding.SUFFIXES and name.with_suffix(".json") in files]
+    if manifests and not audio:
+        raise InputError(f"{origin}: {manifests[0]} is not that of a known pack. Name one of Robby's, version 1 or 2.")
     if not audio:
         raise InputError(f"{origin}: has no manifest.json, and no audio with a .json beside it. Name a fixture pack.")
     return "robby-stop", None, [(name, _json(files, name.with_suffix(".json"), origin)) for name in audio]

@@ -1,7 +1,6 @@
 """Speech from text. Each text is spoken once per voice, then kept in the user's cache."""
 
 import hashlib
-import re
 import shutil
 import subprocess
 import sys
@@ -10,11 +9,11 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from prober import hub
+from prober.config.sounds import ESPEAK_PREFIX
 from prober.errors import InputError
 from prober.files import cache_folder, replacing
 
 PIPER_REPOSITORY = "rhasspy/piper-voices"
-ESPEAK_PREFIX = "espeak:"
 _DEADLINE_S = 600
 
 
@@ -38,10 +37,8 @@ def speak(texts: Iterable[str], voice: str) -> dict[str, Path]:
 
 
 def _piper_model(voice: str) -> Path:
-    parts = re.fullmatch(r"(([a-z]{2,3})_[A-Z]{2})-(\w+)-(\w+)", voice)
-    if not parts:
-        raise InputError(f"'{voice}' is not a voice. Name one like en_US-john-medium or {ESPEAK_PREFIX}de.")
-    locale, language, speaker, quality = parts.groups()
+    locale, speaker, quality = voice.split("-")
+    language = locale.partition("_")[0]
     name = f"{language}/{locale}/{speaker}/{quality}/{voice}.onnx"
     hub.fetch(PIPER_REPOSITORY, f"{name}.json")
     return hub.fetch(PIPER_REPOSITORY, name)
