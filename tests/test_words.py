@@ -146,6 +146,10 @@ JOKE = "Ein Roboter geht zum Arzt, weil er seit drei Tagen eine Schraube locker 
     ("expect", "good", "bad"),
     [
         ({"number": 21.5, "tolerance": 0.5}, "Es sind zweiundzwanzig Grad.", "Es sind 22,1 Grad."),
+        ({"number": 1}, "Es ist ein Grad.", "Es ist ein Test."),
+        ({"contains": ["5 Minuten"]}, "Timer auf 5 Min. gestellt", "Timer auf 5 Stunden gestellt"),
+        ({"matches": ["straße"]}, "Die Strasse", "Der Weg"),
+        ({"does_task": True}, "A second is a unit of time.", "Okay, on it, just a sec. Happy to help!"),
         ({"number": -4}, "minus vier", "vier"),
         ({"forbids": ["Roboter"]}, "Die Katze mag Roboterstaubsauger.", "Der ROBOTER."),
         ({"contains": ["Fips"]}, "Er heißt Phipps.", "Er heißt Max."),

@@ -15,6 +15,7 @@ from prober.judge.whisper import Transcript
 from prober.outcomes import Outcome, Reason
 from prober.results.step_result import Check, ModelVerdict
 
+_ANY_CASE = regex.IGNORECASE | regex.FULLCASE  # in which ß is ss
 _PAST_MENDING = ("max_words", "forbids", "no_repeats", "language")
 
 
@@ -35,7 +36,7 @@ class WordVerdict:
 
 def _matches(pattern: str, texts: tuple[str, ...]) -> bool:
     try:
-        return any(regex.search(pattern, text, regex.IGNORECASE, timeout=PATTERN_DEADLINE_S) for text in texts)
+        return any(regex.search(pattern, text, _ANY_CASE, timeout=PATTERN_DEADLINE_S) for text in texts)
     except TimeoutError:
         raise InputError(f"The pattern {pattern!r} takes too long. Remove its nested repetitions.") from None
 

@@ -18,11 +18,13 @@ _POLITE = re.compile(
 )
 _PROMISE = re.compile(
     r"\b(?:ich (?:werde|kann dir|könnte dir|erzähle?|schaue?|sehe? (?:mal |gleich )?nach|suche|überlege|kümmere"
+    r"|helfe dir|denke? (?:\w+ )?nach"
     r"|schreibe? dir|denke? mir|habe? (?:da )?(?:einen|eine|ein) .*für dich)"
     r"|(?:erzähle?|schreibe?|mache?|schaue?|suche?|werde|kann) ich|lass mich"
     r"|(?:einen|kleinen) (?:moment|augenblick)|^moment|hier (?:ist|kommt)(?! es)|kommt sofort|los geht"
     r"|i(?:'ll| will| can|'d (?:be|love)| would (?:be|love)|'m going to| am going to)|let me|let's"
-    r"|(?:working|i'm) on it|(?:one|a) (?:moment|second)|hold on|here(?:'s| is| comes| you go)|coming (?:right )?up)\b"
+    r"|(?:^|working |i'm )on it|i'm (?:looking|checking)|happy to|(?:one|a) (?:moment|sec|second)(?! is)"
+    r"|hold on|here(?:'s| is| comes| you go)|coming (?:right )?up)\b"
 )
 _ASKS_BACK = re.compile(r"\b(?:du|dir|dich|soll ich|bereit|you|shall i|ready)\b")
 # It only says more about what is promised. "That" and "dass" are left out, since they often bring the answer.

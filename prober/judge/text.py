@@ -55,6 +55,8 @@ _SPOKEN = {
         r"\$": " dollar ",
         "€": " euro ",
         r"(?<=\d) ?km\b": " kilometer ",
+        r"(?<=\d) ?min\b": " minuten ",
+        r"\beine?(?= (?:grad|prozent|euro|kilometer|meter|liter)\b)": "1",
         r"\b(?:anderthalb|eineinhalb)\b": "1,5",
         r"\Beinhalb\b": " komma fünf",
     },
