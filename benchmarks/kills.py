@@ -1,6 +1,6 @@
 """Kills the daemon 100 times at seeded moments, then fills its disk, and counts what was lost.
 
-Takes about 15 minutes. The full disk is a tmpfs, so run it as root: `PYTHONPATH=tests python benchmarks/kills.py`.
+Takes about 20 minutes. The full disk is a tmpfs, so run it as root: `PYTHONPATH=tests python benchmarks/kills.py`.
 """
 
 import contextlib
@@ -60,7 +60,7 @@ def wind_down(home, server):
 
 def report(name, home, server, finished, damaged):
     runs = {run["id"]: run for run in stored_runs(home)}
-    lost = [one for one in finished if runs[one[0]]["steps"][one[1]]["outcome"] != "pass"]
+    lost = [(run, one["detail"]) for run, n in finished if (one := runs[run]["steps"][n])["outcome"] != "pass"]
     n_told = Counter(text.rpartition("\nRun ")[2] for text in server.texts("\nRun "))
     untold = [run_id for run_id in runs if not n_told[run_id]]
     damaged |= unreadable(home, drafts_too=True)
@@ -82,7 +82,7 @@ def kills(home, server):
     for _ in range(N_KILLS):
         server.offline = random.random() < 0.2
         daemon = start(home)
-        time.sleep(random.uniform(0.3, 14))
+        time.sleep(random.uniform(0.3, 20))
         kill(daemon, children_too=random.random() < 0.75)
         until(lambda: not locks.is_held(Home(home).room_lock))
         finished |= finished_steps(home)

@@ -10,10 +10,13 @@ import time
 
 import pytest
 import soundfile
-from daemons import ENDLESS, SETTINGS, room
+from daemons import ENDLESS, SETTINGS, room, until
 from fake_telegram import TOKEN, FakeTelegram
 from homes import SITE, command, make_home, prober, stored_runs, write
 from rigs import says, step
+
+from prober.config.home import Home
+from prober.results.store import Store
 
 RUN = ["run", *SITE, "--suite", "test"]
 
@@ -136,3 +139,17 @@ def test_a_program_that_the_prober_starts_does_not_get_the_token(tmp_path):
     seen = (tmp_path / "seen").read_text()
     assert "OTHER=kept" in seen
     assert TOKEN not in seen
+
+
+@pytest.mark.parametrize(("n_signals", "left"), [(1, {"pass"}), (2, {"pass", "not_run"})])
+def test_an_interruption_during_the_last_assessment_spoils_no_step(tmp_path, rig, n_signals, left):
+    room(tmp_path, rig)
+    write(tmp_path / "prober.yaml", SETTINGS)
+    Store(Home(tmp_path)).save_calibration(rig.site, rig.calibration)
+    with subprocess.Popen(command(tmp_path, *RUN, "--simulate"), stdout=subprocess.DEVNULL) as process:
+        until(lambda: list(tmp_path.glob("results/*/takes/*/take.json")))
+        for _ in range(n_signals):
+            time.sleep(0.1)
+            process.terminate()
+    ((result,),) = [record["steps"] for record in stored_runs(tmp_path)]
+    assert (result["reason"] or result["outcome"]) in left

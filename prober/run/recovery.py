@@ -14,6 +14,8 @@ from prober.results.store import PLAN_FILE, Store, take_folder
 from prober.run.open_record import concluded
 from prober.run.session import Transcription
 
+_UNASSESSED = (Reason.NOT_RUN, Reason.INTERNAL_ERROR)  # whatever ended the run may have ended its worker first
+
 
 def recover(store: Store, run: RunRecord, transcription: Callable[[], Transcription]) -> RunRecord:
     """Takes that were saved and not yet assessed are assessed now. The caller holds the room's lock."""
@@ -25,7 +27,7 @@ def recover(store: Store, run: RunRecord, transcription: Callable[[], Transcript
     saved = [
         n
         for n, step in enumerate(steps)
-        if step.reason is Reason.NOT_RUN and (folder / take_folder(n) / NOTES_FILE).exists()
+        if step.reason in _UNASSESSED and (folder / take_folder(n) / NOTES_FILE).exists()
     ]
     if run.status == "interrupted" and not saved:
         return run

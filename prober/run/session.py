@@ -110,7 +110,7 @@ class Session:
         record = OpenRecord(
             self.store, self.plan, self.transcription.models, self.progress, self.on_start, subject=subject
         )
-        fault, interrupted = None, True
+        fault, n_interrupts = None, 0
         try:
             timeline.write(record.folder / timeline.TIMELINE_FILE, self.plan, self.fixtures)
             for warning in warnings:
@@ -118,24 +118,25 @@ class Session:
             with closing(Worker(self.transcription.make, self.plan, record.folder, record.set_step)) as worker:
                 try:
                     self._play(calibration, record, worker)
-                    interrupted = False
                 except RigError as error:
-                    fault, interrupted = error, False
+                    fault = error
                 except KeyboardInterrupt:
-                    pass
+                    n_interrupts += 1
                 finally:
                     self.progress.doing("transcribing the last replies")
-                    try:
-                        worker.finish()
-                    except KeyboardInterrupt:
-                        interrupted = True
+                    while n_interrupts < 2:
+                        try:
+                            worker.finish()
+                            break
+                        except KeyboardInterrupt:
+                            n_interrupts += 1
             if fault:
                 record.block_the_rest(fault)
         except BaseException:
             with contextlib.suppress(OSError):
                 record.close(interrupted=True)
             raise
-        return record.close(interrupted)
+        return record.close(interrupted=n_interrupts > 0)
 
     def _doing(self, index: int, what: str) -> None:
         self.progress.doing(f"{index + 1}/{len(self.plan.steps)} {self.plan.steps[index].key}: {what}")

@@ -86,6 +86,7 @@ class Worker:
         self._loaded = self._process.submit(_load, make_transcriber)
         self._saver, self._collector = ThreadPoolExecutor(1), ThreadPoolExecutor(1)
         self._pending: list[Future[None]] = []
+        self._closed = False
 
     def begin(self, calibration: Calibration, levels: LevelBasis, rubrics: RubricJudge | None) -> None:
         self._loaded.result()
@@ -103,6 +104,8 @@ class Worker:
         try:
             result = self._process.submit(_assess, index).result()
         except Exception as error:  # one step's trouble must not cost the others
+            if self._closed:  # we ended it ourselves: the step stays as not run, for whoever recovers the record
+                return
             detail = f"Assessing failed ({type(error).__name__}: {error}). The audio is kept for `prober analyze`."
             result = blocked(self._plan.steps[index], Reason.INTERNAL_ERROR, detail, take_folder(index))
         self._on_result(index, result)
@@ -122,6 +125,7 @@ class Worker:
 
     def close(self) -> None:
         """Takes are saved to the last. Assessments still pending are given up."""
+        self._closed = True
         self._collector.shutdown(wait=False, cancel_futures=True)
         self._saver.shutdown()
         if not (all(pending.done() for pending in self._pending) or self._pid.exception()):
