@@ -115,9 +115,8 @@ def times(words: list[str], language: str) -> set[int]:
         return " …"
 
     text = re.sub(r" (?:good|guten) \w+", " …", f" {' '.join(words)} ".replace(" noon ", " 12 pm "))
-    text = (
-        text if language == "en" else re.sub(" am (?!abend|nachmittag|morgen|vormittag)", " … ", text)
-    )  # German for "on the"
+    if language != "en":  # in German, "am" is "on the"
+        text = re.sub(" am (?!abend|nachmittag|morgen|vormittag)", " … ", text)
     for pattern in _TIMES:
         text = re.sub(rf" {_BEFORE}{pattern}{_AFTER}(?= )", note, text)
     return found
