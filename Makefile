@@ -4,7 +4,7 @@ PYTHON ?= $(shell for name in python3.13 python3.12 python3.11 python3 python3.1
 BIN := .venv/bin
 READY := .venv/.ready
 
-.PHONY: demo test lint install benchmark lock
+.PHONY: demo test proofs lint install benchmark lock
 
 demo: $(READY)
 	$(BIN)/prober demo
@@ -14,8 +14,11 @@ demo: $(READY)
 test: export OPENBLAS_NUM_THREADS = 1
 test: export OMP_WAIT_POLICY = PASSIVE
 test: $(READY)
-	nice -n 19 $(BIN)/pytest -n 3 --dist worksteal -m "not realtime"
-	$(BIN)/pytest -n 2 -m realtime
+	nice -n 19 $(BIN)/pytest -n 3 --dist worksteal -m "not realtime and not proof"
+	$(BIN)/pytest -m "realtime and not proof"
+
+proofs: $(READY)
+	$(BIN)/pytest -m proof
 
 lint: $(READY)
 	$(BIN)/ruff check .

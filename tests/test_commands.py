@@ -122,7 +122,7 @@ def test_help_loads_no_heavy_library():
     assert subprocess.check_output([sys.executable, "-c", program], text=True).strip() == "set()"
 
 
-@pytest.mark.slow
+@pytest.mark.proof
 def test_verify_in_a_given_impulse_response_beats_the_usual_methods(tmp_path, laptop):
     soundfile.write(tmp_path / "room.wav", laptop.scene.paths.to_subject["talker"], 16000, "FLOAT")
     done = prober(tmp_path, "verify", "--simulate", "--impulse-response", tmp_path / "room.wav", "--snr", "6", "--json")

@@ -36,6 +36,7 @@ def test_a_run_through_portaudio(tmp_path, needs):
     assert record["calibration"]["devices"]["output"] == "pulse"
 
 
+@pytest.mark.proof
 def test_verify_against_the_reference_subject_as_two_processes(tmp_path, needs):
     needs("pulseaudio")
     write(tmp_path / "rooms/test.yaml", {"audio": PULSE})
