@@ -64,7 +64,8 @@ class Home:
         for index, entry in enumerate(settings.schedule):
             try:
                 self.site(entry.room, entry.distance)
-                if not self.suite(entry.suite)[1].quick and entry.quick:
+                _, suite = self.suite(entry.suite)
+                if entry.quick and not suite.quick:
                     raise InputError(f"the suite '{entry.suite}' has no quick form. Remove 'quick'.")
             except InputError as error:
                 assert path

@@ -182,9 +182,9 @@ class Step(Delivery):
     def _is_complete(self) -> Self:
         if not self.say and not (self.kind is Kind.NO_REPLY and (self.background or self.timeout_s)):
             raise PlacedError((), f"step '{self.id}' plays nothing. Add 'say' with the name of a clip.")
-        if self.say and (pause_s(self.say[0]), pause_s(self.say[-1])) != (None, None):
-            raise PlacedError(("say",), "a pause belongs between two clips. Move or remove it.")
         pauses_s = [pause_s(item) for item in self.say]
+        if self.say and (pauses_s[0], pauses_s[-1]) != (None, None):
+            raise PlacedError(("say",), "a pause belongs between two clips. Move or remove it.")
         if any(None not in pair for pair in itertools.pairwise(pauses_s)):
             raise PlacedError(("say",), "two pauses follow each other. Make one of them.")
         if sum(filter(None, pauses_s)) > MAX_CLIP_S:

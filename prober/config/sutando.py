@@ -46,10 +46,11 @@ class _Test(Model):
         """Beside its neighbours, `barge_in` is easily taken for a switch."""
         if not isinstance(data, dict):
             return data
-        if str(data.get("barge_in")).lower() == "true":
+        barge_in = str(data.get("barge_in")).lower()
+        if barge_in == "true":
             raise PlacedError(("barge_in",), "'barge_in' takes the words to interrupt with. Write them.")
         blank = {key for key in cls.model_fields.keys() - {"prompt"} if data.get(key) in (None, "")}
-        blank |= {"barge_in"} if str(data.get("barge_in")).lower() == "false" else set()
+        blank |= {"barge_in"} if barge_in == "false" else set()
         return {key: value for key, value in data.items() if key not in blank}
 
     @property
