@@ -1,6 +1,7 @@
 """The prober as a stranger gets it: from the wheel, outside the checkout, and on a machine that lacks things."""
 
 import os
+import shutil
 import subprocess
 import sys
 import zipfile
@@ -61,6 +62,13 @@ def test_models_that_cannot_be_downloaded_give_the_remedy(tmp_path):
     assert all(words in done.stderr for words in ("whisper-small", "en_GB-cori-high", "once with internet"))
 
 
+def completions(home, typed, **environment):
+    words = {"COMP_WORDS": f"prober {typed}", "COMP_CWORD": str(typed.count(" ") + 1)}
+    asked = {"_PROBER_COMPLETE": "bash_complete", "PROBER_HOME": str(home)}
+    done = prober(home, env=os.environ | words | asked | environment)
+    return [line.removeprefix("plain,") for line in done.stdout.split()]
+
+
 @pytest.mark.parametrize(
     ("typed", "offered"),
     [("run --room re", "reflective"), ("run --suite so", "soak"), ("show 2", "2026"), ("cal", "calibrate")],
@@ -68,10 +76,15 @@ def test_models_that_cannot_be_downloaded_give_the_remedy(tmp_path):
 def test_shell_completion(tmp_path, typed, offered):
     (tmp_path / "results/2026").mkdir(parents=True)
     (tmp_path / "results/2026/run.json").touch()
-    words = {
-        "COMP_WORDS": f"prober {typed}",
-        "COMP_CWORD": str(len(typed.split())),
-        "_PROBER_COMPLETE": "bash_complete",
-    }
-    done = prober(tmp_path, env=os.environ | words | {"PROBER_HOME": str(tmp_path)})
-    assert done.stdout.split() == [f"plain,{offered}"]
+    assert completions(tmp_path, typed) == [offered]
+
+
+def test_a_checkout_lends_its_rooms_to_the_completion_in_another_home_but_not_its_runs(tmp_path):
+    checkout, home = tmp_path / "checkout", tmp_path / "home"
+    shutil.copytree(SHIPPED / "prober", checkout / "prober")
+    for path in (checkout / "rooms/hall.yaml", checkout / "results/demo/run.json", home / "results/own/run.json"):
+        path.parent.mkdir(parents=True)
+        path.touch()
+    outside = {"PYTHONPATH": str(checkout), "PYTHONSAFEPATH": "1"}
+    assert completions(home, "run --room ", **outside) == ["hall"]
+    assert completions(home, "show ", **outside) == ["own"]

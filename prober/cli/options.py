@@ -22,18 +22,19 @@ def parse_distance(_context: click.Context, _parameter: click.Parameter, text: s
 
 
 def _completing(
-    pattern: str, name: Callable[[Path], str]
+    pattern: str, name: Callable[[Path], str], *other_folders: Path
 ) -> Callable[[click.Context, click.Parameter, str], list[str]]:
     def complete(context: click.Context, _parameter: click.Parameter, typed: str) -> list[str]:
         home = Path(context.find_root().params.get("home") or ".").expanduser()
-        names = {name(path) for folder in (home, SHIPPED) for path in folder.glob(pattern)}
+        names = {name(path) for folder in (home, *other_folders) for path in folder.glob(pattern)}
         return sorted(one for one in names if one.startswith(typed))
 
     return complete
 
 
 _complete_run = _completing("results/*/run.json", lambda path: path.parent.name)
-_complete_room, _complete_suite = (_completing(f"{x}/*.y*ml", lambda path: path.stem) for x in ("rooms", "cases"))
+_complete_room = _completing("rooms/*.y*ml", lambda path: path.stem, SHIPPED)
+_complete_suite = _completing("cases/*.y*ml", lambda path: path.stem, SHIPPED)
 run = click.argument("run", default="latest", shell_complete=_complete_run)
 runs = click.argument("names", nargs=-1, metavar="[RUN]...", shell_complete=_complete_run)
 
