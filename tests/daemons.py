@@ -6,6 +6,7 @@ import subprocess
 import sys
 import time
 from dataclasses import replace
+from datetime import date, timedelta
 from pathlib import Path
 
 import psutil
@@ -19,6 +20,7 @@ from prober.results.store import Store
 
 ENTRY = {"suite": "test", "room": "test", "distance": "2m"}
 ALWAYS = "* * * * * *"
+IN_HALF_A_YEAR = f"0 0 1 {(date.today() + timedelta(days=183)).month} *"
 ENDS_WITH_ITS_PARENT = ["sh", "-c", "while kill -0 $PPID; do sleep 0.2; done"]
 ENDLESS = [step(), step(effect={"command": "endless"})]
 SETTINGS = {
@@ -37,7 +39,7 @@ def room(home, rig, steps=None, n_replies=1):
 
 def configure(home, server, entry=None, **more):
     telegram = {"chat_ids": [7], "base_url": server.base_url}
-    schedule = [ENTRY | {"cron": "0 0 29 2 *"} | (entry or {})]
+    schedule = [ENTRY | {"cron": IN_HALF_A_YEAR} | (entry or {})]
     write(home / ".next.yaml", SETTINGS | {"telegram": telegram, "schedule": schedule} | more)
     (home / ".next.yaml").replace(home / "prober.yaml")
 

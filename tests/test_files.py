@@ -202,7 +202,10 @@ def test_sutandos_blanks_are_no_words_and_its_expectation_is_judged(tmp_path):
         ("x.yaml", SUITE.replace("contains: [68, Köln]", "language: eng"), "x.yaml, line 8: Whisper knows no"),
     ],
 )
-def test_check_names_the_line_of_what_lies_outside_the_file(tmp_path, name, text, message):
+def test_check_names_the_line_of_what_lies_outside_the_file(
+    tmp_path, tmp_path_factory, monkeypatch, name, text, message
+):
+    monkeypatch.chdir(tmp_path_factory.mktemp("elsewhere"))  # a checkout may have a prober.yaml of its own
     (tmp_path / name).write_text(text)
     result = CliRunner().invoke(cli, ["--home", tmp_path, "check", name])
     assert (result.exit_code, message in result.stderr) == (2, True)
