@@ -55,6 +55,8 @@ class Reason(StrEnum):
     RIG_IN_USE = "rig_in_use"
     DEVICE_MISSING = "device_missing"
     DEVICE_FAILED = "device_failed"
+    NO_SOUND_SERVER = "no_sound_server"
+    UNSUPPORTED_RATE = "unsupported_rate"
     WRONG_DEVICE = "wrong_device"
     MICROPHONE_DEAD = "microphone_dead"
     MICROPHONE_MUTED = "microphone_muted"
@@ -82,10 +84,19 @@ REMEDIES = {
     Reason.RIG_IN_USE: "Wait for it, or end the daemon's with `prober service pause`.",
     Reason.DEVICE_MISSING: "Plug it in, or put a name from `prober devices` into the room file.",
     Reason.DEVICE_FAILED: "Check its cable, and close other programs that use it.",
-    Reason.WRONG_DEVICE: "Name the devices in the room file (see `prober devices`), or calibrate again.",
+    Reason.NO_SOUND_SERVER: (
+        "Start PipeWire or PulseAudio, and run the prober as the user who runs that server, without sudo."
+    ),
+    Reason.UNSUPPORTED_RATE: (
+        "Make it the system's default and name `default` in the room file, or set PA_ALSA_PLUGHW=1. Both resample."
+    ),
+    Reason.WRONG_DEVICE: (
+        "Check the devices and channels in the room file and the system's default devices "
+        "(see `prober devices`), or calibrate again."
+    ),
     Reason.MICROPHONE_DEAD: (
-        "Unmute it and check its cable. On macOS, allow the terminal under "
-        "System Settings > Privacy & Security > Microphone."
+        "Unmute it and check its cable. On a Mac, open the lid, and allow the terminal under "
+        "System Settings > Privacy & Security > Microphone. The daemon needs that permission for its Python."
     ),
     Reason.MICROPHONE_MUTED: "Unmute it, and check its cable, its power and the input volume.",
     Reason.MICROPHONE_CLIPPING: "Lower the input gain or move the microphone back, then calibrate again.",
