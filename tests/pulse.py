@@ -31,6 +31,9 @@ class Pulse(contextlib.ExitStack):
         self.callback(process.terminate)
         return process
 
+    def pactl(self, *arguments):
+        subprocess.run(["pactl", *arguments], env=self.env, capture_output=True, check=True)
+
     def machine(self, plays_to, hears):
         """The environment in which PortAudio's device `pulse` is these two sinks."""
         return self.env | {"PULSE_SINK": plays_to, "PULSE_SOURCE": f"{hears}.monitor"}

@@ -15,7 +15,12 @@ from typing import Any
 import numpy as np
 
 LATENCY_S = 0.1  # what PortAudio's documentation suggests for Python callbacks
+# Left to itself, PortAudio's PulseAudio backend calls back every 32 frames. On a busy machine Python then
+# falls behind, and that backend reports no glitch. 21 ms still leaves several blocks within the latency.
+BLOCK_FRAMES = 1024
 EXTRA_CUSHION_S = 0.1  # added whenever the queue runs dry, so that it does not do so again at once
+_INVALID_SAMPLE_RATE = -9997  # PortAudio's paInvalidSampleRate
+_DIRECTIONS = ("input", "output")
 
 
 class _Bridge:
@@ -47,18 +52,43 @@ class _Bridge:
         os._exit(0)
 
 
-def _index_of(sounddevice: Any, name: str, direction: str) -> int:
-    for device in sounddevice.query_devices():
-        if device["name"] == name and device[f"max_{direction}_channels"]:
-            return int(device["index"])
-    sys.exit(f"the {direction} device {name!r} has gone")
+def _devices(sounddevice: Any) -> list[dict[str, Any]]:
+    """In PortAudio's order. Those that share a name, a host API and a direction are numbered."""
+    found = list(sounddevice.query_devices())
+    defaults = dict(zip(_DIRECTIONS, sounddevice.default.device, strict=True))
+
+    def name(device: dict[str, Any]) -> str:
+        alike = [
+            other
+            for other in found
+            if (other["name"], other["hostapi"]) == (device["name"], device["hostapi"])
+            and any(other[f"max_{one}_channels"] and device[f"max_{one}_channels"] for one in _DIRECTIONS)
+        ]
+        return f"{device['name']} (no. {alike.index(device) + 1})" if len(alike) > 1 else str(device["name"])
+
+    return [
+        {
+            "name": name(device),
+            "host_api": sounddevice.query_hostapis(device["hostapi"])["name"],
+            "n_channels": {direction: device[f"max_{direction}_channels"] for direction in _DIRECTIONS},
+            "default_for": [direction for direction in _DIRECTIONS if defaults[direction] == device["index"]],
+        }
+        for device in found
+    ]
+
+
+def _index_of(sounddevice: Any, request: dict[str, Any], direction: str) -> int:
+    """Looked up anew: an index shifts whenever a sound server takes or releases a card."""
+    for index, device in enumerate(_devices(sounddevice)):
+        if [device["name"], device["host_api"]] == request[direction] and device["n_channels"][direction]:
+            return index
+    sys.exit(f"the {direction} device {request[direction][0]!r} has gone")
 
 
 def _stream(sounddevice: Any, request: dict[str, Any]) -> None:
     bridge = _Bridge(request)
-    common = {"samplerate": request["rate_hz"], "dtype": "float32", "latency": LATENCY_S}
-    microphone = _index_of(sounddevice, request["input"], "input")
-    loudspeaker = _index_of(sounddevice, request["output"], "output")
+    common = {"samplerate": request["rate_hz"], "dtype": "float32", "latency": LATENCY_S, "blocksize": BLOCK_FRAMES}
+    microphone, loudspeaker = (_index_of(sounddevice, request, direction) for direction in _DIRECTIONS)
     recording = sounddevice.InputStream(
         device=microphone, channels=request["n_inputs"], callback=bridge.on_input, **common
     )
@@ -76,19 +106,26 @@ def _stream(sounddevice: Any, request: dict[str, Any]) -> None:
     sys.exit("the output stream stopped")
 
 
-def _describe(sounddevice: Any) -> dict[str, Any]:
-    directions = ("input", "output")
-    defaults = dict(zip(directions, sounddevice.default.device, strict=True))
-    devices = [
-        {
-            "name": device["name"],
-            "host_api": sounddevice.query_hostapis(device["hostapi"])["name"],
-            "n_channels": {direction: device[f"max_{direction}_channels"] for direction in directions},
-            "default_for": [direction for direction in directions if defaults[direction] == device["index"]],
-        }
-        for device in sounddevice.query_devices()
-    ]
-    return {"version": sounddevice.get_portaudio_version()[1], "devices": devices}
+def _play(sounddevice: Any, request: dict[str, Any]) -> None:
+    samples, index = np.frombuffer(sys.stdin.buffer.read(), "<f4"), _index_of(sounddevice, request, "output")
+    sounddevice.play(samples, request["rate_hz"], device=index, blocksize=BLOCK_FRAMES, blocking=True)
+
+
+def _lacks_rate(sounddevice: Any, index: int, direction: str, rate_hz: int) -> bool:
+    try:
+        getattr(sounddevice, f"check_{direction}_settings")(index, channels=1, samplerate=rate_hz)
+    except sounddevice.PortAudioError as error:
+        return _INVALID_SAMPLE_RATE in error.args
+    return False
+
+
+def _list(sounddevice: Any, request: dict[str, Any]) -> None:
+    devices = _devices(sounddevice)
+    for index, device in enumerate(devices):
+        # Only ALSA is asked. Core Audio and PulseAudio resample, and the former opens a microphone to answer.
+        asked = [one for one in _DIRECTIONS if device["n_channels"][one] and device["host_api"] == "ALSA"]
+        device["lacks_rate_for"] = [one for one in asked if _lacks_rate(sounddevice, index, one, request["rate_hz"])]
+    print(json.dumps({"version": sounddevice.get_portaudio_version()[1], "devices": devices}))
 
 
 def main() -> None:
@@ -97,13 +134,10 @@ def main() -> None:
     except OSError as error:
         print(json.dumps({"missing": str(error)}))
         return
-    if sys.argv[1] == "list":
-        print(json.dumps(_describe(sounddevice)))
-    elif sys.argv[1] == "play":
-        samples = np.frombuffer(sys.stdin.buffer.read(), "<f4")
-        sounddevice.play(samples, int(sys.argv[3]), device=_index_of(sounddevice, sys.argv[2], "output"), blocking=True)
-    else:
-        _stream(sounddevice, json.loads(sys.argv[2]))
+    except Exception as error:  # a PortAudioError, whose class is lost with the import
+        host_errors = [detail[-1] for detail in error.args if isinstance(detail, tuple)]
+        sys.exit(host_errors[0] if host_errors else str(error))
+    {"list": _list, "play": _play, "duplex": _stream}[sys.argv[1]](sounddevice, json.loads(sys.argv[2]))
 
 
 if __name__ == "__main__":

@@ -13,7 +13,7 @@ from prober.errors import InputError, ProberError
 @click.command()
 def devices() -> None:
     """List the sound devices, by the names that room files use."""
-    from prober.audio.portaudio import list_devices
+    from prober.audio.portaudio import SERVER_KINDS, list_devices, route
 
     version, found = list_devices()
     click.echo(f"{'Outputs':>7} {'Inputs':>6}  Name" if found else "There is no sound device.")
@@ -21,6 +21,13 @@ def devices() -> None:
         default = f", default {' and '.join(device.default_for)}" if device.default_for else ""
         counts = device.n_channels
         click.echo(f"{counts['output']:7} {counts['input']:6}  {device.name}  [{device.host_api}{default}]")
+        for direction in filter(counts.get, SERVER_KINDS):
+            if direction in device.lacks_rate_for:
+                click.echo(f"{'':18}{direction}: cannot be used, because it does not run at 48 kHz")
+            if way := route(found, device, direction):
+                real = way.current()
+                unknown = "unknown, because `pactl` (of pulseaudio-utils) is missing or names none"
+                click.echo(f"{'':18}{direction}: {f'{real.name}, {real.n_channels} ch' if real else unknown}")
     click.echo(version)
 
 
@@ -86,7 +93,7 @@ def level(
     if asks:
         click.pause(err=True)
     click.get_current_context().with_resource(setup.the_room(home))
-    device = setup.device_for(site)()
+    device = setup.device_for(site, store)()
     if calibrator is not None:
         reference = absolute_level.from_calibrator(device, calibration, site.room, calibrator)
     else:
@@ -116,14 +123,14 @@ def doctor(root: Path, room: str, distance_m: float, suite: str, simulate: bool)
     from prober.run.doctor import examine
 
     home, exit_codes = Home(root), []
-    site = home.site(room, distance_m, simulate)
-    calibration = Store(home).calibration(site)
+    site, store = home.site(room, distance_m, simulate), Store(home)
+    calibration = store.calibration(site)
     terminal = Terminal()
     click.get_current_context().with_resource(setup.the_room(home))
     if simulate:
         terminal.show(["SIMULATED: this says nothing about a real rig."])
     for findings in (
-        examine(setup.device_for(site), site, calibration),
+        examine(setup.device_for(site, store), site, calibration),
         preflight.check_models(home),
         preflight.check_fixtures(home, suite, simulate),
     ):

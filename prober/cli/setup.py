@@ -29,9 +29,11 @@ from prober.simulate.world import empty_room
 from prober.stimulus import corpus, pins
 
 
-def device_for(site: Site) -> Callable[[], Duplex]:
-    """Without a subject, if simulated."""
-    return empty_room(site) if site.simulated else partial(open_device, site.room.audio)
+def device_for(site: Site, store: Store | None = None) -> Callable[[], Duplex]:
+    """Without a subject, if simulated. With a `store`, it opens as it did for the calibration there."""
+    if site.simulated:
+        return empty_room(site)
+    return lambda: open_device(site.room.audio, store.calibration(site) if store else None)
 
 
 def rubrics(home: Home) -> RubricJudge | None:
@@ -68,8 +70,8 @@ def session(
         plan = plan.model_copy(update={"warnings": [*plan.warnings, warning]})
     # A simulated run never reaches the real subject, and says nothing about it.
     hooks = Hooks(Profile(wake_phrase=profile.wake_phrase) if site.simulated else profile, home.root)
-    device, stage = device_for(site), RealStage(hooks, terminal.tell, terminal.wait_for if terminal.attended else None)
-    made = Session(Store(home), site, plan, loaded, device, NO_TRANSCRIPTION, terminal, hooks, stage)
+    store, stage = Store(home), RealStage(hooks, terminal.tell, terminal.wait_for if terminal.attended else None)
+    made = Session(store, site, plan, loaded, device_for(site, store), NO_TRANSCRIPTION, terminal, hooks, stage)
     if dry:
         return made
     made.warnings()

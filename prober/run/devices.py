@@ -1,23 +1,27 @@
-"""Opens the device that a room file names."""
+"""Opens the device that a room file names, and tells whether it is still the calibrated one."""
+
+import re
 
 from prober.audio.duplex import Duplex
 from prober.audio.pipe import PipeDevice
-from prober.audio.portaudio import PortAudioDevice
+from prober.audio.portaudio import SERVER_KINDS, PortAudioDevice
 from prober.config.room import Audio
 from prober.errors import RigError
 from prober.measure.calibration import Calibration
 from prober.outcomes import Reason
 
 
-def open_device(audio: Audio) -> Duplex:
+def open_device(audio: Audio, calibration: Calibration | None = None) -> Duplex:
+    """A calibration that names no `channels` was measured with just those in use open, and holds only that way."""
     if audio.command:
         return PipeDevice(audio.command, audio.n_inputs)
-    return PortAudioDevice(audio.output, audio.input, audio.n_outputs, audio.n_inputs)
+    exact_channels = calibration is not None and "channels" not in calibration.devices
+    return PortAudioDevice(audio.output, audio.input, audio.n_outputs, audio.n_inputs, exact_channels)
 
 
 def _stable(name: str | None) -> str | None:
-    """ALSA ends a name with the card's number, which changes when devices are plugged in anew."""
-    return name and name.partition(" (hw:")[0]
+    """Without what changes when devices are plugged in: ALSA's number of the card, and the first's among equals."""
+    return name and re.sub(r"\((?:plug)?hw:\d+,", "(hw:", name).removesuffix(" (no. 1)")
 
 
 def changed_device(device: Duplex, calibration: Calibration) -> str | None:
@@ -26,6 +30,11 @@ def changed_device(device: Duplex, calibration: Calibration) -> str | None:
         now, then = device.names.get(role), calibration.devices.get(role)
         if _stable(now) != _stable(then):
             return f"The {role} is now {now or 'none'!r}, and was {then or 'none'!r} at calibration."
+    for direction, kind in SERVER_KINDS.items():
+        now, then = device.names.get(kind), calibration.devices.get(kind)
+        if then and now != then:
+            there = repr(now) if now else "a device that `pactl` does not name"
+            return f"The {direction} now leads to {there}, and led to {then!r} at calibration."
     return None
 
 
