@@ -5,9 +5,10 @@ from contextlib import closing
 
 from prober.audio import levels
 from prober.audio.duplex import Duplex
+from prober.audio.portaudio import n_open_inputs
 from prober.config.room import Site
 from prober.errors import RigError
-from prober.measure.calibration import Calibration
+from prober.measure.calibration import Calibration, LevelReference
 from prober.measure.faults import NOISELESS_DBFS
 from prober.measure.rig import measure_rig
 from prober.outcomes import Reason
@@ -17,11 +18,19 @@ from prober.run.noise_player import NoisePlayer
 ATTEMPTS = 3  # a busy machine may lose samples once; a rig that always does is refused
 
 
+def kept_reference(device: Duplex, site: Site, before: Calibration | None) -> LevelReference | None:
+    if before is None or changed_device(device, before):
+        return None
+    # A sound server mixes a device's inputs down to those that are open, so their number changes the gain.
+    n_now = n_open_inputs(device.names, site.room.audio.n_inputs)
+    return before.level_reference if n_now == n_open_inputs(before.devices, before.wiring.n_inputs) else None
+
+
 def _attempt(
     open_device: Callable[[], Duplex], site: Site, say: Callable[[str], None], before: Calibration | None
 ) -> Calibration:
     with closing(open_device()) as device:
-        reference = before.level_reference if before and not changed_device(device, before) else None
+        reference = kept_reference(device, site, before)
         player = NoisePlayer(device, site, reference)
         say("listening to the room")
         floor = player.floor()
@@ -40,7 +49,7 @@ def _attempt(
 def calibrate(
     open_device: Callable[[], Duplex], site: Site, say: Callable[[str], None], before: Calibration | None = None
 ) -> Calibration:
-    """An absolute level that was measured for `before` is kept while the devices are the same."""
+    """An absolute level that was measured for `before` is kept while the devices and open inputs are the same."""
     for _ in range(ATTEMPTS - 1):
         try:
             return _attempt(open_device, site, say, before)
