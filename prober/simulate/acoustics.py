@@ -8,11 +8,13 @@ from scipy import fft
 
 from prober.audio.sound import RATE_HZ, Array
 from prober.config.room import SOUND_M_PER_S
-from prober.measure import response as responses
 from prober.measure.calibration import Geometry
 
 SOURCES = ("talker", "background", "subject", "elsewhere")
 _SABINE_EXCESS = 1.2  # a shoebox of image sources rings this much longer than Sabine's formula says
+_DIRECT_FRACTION = 0.3  # of the largest sample: over the first side lobe of a band-limited pulse, which is 0.22
+_N_RISE = 8  # 0.5 ms: a loudspeaker's pulse reaches its peak within this
+_DIRECT_S = (0.0025, 0.00375)  # after its peak, direct sound gives way to reflections: a detour of about a metre
 
 
 @dataclass(frozen=True)
@@ -60,36 +62,56 @@ def shoebox(reverberation_s: float, geometry: Geometry) -> Paths:
     room.add_microphone_array(np.c_[places["microphone"], places["subject"] + (0, 0, 0.01)])
     room.compute_rir()
 
+    n_lead = pyroomacoustics.constants.get("frac_delay_length") // 2  # of its interpolating filter
+
     def paths(receiver: int, place: Array) -> dict[str, Array]:
-        return {
-            source: _with_flight(room.rir[receiver][index], float(np.linalg.norm(places[source] - place)))
-            for index, source in enumerate(SOURCES)
-        }
+        found = {}
+        for index, source in enumerate(SOURCES):
+            # Every image is displaced at random, the source itself too.
+            displaced = room.sources[index].images[:, room.sources[index].orders.argmin()]
+            flown_m = float(np.linalg.norm(displaced - room.mic_array.R[:, receiver]))
+            arrival = n_lead + round(flown_m / room.c * RATE_HZ)
+            distance_m = float(np.linalg.norm(places[source] - place))
+            found[source] = _with_flight(room.rir[receiver][index], arrival, distance_m)
+        return found
 
     return Paths(paths(0, places["microphone"]), paths(1, places["subject"]))
 
 
-def _with_flight(response: Array, distance_m: float) -> Array:
-    """`response`, moved so that its direct sound arrives after the flight over `distance_m`."""
-    late = responses.arrival(response) - round(distance_m / SOUND_M_PER_S * RATE_HZ)
+def direct_index(response: Array) -> int:
+    """Of the peak of the first strong pulse in a 16 kHz response. Reflections may add up to a larger one."""
+    magnitude = np.abs(response)
+    rising = int(np.flatnonzero(magnitude >= _DIRECT_FRACTION * magnitude.max())[0])
+    return rising + int(magnitude[rising : rising + _N_RISE].argmax())
+
+
+def direct_and_reflected(response: Array) -> tuple[Array, Array]:
+    """Two responses that sum to the 16 kHz `response`, parted by a linear cross-fade."""
+    since_direct_s = (np.arange(len(response)) - direct_index(response)) / RATE_HZ
+    reflected = response * np.interp(since_direct_s, _DIRECT_S, (0, 1))
+    return response - reflected, reflected
+
+
+def _with_flight(response: Array, arrival: int, distance_m: float) -> Array:
+    """`response`, moved so that its direct sound, now at `arrival`, comes after the flight over `distance_m`."""
+    late = arrival - round(distance_m / SOUND_M_PER_S * RATE_HZ)
     return np.asarray(np.pad(response[max(late, 0) :], (max(-late, 0), 0)), np.float32)
 
 
 def measured(response: Array, geometry: Geometry) -> Paths:
     """Every path from one response that was measured at the geometry's distance."""
-    direct, _ = responses.split(response)
+    direct, _ = direct_and_reflected(response)
     speech_gain = np.sqrt(np.mean(np.abs(fft.rfft(direct[:RATE_HZ], RATE_HZ)[300:4000]) ** 2))
-    unit = response / speech_gain / geometry.distance_m
+    near, room = direct_and_reflected(response / speech_gain / geometry.distance_m)
     places = _places(geometry)
 
     def paths(receiver: str) -> dict[str, Array]:
         found = {}
         for index, source in enumerate(SOURCES):
             distance_m = max(float(np.linalg.norm(places[source] - places[receiver])), 0.01)
-            near, room = responses.split(unit)
             # Each source gets other reflections of the same strength and decay.
             mixed = near * geometry.distance_m / distance_m + np.pad(room, (11 * index, 0))[: len(room)] * (-1) ** index
-            found[source] = _with_flight(mixed, distance_m)
+            found[source] = _with_flight(mixed, direct_index(response), distance_m)
         return found
 
     return Paths(paths("microphone"), paths("subject"))

@@ -13,6 +13,9 @@ from prober.audio.sound import DEVICE_RATE_HZ, RATE_HZ, Array
 from prober.config.room import Site
 from prober.measure.calibration import Geometry, Wiring
 from prober.simulate.acoustics import SOURCES, Convolver, Paths, shoebox
+from prober.simulate.changes import Walker, changed
+from prober.simulate.delay import DelayLine, Link, LinkDelay
+from prober.simulate.loudspeaker import Compressor, Loudspeaker
 from prober.simulate.subject import Subject
 
 SENSITIVITY_DBFS = -18.0  # of the simulated microphone at 94 dB SPL, unless the room file names one
@@ -32,6 +35,13 @@ class Scene:
     drift_ppm: float = 25.0
     # Sound that is neither ours nor the subject's, looped: 16 kHz, at 1 m, where 1.0 is 94 dB SPL.
     elsewhere: Array | None = field(default=None, repr=False)
+    # An ordinary room, and ordinary gear. All of it is off by default.
+    warmer_k: float = 0.0  # than the air for which `paths` hold; negative for cooler air
+    moved_share: float = 0.0  # of the reflected energy, which arrives by other paths since things were moved
+    walker_share: float = 0.0  # of the reflected energy, which somebody who walks about scatters to the microphone
+    compressor: Compressor | None = None  # in each of our loudspeakers
+    mute_under_dbfs: float | None = None  # our loudspeakers mute what is fainter
+    link: Link | None = None  # between the sound card and our loudspeakers; it adds to `delay_s`
 
 
 class SimulatedDevice:
@@ -41,10 +51,16 @@ class SimulatedDevice:
         self.names = {"output": "simulated loudspeaker", "input": "simulated microphone"}
         self._scene, self._subject = scene, subject
         self._random = np.random.default_rng(seed)
-        self._to_microphone = Convolver([scene.paths.to_microphone[source] for source in SOURCES], _BLOCK)
+        paths = changed(scene.paths, scene.warmer_k, scene.moved_share)
+        to_microphone = [paths.to_microphone[source] for source in SOURCES]
+        self._to_microphone = Convolver(to_microphone, _BLOCK)
+        self._walker = Walker(to_microphone, scene.walker_share, _BLOCK) if scene.walker_share else None
+        self._loudspeakers = [Loudspeaker(scene.compressor, scene.mute_under_dbfs) for _ in range(2)]
+        self._link_delay = LinkDelay(scene.link, seed) if scene.link else None
+        self._link_lines = [DelayLine(scene.link.longest_s) for _ in range(2)] if scene.link else []
         # The subject cancels its own echo perfectly.
         heard_by_subject = [source for source in SOURCES if source != "subject"]
-        self._to_subject = Convolver([scene.paths.to_subject[source] for source in heard_by_subject], _BLOCK)
+        self._to_subject = Convolver([paths.to_subject[source] for source in heard_by_subject], _BLOCK)
         self._down = soxr.ResampleStream(DEVICE_RATE_HZ, RATE_HZ, 2)
         self._up = soxr.ResampleStream(RATE_HZ, DEVICE_RATE_HZ * (1 + scene.drift_ppm * 1e-6), scene.wiring.n_inputs)
         self._to_play = np.zeros((0, 2), np.float32)
@@ -60,6 +76,10 @@ class SimulatedDevice:
         """Once, from now on, in the units of the scene's `elsewhere`."""
         self._to_say_elsewhere = samples
 
+    def link_delay_s(self, time_s: float) -> float:
+        """The truth: by how much the link held up our sound, `time_s` after the device was opened."""
+        return float(self._link_delay.at(np.array([time_s]))[0]) if self._link_delay else 0.0
+
     def exchange(self, played: Array) -> Heard:
         wiring = self._scene.wiring
         second = played[:, sorted({wiring.background, *wiring.others} - {wiring.talker})].sum(
@@ -73,12 +93,20 @@ class SimulatedDevice:
         heard, self._recorded = self._recorded[: len(played)], self._recorded[len(played) :]
         return Heard(np.pad(heard, ((0, len(played) - len(heard)), (0, 0))).clip(-1, 1))
 
+    def _radiated(self, played: Array, times_s: Array) -> list[Array]:
+        """A 16 kHz block of (samples, 2) through the link and both loudspeakers, at 1 m, where 1.0 is 94 dB SPL."""
+        channels = list(played.T)
+        if self._link_delay:
+            delays_s = self._link_delay.at(times_s)
+            channels = [line(channel, delays_s) for line, channel in zip(self._link_lines, channels, strict=True)]
+        gain = amplitude_of(LOUDSPEAKER_DB_SPL - 94)
+        return [loudspeaker(channel) * gain for loudspeaker, channel in zip(self._loudspeakers, channels, strict=True)]
+
     def _inputs(self, played: Array) -> Array:
         """One block through the air, in units where 1.0 is 94 dB SPL, and into the sound card."""
         scene, here = self._scene, np.arange(self._n_done, self._n_done + _BLOCK)
         self._n_done += _BLOCK
-        # A loudspeaker is not quite linear.
-        talker, background = np.tanh(played.T) * amplitude_of(LOUDSPEAKER_DB_SPL - 94)
+        talker, background = self._radiated(played, here / RATE_HZ)
         silence = np.zeros(_BLOCK, np.float32)
         elsewhere = silence if scene.elsewhere is None else scene.elsewhere.take(here, mode="wrap")
         person, self._to_say_elsewhere = np.split(self._to_say_elsewhere, [_BLOCK])
@@ -87,8 +115,10 @@ class SimulatedDevice:
         if self._subject:
             noise = self._floor.take(here + 7 * RATE_HZ, mode="wrap")
             said = self._subject.respond(self._to_subject([talker, background, elsewhere]) + noise)
-        voice = said * amplitude_of(scene.subject_db_spl - 94)
-        air = self._to_microphone([talker, background, voice, elsewhere]) + self._floor.take(here, mode="wrap")
+        sources = [talker, background, said * amplitude_of(scene.subject_db_spl - 94), elsewhere]
+        air = self._to_microphone(sources) + self._floor.take(here, mode="wrap")
+        if self._walker:
+            air += self._walker(sources, here / RATE_HZ)
         inputs = np.zeros((_BLOCK, scene.wiring.n_inputs), np.float32)
         inputs[:, scene.wiring.microphone] = air * amplitude_of(scene.sensitivity_dbfs)
         if scene.wiring.loopback is not None:
