@@ -126,8 +126,8 @@ def verify(
             site, suite = Home(root).site(str(room), distance_m), reference.suite(snr_db)
             loaded = fixtures.load(suite)
             plan = make_plan(reference.SUITE_NAME, suite, loaded, site)
-            hooks, device = Hooks(Profile(), root), setup.device_for(site)
             store = Store(Home(root))
+            hooks, device = Hooks(Profile(), root), setup.device_for(site, store)
             with setup.the_room(store.home):
                 run = Session(
                     store, site, plan, loaded, device, NO_TRANSCRIPTION, terminal, hooks, RealStage(hooks)
