@@ -125,12 +125,16 @@ def test_help_loads_no_heavy_library():
 @pytest.mark.proof
 def test_verify_in_a_given_impulse_response_beats_the_usual_methods(tmp_path, laptop):
     soundfile.write(tmp_path / "room.wav", laptop.scene.paths.to_subject["talker"], 16000, "FLOAT")
-    done = prober(tmp_path, "verify", "--simulate", "--impulse-response", tmp_path / "room.wav", "--snr", "6", "--json")
+    grid = ["--impulse-response", tmp_path / "room.wav", "--snr", "6", "--condition", "good"]
+    done = prober(tmp_path, "verify", "--simulate", *grid, "--json")
     assert done.returncode == 0, done.stderr
     rows = [row for row in json.loads(done.stdout)["rows"] if row["condition"].startswith("all")]
     onsets = {(row["condition"], row["method"]): row["absolute_p95_ms"] for row in rows if row["figure"] == "onset"}
     assert len(onsets) == 8
     assert all(error_ms < 20 if method == "prober" else error_ms > 100 for (_, method), error_ms in onsets.items())
+    ours = [row for row in rows if (row["method"], row["figure"]) == ("prober", "onset")]
+    assert [row["n_silent"] for row in ours] == [2, 2]
+    assert [row["n_false"] for row in ours] == [0, 0]
 
 
 def test_a_program_that_the_prober_starts_does_not_get_the_token(tmp_path):

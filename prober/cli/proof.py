@@ -10,10 +10,8 @@ from prober.cli import options
 
 if TYPE_CHECKING:
     from prober.report.terminal import Terminal
+    from prober.verify.cells import Cell
     from prober.verify.errors import Summary
-
-REVERBERATIONS_S = (0.3, 0.7, 1.0)
-SNRS_DB = (None, 0.0)
 
 
 @click.command()
@@ -28,9 +26,9 @@ def subject(root: Path, room: str | None, gap: float) -> None:
     from prober.config.room import Audio
     from prober.run.devices import open_device
     from prober.simulate import reference
-    from prober.simulate.live_subject import LiveSubject
     from prober.simulate.subject import Deed
     from prober.stimulus import fixtures
+    from prober.verify.live_subject import LiveSubject
 
     def tell(deed: Deed) -> None:
         what = "stops" if deed.reaction.say is None else f"answers prompt {deed.reaction.clip}"
@@ -45,31 +43,15 @@ def subject(root: Path, room: str | None, gap: float) -> None:
         live.serve(tell)
 
 
-def _simulated(
-    rooms: tuple[float | Path, ...],
-    snrs_db: tuple[float | None, ...],
-    distance_m: float,
-    n_seeds: int,
-    terminal: "Terminal",
-) -> "list[Summary]":
-    from prober.verify.errors import Error, summarise
-    from prober.verify.grid import Cell, run_cell
+def _simulated(grid: "list[Cell]", terminal: "Terminal") -> "list[Summary]":
+    from prober.verify.cells import summaries
+    from prober.verify.grid import run_cell
 
-    cells = [
-        Cell(room, beside, snr_db, distance_m, seed)
-        for beside in ("subject", "loudspeaker")
-        for room in rooms
-        for snr_db in snrs_db
-        for seed in range(1, n_seeds + 1)
-    ]
-    by_condition: dict[str, list[Error]] = {}
-    pooled: dict[str, list[Error]] = {}
-    for index, cell in enumerate(cells):
-        terminal.doing(f"{index + 1}/{len(cells)} {cell.condition}")
-        errors = run_cell(cell)
-        by_condition.setdefault(cell.condition, []).extend(errors)
-        pooled.setdefault(f"all beside {cell.beside}", []).extend(errors)
-    return [row for condition, errors in (by_condition | pooled).items() for row in summarise(condition, errors)]
+    errors = {}
+    for index, cell in enumerate(grid):
+        terminal.doing(f"{index + 1}/{len(grid)} {cell.label}")
+        errors[cell] = run_cell(cell)
+    return summaries(errors)
 
 
 @click.command()
@@ -84,6 +66,13 @@ def _simulated(
     multiple=True,
     help="A room of the grid, as measured at --distance.",
 )
+@click.option(
+    "--condition",
+    "conditions",
+    metavar="NAME",
+    multiple=True,
+    help="Only this part of the grid: good, ordinary, or one ordinary condition, such as warmer.",
+)
 @click.option("--seeds", type=click.IntRange(1, 100), help="Runs in each cell of the grid. Default: 1.")
 @options.as_json
 @click.pass_obj
@@ -95,6 +84,7 @@ def verify(
     simulate: bool,
     reverberation: tuple[float, ...],
     impulse_response: tuple[Path, ...],
+    conditions: tuple[str, ...],
     seeds: int | None,
     as_json: bool,
 ) -> None:
@@ -110,18 +100,22 @@ def verify(
     from prober.run.stage import RealStage
     from prober.simulate import reference
     from prober.stimulus import fixtures
+    from prober.verify import cells
     from prober.verify.errors import PROBER, against_table, summarise
     from prober.verify.table import table
 
     if simulate == bool(room):
         raise click.UsageError("Give either --room or --simulate.")
-    if room and (reverberation or impulse_response or seeds):
-        raise click.UsageError("--reverberation, --impulse-response and --seeds go with --simulate.")
+    if room and (reverberation or impulse_response or conditions or seeds):
+        raise click.UsageError("--reverberation, --impulse-response, --condition and --seeds go with --simulate.")
+    if unknown := [name for name in conditions if name not in cells.CHOICES]:
+        raise click.UsageError(f"There is no --condition '{unknown[0]}'. Choose from: {', '.join(cells.CHOICES)}.")
     summaries = []
     with Terminal() as terminal:
         if room is None:
-            rooms: tuple[float | Path, ...] = (*reverberation, *impulse_response) or REVERBERATIONS_S
-            summaries = _simulated(rooms, snrs_db or SNRS_DB, distance_m, seeds or 1, terminal)
+            rooms: tuple[float | Path, ...] = (*reverberation, *impulse_response) or cells.REVERBERATIONS_S
+            grid = cells.cells(conditions, rooms, snrs_db or cells.SNRS_DB, distance_m, seeds or 1)
+            summaries = _simulated(grid, terminal)
         for snr_db in (snrs_db or (None,)) if room else ():
             site, suite = Home(root).site(str(room), distance_m), reference.suite(snr_db)
             loaded = fixtures.load(suite)
@@ -139,6 +133,8 @@ def verify(
         click.echo(json.dumps({"simulated": simulate, "rows": [row.model_dump() for row in summaries]}, indent=1))
     else:
         terminal.show([f"Timing error in ms{' (SIMULATED)' if simulate else ''}", *table(summaries)])
+    if any(row.n_false for row in summaries if row.method == PROBER):
+        terminal.note("A reply was reported where there was none.", "yellow")
     if any(row.n_missed for row in summaries if row.method == PROBER):
         terminal.note(
             "Some timings were not measured." + ("" if simulate else " Is `prober subject` running?"), "yellow"

@@ -1,4 +1,4 @@
-"""What a loudspeaker does to its sound: it may mute and compress it, and it always distorts a little."""
+"""What a loudspeaker does to its sound: it may mute, compress and distort it, and it saturates at full scale."""
 
 import math
 from dataclasses import dataclass
@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import signal
 
-from prober.audio.levels import SILENCE_POWER, power_of
+from prober.audio.levels import SILENCE_POWER, amplitude_of, power_of
 from prober.audio.sound import RATE_HZ, Array
 
 _FRAME = 32  # 2 ms: gains are worked out once a frame, which is shorter than any attack
@@ -14,17 +14,23 @@ _FRAME_S = _FRAME / RATE_HZ
 _DETECTOR_S = 0.005  # averages over a period of a voice's pitch, so that the gain does not follow the waveform
 _MUTE_HOLD_S = 0.3  # an amplifier stays on through the gaps between words
 _UNMUTE_S = 0.01  # and comes back with a ramp, so as not to click
+_BIAS = 0.2  # of the saturation level: a cone that rests off centre gives even harmonics as well as odd ones
+_NO_DC = signal.butter(1, 100, "high", fs=RATE_HZ, output="sos")  # a cone radiates no steady displacement
 
 
 @dataclass(frozen=True)
 class Compressor:
-    """Over the threshold, a band's level rises by 1 dB for each `ratio` dB. There is no make-up gain."""
+    """Over the threshold, a band's level rises by 1 dB for each `ratio` dB. There is no make-up gain.
+
+    The small driver that it protects distorts what is left.
+    """
 
     threshold_dbfs: float = -42.0  # RMS in each band; a prompt is played some 10 dB over this
     ratio: float = 3.0
     crossovers_hz: tuple[float, ...] = ()  # rising; none for a single band
     attack_s: float = 0.008
     release_s: float = 0.15
+    saturation_dbfs: float | None = -24.0  # the driver's peak; a tone at the threshold gets 2 % of harmonics
 
 
 def _share_per_frame(time_constant_s: float) -> float:
@@ -79,6 +85,19 @@ class _CompressedBand:
         return np.asarray(band * _ramped(gains))
 
 
+class _Saturation:
+    """A biased tanh curve with a gain of 1 for soft sound. Harmonics over 8 kHz fold back into the band."""
+
+    def __init__(self, peak_dbfs: float) -> None:
+        self._peak = amplitude_of(peak_dbfs)
+        self._filter_state = np.zeros((len(_NO_DC), 2))
+
+    def __call__(self, block: Array) -> Array:
+        curved = (np.tanh(block / self._peak + _BIAS) - np.tanh(_BIAS)) * self._peak * np.cosh(_BIAS) ** 2
+        added, self._filter_state = signal.sosfilt(_NO_DC, curved - block + SILENCE_POWER, zi=self._filter_state)
+        return np.asarray(block + added)
+
+
 class _Mute:
     """A noise gate with a hold time. It starts closed."""
 
@@ -103,6 +122,9 @@ class Loudspeaker:
     def __init__(self, compressor: Compressor | None = None, mute_under_dbfs: float | None = None) -> None:
         self._mute = None if mute_under_dbfs is None else _Mute(mute_under_dbfs)
         self._bands: list[_CompressedBand] = []
+        self._saturation: _Saturation | None = None
+        if compressor and compressor.saturation_dbfs is not None:
+            self._saturation = _Saturation(compressor.saturation_dbfs)
         if compressor:
             self._bands = [_CompressedBand(compressor, band) for band in range(len(compressor.crossovers_hz) + 1)]
 
@@ -111,4 +133,6 @@ class Loudspeaker:
             block = self._mute(block)
         if self._bands:
             block = np.sum([band(block) for band in self._bands], axis=0)
+        if self._saturation:
+            block = self._saturation(block)
         return np.asarray(np.tanh(block), np.float32)

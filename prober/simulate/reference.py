@@ -32,17 +32,23 @@ _TELEVISION = (
     "Traffic on the northern bypass remains heavy after roadworks, and drivers are asked to allow more time."
 )
 _EARLY_S = 1.0
+_UNANSWERED_TIMEOUT_S = 2  # outlasts the echo of the prompt in any room of the grid
 _TELEPHONE = signal.butter(10, 3400, fs=RATE_HZ, output="sos")
 
 
-def suite(snr_db: float | None, seed: int = 1) -> Suite:
-    """With an `snr_db`, a television plays during every step."""
+def suite(snr_db: float | None, seed: int = 1, unanswered: bool = False) -> Suite:
+    """With an `snr_db`, a television plays during every step.
+
+    `unanswered` adds two steps that repeat prompts. The subject of `script` answers none twice, so it stays silent.
+    """
     noise = {} if snr_db is None else {"background": "tv", "snr_db": snr_db}
     steps = [
         {"id": f"{index + 1}", "say": f"{index + 1}", "timeout_s": 5, **noise}
         | ({"kind": "stop", "cue": "cue"} if cancel_s else {"kind": "reply"})
         for index, (_, _, cancel_s) in enumerate(EXCHANGES)
     ]
+    if unanswered:
+        steps += [step | {"id": f"{step['id']}-again", "timeout_s": _UNANSWERED_TIMEOUT_S} for step in steps[:2]]
     clips = {f"{index + 1}": {"text": text} for index, (text, _, _) in enumerate(EXCHANGES)}
     return Suite.model_validate(
         {

@@ -44,6 +44,11 @@ class Scene:
     link: Link | None = None  # between the sound card and our loudspeakers; it adds to `delay_s`
 
 
+def _through(loudspeakers: list[Loudspeaker], channels: list[Array]) -> list[Array]:
+    gain = amplitude_of(LOUDSPEAKER_DB_SPL - 94)
+    return [loudspeaker(channel) * gain for loudspeaker, channel in zip(loudspeakers, channels, strict=True)]
+
+
 class SimulatedDevice:
     buffer_s = _RESAMPLING_S
 
@@ -56,6 +61,7 @@ class SimulatedDevice:
         self._to_microphone = Convolver(to_microphone, _BLOCK)
         self._walker = Walker(to_microphone, scene.walker_share, _BLOCK) if scene.walker_share else None
         self._loudspeakers = [Loudspeaker(scene.compressor, scene.mute_under_dbfs) for _ in range(2)]
+        self._plain_loudspeakers = [Loudspeaker(None, scene.mute_under_dbfs) for _ in range(2)]
         self._link_delay = LinkDelay(scene.link, seed) if scene.link else None
         self._link_lines = [DelayLine(scene.link.longest_s) for _ in range(2)] if scene.link else []
         # The subject cancels its own echo perfectly.
@@ -99,8 +105,17 @@ class SimulatedDevice:
         if self._link_delay:
             delays_s = self._link_delay.at(times_s)
             channels = [line(channel, delays_s) for line, channel in zip(self._link_lines, channels, strict=True)]
-        gain = amplitude_of(LOUDSPEAKER_DB_SPL - 94)
-        return [loudspeaker(channel) * gain for loudspeaker, channel in zip(self._loudspeakers, channels, strict=True)]
+        return _through(self._loudspeakers, channels)
+
+    def _for_the_subject(self, played: Array, radiated: list[Array]) -> list[Array]:
+        """As `_radiated`, without the link and the compressor.
+
+        The subject recognises a clip by its waveform. Unlike a real assistant, it would miss most prompts behind a
+        crossover's phase or a wandering rate. So it reacts earlier than its script says, by `link_delay_s`.
+        """
+        if self._scene.link or self._scene.compressor:
+            return _through(self._plain_loudspeakers, list(played.T))
+        return radiated
 
     def _inputs(self, played: Array) -> Array:
         """One block through the air, in units where 1.0 is 94 dB SPL, and into the sound card."""
@@ -114,7 +129,8 @@ class SimulatedDevice:
         said = silence
         if self._subject:
             noise = self._floor.take(here + 7 * RATE_HZ, mode="wrap")
-            said = self._subject.respond(self._to_subject([talker, background, elsewhere]) + noise)
+            ours = self._for_the_subject(played, [talker, background])
+            said = self._subject.respond(self._to_subject([*ours, elsewhere]) + noise)
         sources = [talker, background, said * amplitude_of(scene.subject_db_spl - 94), elsewhere]
         air = self._to_microphone(sources) + self._floor.take(here, mode="wrap")
         if self._walker:

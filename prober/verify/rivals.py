@@ -12,6 +12,7 @@ from prober.measure import silero
 _FRAME = 480
 _MIN_SPEECH_S = 0.12
 _MIN_SILENCE_S = 1.0
+LOOK_AHEAD_S = 0.1  # a detector marks whole frames, so it may flag a sound this much before it begins
 
 
 def _frames(samples: Array) -> Array:

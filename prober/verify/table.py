@@ -3,7 +3,7 @@
 from prober.verify.errors import Summary
 
 
-def _cells(row: Summary) -> str:
+def _timings(row: Summary) -> str:
     counts = f"{row.n - row.n_missed:>4}/{row.n:<3}"
     if row.absolute_p50_ms is None:
         return f"{counts}{'-':>7}{'':33}"
@@ -13,9 +13,13 @@ def _cells(row: Summary) -> str:
 
 
 def table(summaries: list[Summary]) -> list[str]:
-    lines, condition = [f"{'':26}{'timed':>7} {'|p50|':>7}{'|p95|':>8}{'p5 to p95':>17}{'covered':>8}"], None
+    lines = [f"{'':26}{'timed':>7} {'|p50|':>7}{'|p95|':>8}{'p5 to p95':>17}{'covered':>8}{'false':>6}"]
+    condition = None
     for row in summaries:
         if row.condition != condition:
             lines.append(condition := row.condition)
-        lines.append(f"  {row.method:17}{row.figure:7}{_cells(row)}".rstrip())
+        n_false = "" if row.n_false is None else row.n_false
+        lines.append(f"  {row.method:17}{row.figure:7}{_timings(row)}{n_false:>6}".rstrip())
+        if row.missed_for:
+            lines.append("    not timed: " + ", ".join(f"{n} {reason}" for reason, n in row.missed_for.items()))
     return lines
