@@ -65,11 +65,9 @@ NO_REPLY = [
     Case(SUBJECT, Plot(25, None, snr_db=6), "an unsteady delay"),
 ]
 
-NOT_YET = pytest.mark.xfail(strict=True, raises=(AssertionError, RigError), reason="the calibration is trusted")
 
-
-def each(cases, failing=()):
-    return [pytest.param(case, id=case.change, marks=[NOT_YET] if case.change in failing else []) for case in cases]
+def each(cases):
+    return [pytest.param(case, id=case.change) for case in cases]
 
 
 @dataclass(frozen=True)
@@ -149,14 +147,13 @@ def test_a_take_in_which_the_microphone_died_is_refused(rig):
     assert refusal.value.reason is Reason.MICROPHONE_DEAD
 
 
-@pytest.mark.parametrize("case", each(ORDINARY_GEAR, failing={"warmer air", "moved reflections", "an unsteady delay"}))
+@pytest.mark.parametrize("case", each(ORDINARY_GEAR))
 def test_a_reply_is_timed_after_a_change(takes, case):
     (onset,), (ending,) = takes.errors([case])
     assert abs(onset.error_ms) <= 60
     assert abs(ending.error_ms) <= 60
 
 
-@NOT_YET
 def test_ordinary_gear_meets_its_targets(takes):
     onsets, endings = takes.errors(ORDINARY_GEAR)
     assert percentile_ms(onsets, 50) <= 8, onsets
@@ -166,7 +163,14 @@ def test_ordinary_gear_meets_its_targets(takes):
     assert covered(onsets + endings) >= 0.9, (onsets, endings)
 
 
-@pytest.mark.parametrize("case", each(NO_REPLY, failing={"warmer air", "moved reflections", "an unsteady delay"}))
+@pytest.mark.parametrize("case", each(NO_REPLY))
 def test_our_own_sound_or_a_bystander_is_no_reply(takes, case):
     *_, seen = takes.observed(case)
     assert seen.replies == []
+
+
+def test_bounds_widen_as_less_echo_is_removed(takes):
+    plot = Plot(24, "loud cut", snr_db=12)
+    (*_, still), (*_, walked) = (takes.observed(Case(LOUDSPEAKER, plot, change)) for change in ("nothing", "a walker"))
+    assert still.echo_removed_db > walked.echo_removed_db + 5
+    assert still.common_bound_s < walked.common_bound_s

@@ -8,9 +8,8 @@ from rigs import Rig, outcomes, says, step
 
 from prober.audio.sound import DEVICE_RATE_HZ
 from prober.errors import RigError
-from prober.measure.calibration import Geometry
+from prober.measure.gains import Gains
 from prober.run.doctor import examine
-from prober.simulate.acoustics import shoebox
 from prober.simulate.subject import Reaction
 
 
@@ -74,7 +73,7 @@ def refusal(action):
     return caught.value
 
 
-@pytest.mark.parametrize("n_frames", [-3072, 4096, -480])
+@pytest.mark.parametrize("n_frames", [-3072, 4096])
 def test_samples_lost_between_prompt_and_reply_block_that_step_only(rig, n_frames):
     steps, reactions = [step(), step(say="other")], [says(), says("other")]
     notes = rig.play(steps[:1], reactions, on_heard=Slip(0, 0)).takes[0].notes
@@ -82,6 +81,13 @@ def test_samples_lost_between_prompt_and_reply_block_that_step_only(rig, n_frame
     assert outcomes(played) == ["lost_samples", "pass"]
     assert played.results[0].onset_ms is None
     assert played.results[1].onset_ms == pytest.approx(800, abs=5)
+
+
+def test_a_small_jump_of_the_delay_is_timed_through_and_widens_the_bound(rig):
+    notes = rig.play([step()], [says()], on_heard=Slip(0, 0)).takes[0].notes
+    (result,) = rig.play([step()], [says()], on_heard=Slip(notes.origin_s + notes.prompt.end_s + 0.7, -480)).results
+    assert result.uncertainty_ms >= 10
+    assert result.onset_ms == pytest.approx(800, abs=result.uncertainty_ms)
 
 
 @pytest.mark.parametrize("from_index", [0, 2])
@@ -109,7 +115,6 @@ def test_a_microphone_that_is_muted_for_a_while_passes_no_silence(rig):
     [
         ({"on_heard": lambda x, _: x.clip(-0.015, 0.015)}, "microphone_clipping"),
         ({"on_played": lambda x, _: x * 0}, "loudspeaker_unheard"),
-        ({"on_played": lambda x, _: x * 0.5}, "volume_changed"),
     ],
 )
 def test_faults_in_a_run(rig, fault, reason):
@@ -122,12 +127,6 @@ def test_a_volume_that_was_turned_up_is_noticed_before_anything_loud_plays(rig, 
     played = rig.play([step(background="tv", snr_db=6)], [says()], on_played=lambda x, _: x * knobs)
     assert outcomes(played) == ["volume_changed"]
     assert np.abs(played.takes[0].recording.played).max() < 0.01
-
-
-def test_a_moved_loudspeaker_and_a_louder_room_are_told_apart(rig):
-    moved = shoebox(0.7, Geometry(distance_m=2.6, beside="subject", gap_m=0.3))
-    assert outcomes(rig.changed(paths=moved).play([step()], [says()])) == ["loudspeaker_moved"]
-    assert outcomes(rig.changed(floor_db_spl=50).play([step()], [says()])) == ["room_too_loud"]
 
 
 @pytest.mark.parametrize("idle_s", [20, 3])
@@ -147,7 +146,6 @@ def test_a_loudspeaker_that_sleeps_through_a_prompt_is_blamed_for_it(rig):
 @pytest.mark.parametrize(
     ("fault", "reason", "words"),
     [
-        (lambda: {"on_heard": Compressor()}, "automatic_gain", "automatic gain"),
         (lambda: {"on_played": EchoCanceller()}, "microphone_processing", "microphone processing"),
         (lambda: {"on_played": lambda x, _: x * 0}, "loudspeaker_unheard", "microphone processing"),
         (lambda: {"on_heard": lambda x, _: x * (np.abs(x).max() > 0.003)}, "microphone_processing", "processing"),
@@ -160,6 +158,14 @@ def test_calibration_refuses_and_names_the_cause(fault, reason, words):
     error = refusal(lambda: rig.calibrate(**fault()))
     assert error.reason == reason
     assert words in str(error)
+
+
+def test_a_compressor_on_the_microphone_is_timed_with_its_levels_labelled_unreliable(rig):
+    compressing = replace(rig, calibration=rig.calibrate(on_heard=Compressor()))
+    assert Gains(compressing.calibration, rig.site.room).basis == "unreliable"
+    (result,) = compressing.play([step()], [says()], on_heard=Compressor()).results
+    assert result.talker_db_spl.achieved is None
+    assert result.onset_ms == pytest.approx(800, abs=result.uncertainty_ms)
 
 
 def test_calibration_wakes_a_sleeping_loudspeaker(rig):

@@ -4,20 +4,19 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy import signal
+from scipy import ndimage, signal
 
 from prober.audio import levels
-from prober.audio.sound import DEVICE_RATE_HZ, RATE_HZ, Span, resample
-from prober.measure import clock, response
-from prober.measure.clock import Clock, Sighting
-from prober.measure.spectra import SPEECH, Frames, power
+from prober.audio.sound import RATE_HZ
+from prober.measure import response
+from prober.measure.convolution import LEAD, Blocks, through
+from prober.measure.spectra import STFT_16MS, STFT_32MS, TIGHT_STFT, power, smooth
 from prober.simulate.acoustics import Convolver
-from prober.stimulus import noise
 
 seeds = st.integers(0, 1000)
 
 
-@given(seeds, st.integers(600, 5000), st.sampled_from([SPEECH, Frames(512, 256), Frames(256, 32)]))
+@given(seeds, st.integers(600, 5000), st.sampled_from([STFT_32MS, STFT_16MS, TIGHT_STFT]))
 def test_spectra_can_be_undone(seed, n_samples, frames):
     samples = np.random.default_rng(seed).standard_normal(n_samples)
     assert frames.inverse(frames.forward(samples), n_samples) == pytest.approx(samples, abs=1e-3)
@@ -25,7 +24,7 @@ def test_spectra_can_be_undone(seed, n_samples, frames):
 
 def test_a_frames_powers_add_up_to_the_mean_square():
     sine = np.sin(2 * np.pi * 1000 * np.arange(RATE_HZ) / RATE_HZ)
-    assert power(SPEECH.forward(sine))[50].sum() == pytest.approx(0.5, rel=1e-3)
+    assert power(STFT_32MS.forward(sine))[50].sum() == pytest.approx(0.5, rel=1e-3)
 
 
 @given(st.lists(st.booleans(), max_size=40), st.integers(0, 4))
@@ -42,33 +41,21 @@ def test_support_follows_the_sound_and_not_its_padding_or_gain(n_before, n_after
     assert (span.start_s, span.duration_s) == pytest.approx((n_before / RATE_HZ - 0.01, 0.27), abs=2e-4)
 
 
-@given(seeds, st.integers(0, 2 * DEVICE_RATE_HZ))
-def test_a_marker_is_found_under_noise_ten_times_as_strong(seed, n_delay):
-    marker = noise.marker(seed)
-    heard = np.pad(marker, (n_delay, DEVICE_RATE_HZ))
-    heard += np.sqrt(10) * np.random.default_rng(seed).standard_normal(len(heard))
-    white = [clock.whiten(resample(x, DEVICE_RATE_HZ, RATE_HZ)) for x in (marker, heard, noise.marker(seed + 1))]
-    found = clock.sight(white[0], white[1], Span(0, 0.5), Span(-0.1, 2.5))
-    assert found.found
-    assert found.lag_s == pytest.approx(n_delay / DEVICE_RATE_HZ, abs=1e-5)
-    assert not clock.sight(white[2], white[1], Span(0, 0.5), Span(-0.1, 2.5)).found
+@given(seeds, st.integers(1, 12), st.integers(1, 12))
+def test_smoothing_is_a_moving_mean(seed, n_frames, n_bins):
+    values = np.random.default_rng(seed).standard_normal((20, 15))
+    wanted = ndimage.uniform_filter(values, (n_frames, n_bins), mode="nearest")
+    assert smooth(values, n_frames, n_bins) == pytest.approx(wanted)
 
 
-@given(st.floats(-0.2, 0.2), st.floats(-300, 300))
-def test_a_steady_clock_is_recovered_and_a_slip_is_not_taken_for_one(delay_s, drift_ppm):
-    sightings = [Sighting(t, delay_s + t * drift_ppm * 1e-6, 40) for t in (1.0, 2.5, 3.5, 12.0)]
-    fit = clock.fit(Clock(0, 0), sightings)
-    assert not fit.slipped
-    assert (fit.clock.delay_s * 1e4, fit.clock.drift_ppm) == pytest.approx((delay_s * 1e4, drift_ppm), abs=0.5)
-    assert clock.fit(Clock(0, 0), [*sightings[:3], Sighting(12, sightings[3].lag_s - 0.01, 40)]).slipped
-
-
-def test_retiming_undoes_delay_and_drift():
-    true = Clock(0.12345, 150)
-    played_s = (np.arange(3 * DEVICE_RATE_HZ) / DEVICE_RATE_HZ - true.delay_s) / (1 + 150e-6)
-    retimed = clock.retime(np.sin(2 * np.pi * 3000 * played_s).astype(np.float32), true)
-    wanted = np.sin(2 * np.pi * 3000 * np.arange(len(retimed)) / RATE_HZ)
-    assert np.abs(retimed - wanted)[500:-500].max() < 0.005
+@given(seeds, st.integers(1, 30_000), st.integers(LEAD, 2000))
+def test_block_convolution_is_a_convolution_and_has_its_adjoints(seed, n_samples, n_taps):
+    played, heard, taps = map(np.random.default_rng(seed).standard_normal, (n_samples, n_samples, n_taps))
+    wanted = np.pad(signal.convolve(played, taps), (0, 1))[LEAD : LEAD + n_samples]
+    assert np.abs(through(taps, played) - wanted).max() < 1e-3
+    blocks, product = Blocks(n_samples, n_taps), pytest.approx(wanted @ heard, abs=0.1)
+    assert blocks.correlated_with_played(blocks.of_heard(heard), blocks.of_played(played)) @ taps == product
+    assert blocks.correlated_with_response(heard, blocks.of_response(taps)) @ played == product
 
 
 def test_averaging_periods_ignores_what_disturbs_only_one():

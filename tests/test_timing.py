@@ -93,17 +93,21 @@ def test_a_stop_that_falls_into_a_pause_gives_only_a_bound(rig):
     assert result.uncertainty_ms >= 200
 
 
-@pytest.mark.slow
-def test_error_does_not_grow_over_ten_minutes_of_a_fast_clock():
-    rig = Rig.calibrated(reverberation_s=0.3, drift_ppm=150)
-    assert rig.calibration.drift_ppm == pytest.approx(150, abs=1)
+# The first is ten minutes of an ordinary crystal. The second gets nearly as far ahead in two.
+@pytest.mark.parametrize(
+    ("drift_ppm", "n_waits"),
+    [pytest.param(150, 6, marks=pytest.mark.proof), pytest.param(600, 1, marks=pytest.mark.slow)],
+)
+def test_error_does_not_grow_under_a_fast_clock(drift_ppm, n_waits):
+    rig = Rig.calibrated(reverberation_s=0.3, drift_ppm=drift_ppm)
+    assert rig.calibration.drift_ppm == pytest.approx(drift_ppm, abs=1)
     wait = step("no_reply", say="other", timeout_s=100)
-    played = rig.play([step(), *[wait] * 6, step()], [says(), says()])
-    assert outcomes(played) == ["pass"] * 8
-    assert played.takes[-1].notes.origin_s > 600
+    played = rig.play([step(), *[wait] * n_waits, step()], [says(), says()])
+    assert outcomes(played) == ["pass"] * (n_waits + 2)
+    assert played.takes[-1].notes.origin_s > 100 * n_waits
     for result in (played.results[0], played.results[-1]):
         assert_timed(result, "onset_ms", 800, within_ms=3)
-        assert result.drift_ppm == pytest.approx(150, abs=2)
+        assert result.drift_ppm == pytest.approx(drift_ppm, abs=2)
 
 
 def test_a_tap_times_the_subject_and_a_loopback_the_device():

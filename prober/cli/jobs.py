@@ -10,6 +10,7 @@ import tzlocal
 from prober import locks
 from prober.cli import setup
 from prober.config.home import Home
+from prober.config.room import Site
 from prober.config.schedule import Entry
 from prober.config.selection import Selection
 from prober.daemon.job import Answer, Request
@@ -20,7 +21,8 @@ from prober.report.dispatch import dispatch
 from prober.report.outbox import Outbox, texts
 from prober.report.rollup import headline, rollup
 from prober.report.terminal import Terminal
-from prober.results import baseline
+from prober.results import baseline, rig_changes
+from prober.results.record import RunRecord
 from prober.results.retention import prune
 from prober.results.store import RECORD_FILE, Store
 from prober.run import courtesy
@@ -67,6 +69,26 @@ def _obstacle(session: Session, asked: bool) -> str | None:
     return None
 
 
+def has_stale_calibration(store: Store, site: Site) -> bool:
+    """Whether the last run that used the site's calibration found it too stale to set levels."""
+    here = (site.name, site.distance_m, site.simulated)
+    last = next(store.runs(lambda run: (run.room, run.distance_m, run.simulated) == here), None)
+    calibration = store.last_calibration(site)
+    if not (last and last.calibration and calibration and last.calibration.created == calibration.created):
+        return False
+    return rig_changes.stale_calibration(last) is not None
+
+
+def run_calibrated(session: Session, asked: bool) -> RunRecord:
+    """With a new calibration if the last run asks for one. A run that loses steps to a stale one is done again."""
+    stale = has_stale_calibration(session.store, session.site)
+    run = replace(session, calibrate_again=stale).run()
+    lost_steps = any(step.reason is Reason.VOLUME_CHANGED for step in run.steps)
+    if lost_steps and not stale and run.status == "complete" and not _obstacle(session, asked):
+        return replace(session, calibrate_again=True).run()
+    return run
+
+
 def _run(store: Store, entry: Entry, asked: bool, terminal: Terminal) -> Answer:
     home, zone = store.home, tzlocal.get_localzone()
     settings = home.settings()
@@ -89,7 +111,7 @@ def _run(store: Store, entry: Entry, asked: bool, terminal: Terminal) -> Answer:
                 open_device(), lambda: quiet.hold_within(time.time(), _SOUND_AHEAD_S, zone)
             ),
         )
-    run = replace(session, on_start=partial(Outbox(home.root).owe, asked=asked)).run()
+    run = run_calibrated(replace(session, on_start=partial(Outbox(home.root).owe, asked=asked)), asked)
     settle(store, terminal)
     return Answer(state="done", lines=[headline(run)])
 

@@ -1,5 +1,6 @@
 """The commands that read stored runs."""
 
+import functools
 import itertools
 import json
 from pathlib import Path
@@ -8,6 +9,8 @@ import click
 
 from prober.cli import options
 from prober.errors import InputError
+
+_AUDIO_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 
 
 @click.command()
@@ -133,13 +136,40 @@ def promote(root: Path, names: tuple[str, ...], add: bool) -> None:
     click.echo(baseline.described(baseline.promote(store, *map(store.run, names or ["latest"]), add=add)))
 
 
+def _analyze_pair(root: Path, played: Path, heard: Path, as_json: bool) -> int:
+    """Returns the exit code."""
+    from prober.cli import setup
+    from prober.config.home import Home
+    from prober.errors import RigError
+    from prober.judge.pair import analyze_pair
+    from prober.report.pair import describe
+    from prober.report.terminal import Terminal
+
+    with Terminal() as terminal:
+        transcriber = functools.cache(lambda: setup.transcription(Home(root), terminal).make())
+        terminal.doing("measuring")
+        result = analyze_pair(played, heard, lambda speech: transcriber()(speech, None).text)
+    if as_json:
+        click.echo(result.model_dump_json(indent=1, ensure_ascii=True))
+    else:
+        terminal.show(describe(result))
+    return RigError.exit_code if result.reason else 0
+
+
 @click.command()
 @options.run
 @click.option("--suite", metavar="NAME", help="Judge the words by what this suite expects now.")
+@click.option("--played", type=_AUDIO_FILE, help="Instead of a run: any recording of what was played.")
+@click.option("--heard", type=_AUDIO_FILE, help="With --played: what a microphone heard meanwhile.")
 @options.as_json
 @click.pass_obj
-def analyze(root: Path, run: str, suite: str | None, as_json: bool) -> None:
-    """Measure and judge RUN again from its audio, as a new record."""
+def analyze(root: Path, run: str, suite: str | None, played: Path | None, heard: Path | None, as_json: bool) -> None:
+    """Measure and judge RUN again, or time the replies in any two recordings."""
+    if played or heard:
+        if not (played and heard) or suite or run != "latest":
+            raise click.UsageError("Give --played and --heard together, with neither RUN nor --suite.")
+        raise SystemExit(_analyze_pair(root, played, heard, as_json))
+
     from prober.cli import setup
     from prober.report.terminal import Terminal
     from prober.results.record import EXIT_CODES

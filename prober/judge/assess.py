@@ -11,12 +11,15 @@ from prober.judge.audit import which_says
 from prober.judge.behaviour import judge_behaviour
 from prober.judge.checks import WordJudge
 from prober.judge.clarity import clarity, poorly_heard
+from prober.judge.conditions import may_be_its_doing, unmet_condition
 from prober.judge.effects import EffectVerdict, judge_effect
 from prober.judge.rubric import RubricJudge
 from prober.judge.whisper import Transcriber, Transcript
 from prober.measure import take as takes
 from prober.measure.calibration import Calibration, LevelBasis
-from prober.measure.observation import Reply, observe
+from prober.measure.echo_cancel import EchoCanceller
+from prober.measure.observation import observe
+from prober.measure.replies import Reply
 from prober.measure.voice import Voice, typical
 from prober.outcomes import Outcome, Reason
 from prober.results.plan import Plan, PlannedStep
@@ -34,6 +37,7 @@ class _Measured:
     settled: bool = True
     effect: EffectVerdict | None = None
     transcript: Transcript | None = None
+    unmet_condition: RigError | None = None
 
 
 def _changed(result: StepResult, outcome: Outcome, reason: Reason | None, detail: str) -> StepResult:
@@ -55,6 +59,7 @@ class Assessor:
         self._plan, self._calibration, self._levels = plan, calibration, levels
         self._folder, self._transcribe = folder, transcribe
         self._word_judge = WordJudge(plan.language, plan.aliases, rubrics)
+        self._canceller = EchoCanceller(calibration)
         self._measured: dict[int, _Measured] = {}
         self._voices: dict[int, Voice] = {}
         self._met: dict[tuple[int, str], bool] = {}  # whether a step that needs this one may count
@@ -95,7 +100,7 @@ class Assessor:
                 raise RigError(fault.reason, fault.finding)
             take = takes.load(self._folder / folder)
             known, live = typical(list(self._voices.values())), (planned.prompt_s, spoken_live) if step.live else None
-            seen = observe(take, self._calibration, planned.timing.quiet_s, known, live)
+            seen = observe(take, self._calibration, planned.timing.quiet_s, known, live, self._canceller)
         except RigError as error:
             return _Measured(blocked(planned, error.reason, str(error), folder))
 
@@ -119,7 +124,7 @@ class Assessor:
             self._voices[index] = seen.voice
         settled = final or n_voices >= KNOWN_VOICES or (n_voices >= ENOUGH_VOICES and not seen.contested)
         effect = judge_effect(step.effect, seen, take.notes.polled) if step.effect and judgement.reply else None
-        return _Measured(result, settled, effect, heard)
+        return _Measured(result, settled, effect, heard, unmet_condition(seen, self._calibration.gain_span_db))
 
     def _words(self, index: int, reply: Reply) -> Transcript:
         key = (index, round(reply.onset.time_s, 1), round(reply.end.time_s, 1))
@@ -163,6 +168,9 @@ class Assessor:
             if effect.outcome is not Outcome.PASS and measured.result.outcome is Outcome.PASS:
                 result = _changed(result, effect.outcome, effect.reason, effect.detail)
             result = result.model_copy(update={"effect_ms": effect.after_s and figures.ms(effect.after_s)})
+        if (error := measured.unmet_condition) and may_be_its_doing(result):
+            of_rig = result.model_dump(include=set(figures.RIG_CHANGES))
+            result = blocked(planned, error.reason, str(error), result.take).model_copy(update=of_rig)
         self._remember(planned, result.model_copy(update={"transcript": measured.result.transcript}))
         return result
 

@@ -5,7 +5,8 @@ from dataclasses import dataclass, replace
 
 from prober.audio.sound import Span, joined
 from prober.config.step import Kind, Step, Timing, Turn
-from prober.measure.observation import Observation, Reply
+from prober.measure.observation import Observation
+from prober.measure.replies import Reply
 from prober.outcomes import Outcome, Reason
 
 FASTEST_REACTION_S = 0.2  # speech that begins sooner after the prompt's start cannot be an answer to it

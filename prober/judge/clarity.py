@@ -5,7 +5,7 @@ import numpy as np
 from prober.audio import levels
 from prober.judge.text import words
 from prober.judge.whisper import Transcript
-from prober.measure.observation import Reply
+from prober.measure.replies import Reply
 from prober.results.step_result import Clarity
 
 # Under this, Whisper small mostly got a fifth of the words wrong or more, and over it fewer: see docs/figures.md.

@@ -12,6 +12,8 @@ from prober.outcomes import Outcome, Reason
 from prober.results.plan import PlannedStep
 from prober.results.step_result import Level, Part
 
+RIG_CHANGES = ("echo_removed_db", "path_change_db", "volume_change_db", "floor_change_db")
+
 
 def ms(seconds: float) -> float:
     return round(seconds * 1000, 1)
@@ -67,18 +69,25 @@ def of_subject(judgement: Judgement, seen: Observation, planned: PlannedStep, cu
 
 def of_rig(planned: PlannedStep, seen: Observation, wiring: Wiring, basis: LevelBasis) -> dict[str, Any]:
     step, gains_db = planned.step, seen.gains_db
-    figures: dict[str, Any] = {"device_delay_ms": ms(seen.device_delay_s), "drift_ppm": round(seen.drift_ppm, 1)}
+    volume_change_db = max(seen.volume_changes_db.values(), key=abs)
+    changes_db = (seen.echo_removed_db, seen.path_change_db, volume_change_db, seen.floor_change_db)
+    figures: dict[str, Any] = {
+        name: round(db, 1) for name, db in zip(RIG_CHANGES, changes_db, strict=True) if db is not None
+    }
+    figures |= {"device_delay_ms": ms(seen.device_delay_s), "drift_ppm": round(seen.drift_ppm, 1)}
+
+    known = basis in ("calibrated", "estimate")
 
     def level(asked: float, channel: int) -> Level:
-        return Level(asked=asked, achieved=None if basis == "uncalibrated" else round(asked + gains_db[channel], 1))
+        return Level(asked=asked, achieved=round(asked + gains_db[channel], 1) if known else None)
 
     if step.say and not step.live:
         figures["talker_db_spl"] = level(planned.prompt_db_spl, planned.channel)
     if step.background_db_spl is not None:
         figures["background_db_spl"] = level(step.background_db_spl, wiring.background)
     if step.snr_db is not None:
-        achieved = (
-            round(step.snr_db + gains_db[planned.channel] - gains_db[wiring.background], 1) if not step.live else None
-        )
+        achieved = None
+        if not step.live and basis != "unreliable":
+            achieved = round(step.snr_db + gains_db[planned.channel] - gains_db[wiring.background], 1)
         figures["snr_db"] = Level(asked=step.snr_db, achieved=achieved)
     return figures

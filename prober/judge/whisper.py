@@ -27,7 +27,7 @@ class Transcript:
 
 
 class Transcriber(Protocol):
-    def __call__(self, speech: Array, language: str, detect_language: bool = False) -> Transcript: ...
+    def __call__(self, speech: Array, language: str | None, detect_language: bool = False) -> Transcript: ...
 
 
 def local_model(name: str, home: Path) -> Path | None:
@@ -94,8 +94,11 @@ class Whisper:
         except Exception as error:  # its runtime raises whatever the damage leads to
             raise InputError(f"{folder}: Whisper cannot be loaded ({error}). Delete it to fetch it again.") from None
 
-    def __call__(self, speech: Array, language: str, detect_language: bool = False) -> Transcript:
-        """The words in 16 kHz speech. Give it nothing else: Whisper invents subtitles for noise."""
+    def __call__(self, speech: Array, language: str | None, detect_language: bool = False) -> Transcript:
+        """The words in 16 kHz speech. Give it nothing else: Whisper invents subtitles for noise.
+
+        Without a `language`, it is detected.
+        """
         samples = (0.5 * speech / np.abs(speech).max()).astype(np.float32)
         # Told a language, Whisper translates into it, so the words do not show which one was spoken.
         spoken, sureness, _ = self._model.detect_language(samples) if detect_language else (None, 0, None)

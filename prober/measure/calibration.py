@@ -14,7 +14,9 @@ from prober.measure import response as responses
 from prober.measure.acoustics import Acoustics
 from prober.measure.subject_path import SubjectPath
 
-LevelBasis = Literal["calibrated", "estimate", "uncalibrated"]
+MAX_STEADY_GAIN_SPAN_DB = 1.5  # a linear path holds its gain to a few tenths
+
+LevelBasis = Literal["calibrated", "estimate", "uncalibrated", "unreliable"]
 
 
 class Geometry(Stored):
@@ -93,6 +95,13 @@ class Conditions(Stored):
     acoustics: Acoustics  # from the talker's loudspeaker to the subject
     flight_ms: float | None = None  # from the loopback to the microphone
     level_reference: LevelReference | None = None
+    gain_span_db: float = 0.0  # between the talker's highest and lowest gain, from soft to loud noise
+    by_ear_db: float = 0.0  # with no known sensitivity: added to the output, to stay as loud as the tester set it
+    faint_gain_db: float = 0.0  # how much more gain faint sound gets than the responses say
+
+    @property
+    def gain_varies(self) -> bool:
+        return self.gain_span_db > MAX_STEADY_GAIN_SPAN_DB
 
 
 def pack(samples: Array) -> str:
@@ -101,7 +110,7 @@ def pack(samples: Array) -> str:
 
 class Calibration(Conditions):
     schema_version: int = 1
-    floor_spectrum: list[float]  # power in each bin of `spectra.SPEECH`
+    floor_spectrum: list[float]  # power in each bin of `spectra.STFT_32MS`
     packed_responses: dict[int, str]  # by output channel: 16 kHz float32, base64
 
     @cached_property
@@ -116,7 +125,9 @@ class Calibration(Conditions):
         """Of the subject's voice at the microphone, estimated from the talker's."""
         geometry, talker = self.geometry, self.responses[self.wiring.talker]
         return SubjectPath.of(
-            responses.moved(talker, geometry.loudspeaker_to_microphone_m, geometry.subject_to_microphone_m)
+            responses.moved(talker, geometry.loudspeaker_to_microphone_m, geometry.subject_to_microphone_m),
+            # Sound does not show whether a gain varies in the loudspeaker or in the microphone.
+            self.gain_span_db if self.gain_varies else 0.0,
         )
 
     def response_at_subject(self, channel: int) -> Array:

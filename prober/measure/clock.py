@@ -1,22 +1,25 @@
-"""Where in the recording our own sound arrives: device delay, clock drift, and lost samples."""
+"""Where in a recording our own sound arrives: a steady clock, and the wander and the jumps around it."""
 
+import itertools
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import signal
+from scipy import ndimage
 
-from prober.audio.sound import DEVICE_RATE_HZ, RATE_HZ, Array, Span, resample
-from prober.measure.spectra import Frames, power, smooth_power
+from prober.audio.sound import DEVICE_RATE_HZ, RATE_HZ, Array, resample
+from prober.measure.delay import MIN_SCORE, SINC_TAPS, DelayEstimate, windowed_sinc
 
-MAX_DELAY_S = 3.0  # a second of Bluetooth or network, our own buffers, and room to spare
-# In standard deviations of the correlation. Unrelated noise and speech reach about 5.
-MIN_SCORE = 8.0
-# Arrivals further than this from one steady clock mean lost samples. It is 17 cm of air.
-MAX_SLIP_S = 0.0005
+# A change of delay from one estimate to the next is wander up to this, and a jump beyond. It is what a sound server's
+# resampler may gain in the second between two.
+MAX_WANDER_S = 0.001
+# A radio link or a sound server moves its delay by up to 10 ms. More means that samples were lost or inserted.
+MAX_JUMP_S = 0.015
 MAX_DRIFT_PPM = 1000.0  # ten times a cheap crystal's tolerance
 _DRIFT_SCATTER_PPM = 20.0  # how far a crystal moves with temperature, for when a take says little
-_WHITENING = Frames(512, 256)
-_SINC_TAPS = np.arange(-16, 17)
+_SCATTER_S = 1e-4  # an estimate scatters by this, divided by its score
+_STEADY_S = 5e-6  # wander under this leaves a residual of -25 dB at 2 kHz, and is not followed
+_SURE_SCORE = 2 * MIN_SCORE  # no stray peak gets here
 
 
 @dataclass(frozen=True)
@@ -35,102 +38,129 @@ class Clock:
 
 
 @dataclass(frozen=True)
-class Sighting:
-    """A known sound, found in the recording `lag_s` later than expected."""
-
+class Jump:
     time_s: float
-    lag_s: float
-    score: float
-
-    @property
-    def found(self) -> bool:
-        return self.score >= MIN_SCORE
-
-
-def _sinc(offsets: Array) -> Array:
-    return np.asarray(np.sinc(offsets) * np.cos(np.pi * offsets / (len(_SINC_TAPS) + 1)) ** 2)
-
-
-def retime(heard: Array, clock: Clock) -> Array:
-    """A 48 kHz recording, moved onto the played signal's time line, at 16 kHz."""
-    whole, fraction = divmod(clock.delay_s * DEVICE_RATE_HZ, 1)
-    start = int(whole)
-    rest = np.pad(heard[max(start, 0) :], (max(-start, 0), 0))
-    if len(rest) < len(_SINC_TAPS):
-        return np.zeros(0, np.float32)
-    shifted = np.convolve(rest, _sinc(_SINC_TAPS + fraction).astype(np.float32), "same")
-    return resample(shifted, DEVICE_RATE_HZ * (1 + clock.drift_ppm * 1e-6), RATE_HZ)
-
-
-def whiten(samples: Array) -> Array:
-    """Give every moment and frequency the same weight, so that a loud voice cannot hide a faint marker."""
-    spectra = _WHITENING.forward(samples)
-    level = smooth_power(power(spectra), 3, 5)
-    # Below -70 dB of the loudest there is only rounding, which must not be raised.
-    spectra /= np.sqrt(level + 1e-7 * level.mean(axis=1).max())
-    spectra[:, (_WHITENING.frequencies_hz < 150) | (_WHITENING.frequencies_hz > 7000)] = 0
-    return _WHITENING.inverse(spectra, len(samples))
-
-
-def _correlation(known: Array, heard: Array, span: Span, lags: Span) -> tuple[Array, int]:
-    """The correlation at each lag, and the first lag in samples."""
-    piece = span.indices()
-    first = round(lags.start_s * RATE_HZ)
-    start = piece.start + first
-    n_wanted = len(known[piece]) + round(lags.duration_s * RATE_HZ)
-    window = np.pad(heard[max(start, 0) : max(start + n_wanted, 0)], (max(-start, 0), 0))
-    window = np.pad(window, (0, max(n_wanted - len(window), 0)))
-    return signal.fftconvolve(window, known[piece][::-1], "valid"), first
-
-
-def _spread(correlation: Array) -> float:
-    overlapping = correlation[np.abs(correlation) > 1e-5 * np.abs(correlation).max()]
-    return float(np.sqrt(np.mean(overlapping**2))) if len(overlapping) else np.inf
-
-
-def sight(known: Array, heard: Array, span: Span, lags: Span) -> Sighting:
-    """Look for `span` of one whitened signal in another, to a hundredth of a sample."""
-    middle_s = (span.start_s + span.end_s) / 2
-    correlation, first = _correlation(known, heard, span, lags)
-    peak = int(np.abs(correlation).argmax())
-    around = np.pad(correlation, len(_SINC_TAPS))[peak + len(_SINC_TAPS) + _SINC_TAPS]
-    offsets = np.linspace(-1, 1, 201)
-    fine = np.abs(_sinc(offsets[:, None] - _SINC_TAPS) @ around)
-    lag_s = (first + peak + offsets[fine.argmax()]) / RATE_HZ
-    return Sighting(middle_s, float(lag_s), float(fine.max() / _spread(correlation)))
-
-
-def score_in_place(known: Array, heard: Array, span: Span) -> float:
-    """How clearly `span` of one whitened signal is in another, exactly where it belongs."""
-    correlation, first = _correlation(known, heard, span, Span(-0.2, 0.2))
-    return float(correlation[-first] / _spread(correlation))
+    size_s: float
 
 
 @dataclass(frozen=True)
-class Fit:
+class DelayTrack:
+    """The steady clock since the last jump, and how much later than it says our sound arrived at each moment."""
+
     clock: Clock
-    misfit_s: float  # of the sighting that fits worst
+    jumps: tuple[Jump, ...] = ()
+    wander_times_s: tuple[float, ...] = (0.0,)
+    wander_s: tuple[float, ...] = (0.0,)
+
+    def later_s(self, played_s: Array) -> Array:
+        later_s = np.interp(played_s, self.wander_times_s, self.wander_s)
+        for jump in self.jumps:
+            later_s -= jump.size_s * (played_s < jump.time_s)
+        return np.asarray(later_s)
+
+    def heard_s(self, played_s: float) -> float:
+        return self.clock.heard_s(played_s) + float(self.later_s(np.array([played_s]))[0])
 
     @property
-    def slipped(self) -> bool:
-        return self.misfit_s > MAX_SLIP_S
+    def unsteadiness_s(self) -> float:
+        """The error that this adds to an interval: it is not known whether the output or the input moved."""
+        return float(np.ptp(self.wander_s) + np.ptp(np.cumsum([0, *(jump.size_s for jump in self.jumps)])))
+
+    @property
+    def largest_jump_s(self) -> float:
+        return max((abs(jump.size_s) for jump in self.jumps), default=0.0)
 
 
-def fit(expected: Clock, sightings: list[Sighting]) -> Fit:
-    """The steady clock through sightings that were made on `expected`'s time line.
+def align(heard: Array, timing: Clock | DelayTrack) -> Array:
+    """One channel of a 48 kHz recording, moved onto the played signal's time line, at 16 kHz."""
+    clock = timing.clock if isinstance(timing, DelayTrack) else timing
+    whole, fraction = divmod(clock.delay_s * DEVICE_RATE_HZ, 1)
+    start = int(whole)
+    rest = np.pad(heard[max(start, 0) :], (max(-start, 0), 0))
+    if len(rest) < len(SINC_TAPS):
+        return np.zeros(0, np.float32)
+    if isinstance(timing, DelayTrack) and timing.unsteadiness_s:
+        # A cubic spline is exact to -60 dB up to 8 kHz, which is all that is kept.
+        frames = np.arange(len(rest))
+        places = start + fraction + frames + timing.later_s(frames / DEVICE_RATE_HZ) * DEVICE_RATE_HZ
+        shifted = ndimage.map_coordinates(heard, [places], order=3, mode="mirror")
+    else:
+        shifted = np.convolve(rest, windowed_sinc(SINC_TAPS + fraction).astype(np.float32), "same")
+    return resample(shifted, DEVICE_RATE_HZ * (1 + clock.drift_ppm * 1e-6), RATE_HZ)
 
-    Where no steady clock fits, samples were lost, and the clock is the one after the loss.
+
+def _step_s(before: DelayEstimate, after: DelayEstimate, slope: float) -> float:
+    return after.lag_s - before.lag_s - slope * (after.time_s - before.time_s)
+
+
+def _rough_slope(estimates: list[DelayEstimate]) -> float:
+    """The median of the slopes from each estimate to the next. The expected clock has one vote."""
+    slopes = [_step_s(a, b, 0) / max(b.time_s - a.time_s, 0.1) for a, b in itertools.pairwise(estimates)]
+    return float(np.median([0, 0, *(slope for slope in slopes if abs(slope) * 1e6 < MAX_DRIFT_PPM)]))
+
+
+def _stretches(estimates: list[DelayEstimate], slope: float) -> list[list[DelayEstimate]]:
+    """The estimates, split wherever the delay jumps."""
+    stretches: list[list[DelayEstimate]] = []
+    for estimate in estimates:
+        if not stretches or abs(_step_s(stretches[-1][-1], estimate, slope)) > MAX_WANDER_S:
+            stretches.append([])
+        stretches[-1].append(estimate)
+    return stretches
+
+
+def _without_strays(
+    estimates: list[DelayEstimate], markers: Sequence[DelayEstimate], slope: float
+) -> list[DelayEstimate]:
+    """Music and a room's decay correlate with themselves at wrong lags, so a jump needs more than one weak peak."""
+    kept = []
+    for estimate in estimates:
+        near = sorted(estimates, key=lambda other: abs(other.time_s - estimate.time_s))[1:5]
+        steps_s = [abs(_step_s(other, estimate, slope)) for other in near] or [abs(estimate.lag_s)]
+        allowed_s = MAX_JUMP_S if estimate.score >= _SURE_SCORE else MAX_WANDER_S
+        if estimate in markers or min(steps_s) <= allowed_s or (not near and estimate.score >= _SURE_SCORE):
+            kept.append(estimate)
+    return kept
+
+
+def _halfway_s(before: DelayEstimate, after: DelayEstimate) -> float:
+    return (before.time_s + after.time_s) / 2
+
+
+def track_delay(
+    expected: Clock,
+    estimates: Sequence[DelayEstimate],
+    markers: Sequence[DelayEstimate] = (),
+    locate_jump_s: Callable[[DelayEstimate, DelayEstimate], float] = _halfway_s,
+) -> DelayTrack:
+    """The track through estimates that were made on `expected`'s time line. Those of `markers` are never doubted.
+
+    Weighted least squares gives one drift for all, and a delay for each stretch between jumps. What that leaves is
+    wander, in the measure that it exceeds the estimates' own scatter.
     """
-    found = [sighting for sighting in sightings if sighting.found]
-    if not found:
-        return Fit(expected, 0.0)
-    times_s, lags_s, scores = np.array([(s.time_s, s.lag_s, s.score) for s in found]).T
-    weights = scores / 1e-4  # a sighting scatters by about 0.1 ms divided by its score
-    rows = np.vstack([np.c_[weights, weights * times_s], [0, 1e6 / _DRIFT_SCATTER_PPM]])
-    (offset_s, slope), *_ = np.linalg.lstsq(rows, np.r_[weights * lags_s, 0])
-    misfit_s = float(np.abs(lags_s - offset_s - slope * times_s).max())
-    if abs(slope) * 1e6 > MAX_DRIFT_PPM:
-        misfit_s = float(np.ptp(lags_s))
-    if misfit_s > MAX_SLIP_S:
-        offset_s, slope = lags_s[-1], 0.0
-    return Fit(Clock(expected.heard_s(float(offset_s)), expected.drift_ppm + float(slope) * 1e6), misfit_s)
+    found = sorted((one for one in (*estimates, *markers) if one.found), key=lambda one: one.time_s)
+    rough_slope = _rough_slope(found)
+    stretches = _stretches(_without_strays(found, markers, rough_slope), rough_slope)
+    if not stretches:
+        return DelayTrack(expected)
+    times_s, lags_s, scores, numbers = np.array(
+        [(one.time_s, one.lag_s, one.score, number) for number, stretch in enumerate(stretches) for one in stretch]
+    ).T
+    design = np.c_[numbers[:, None] == np.arange(len(stretches)), times_s]
+    weights = scores / _SCATTER_S
+    prior = np.r_[np.zeros(len(stretches)), 1e6 / _DRIFT_SCATTER_PPM]
+    solution = np.linalg.lstsq(np.vstack([design * weights[:, None], prior]), np.r_[weights * lags_s, 0])[0]
+    *offsets_s, slope = solution.tolist()
+    misfits_s = lags_s - design @ solution
+    wander_variance = float(np.average(misfits_s**2 - weights**-2, weights=weights**2))
+    wander_s = misfits_s * wander_variance / (wander_variance + weights**-2) if wander_variance > _STEADY_S**2 else 0
+    jumps = [
+        Jump(locate_jump_s(before[-1], after[0]), size_s)
+        for (before, after), size_s in zip(itertools.pairwise(stretches), np.diff(offsets_s).tolist(), strict=True)
+    ]
+    return DelayTrack(
+        Clock(expected.heard_s(offsets_s[-1]), expected.drift_ppm + slope * 1e6),
+        tuple(jumps),
+        tuple(times_s.tolist()),
+        tuple(np.broadcast_to(wander_s, times_s.shape).tolist()),
+    )

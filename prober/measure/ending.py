@@ -9,13 +9,13 @@ from prober.audio.levels import SILENCE_POWER
 from prober.audio.sound import Array, Span
 from prober.measure.activity import BYSTANDER_MARGIN, Activity
 from prober.measure.onset import LOOK_BACK_S
-from prober.measure.spectra import SPEECH, power, smooth_power
-from prober.measure.subject_path import FINE, SubjectPath
+from prober.measure.spectra import STFT_16MS, STFT_32MS, power, smooth_power
+from prober.measure.subject_path import SubjectPath
 
 _WINDOW = Span(-1.8, 0.15)  # around an utterance's end, which includes some of the decay
-_BAND = FINE.band(150, 7000)
+_BAND = STFT_16MS.band(150, 7000)
 # A vowel fills a few low bins and a hiss many high ones. This evens out their votes.
-_VOTES = (FINE.frequencies_hz[_BAND] / 1000) ** -0.5
+_VOTES = (STFT_16MS.frequencies_hz[_BAND] / 1000) ** -0.5
 # The subject may send more into the room than our loudspeaker does. The predicted echo is raised by these
 # factors until it explains the quietest twelfth of the window, which in speech is always pure decay.
 _ECHO_FACTORS = (1.0, 1.6, 2.5, 4.0, 6.3)
@@ -78,7 +78,7 @@ def _last_stretch(evidence: Array) -> int:
     for frame in range(len(evidence) - 1, -1, -1):
         if total <= 0:
             total, end = 0.0, frame
-        total += evidence[frame] / FINE.per_s
+        total += evidence[frame] / STFT_16MS.per_s
         if total > _MIN_EVIDENCE_DB_S:
             return end
     return int(evidence.argmax())
@@ -93,7 +93,7 @@ def _steepest_fall(freshness_db: Array, evidence: Array, sunk_db: Array, late_sh
     frames = np.arange(max(ends.min() - 8, 0), min(ends.max() + 8, len(evidence)))
     mean_db, half = ndimage.uniform_filter1d(freshness_db, _STEP_FRAMES, mode="nearest"), _STEP_FRAMES // 2 + 1
     falls_db = mean_db.take(frames - half, mode="clip") - mean_db.take(frames + half, mode="clip")
-    unexplained = np.cumsum(evidence[frames].clip(0)[::-1])[::-1] / FINE.per_s
+    unexplained = np.cumsum(evidence[frames].clip(0)[::-1])[::-1] / STFT_16MS.per_s
     # The more reverberant the path, the shallower a cut, and the deeper the decay's own ripples.
     merits = _ENOUGH_FALL_DB * np.tanh(falls_db / _ENOUGH_FALL_DB) - (25 + 100 * late_share**2) * unexplained
     merits -= _SUNK_PENALTY * sunk_db.take(frames - half, mode="clip")
@@ -105,10 +105,10 @@ def _steepest_fall(freshness_db: Array, evidence: Array, sunk_db: Array, late_sh
 
 def find_ending(activity: Activity, utterance: Span, path: SubjectPath, threshold: float) -> Ending:
     """`threshold` is the power at which the support of the reply's direct sound ends."""
-    first = _WINDOW.shifted(utterance.end_s).indices(SPEECH.per_s).start
-    window = Span(first / SPEECH.per_s, utterance.end_s + _WINDOW.end_s)
-    powers = power(FINE.forward(activity.rest[window.indices()]))
-    coarse = np.minimum(first + np.arange(len(powers)) * FINE.hop // SPEECH.hop, len(activity.noise) - 1)
+    first = _WINDOW.shifted(utterance.end_s).indices(STFT_32MS.per_s).start
+    window = Span(first / STFT_32MS.per_s, utterance.end_s + _WINDOW.end_s)
+    powers = power(STFT_16MS.forward(activity.residual[window.indices()]))
+    coarse = np.minimum(first + np.arange(len(powers)) * STFT_16MS.hop // STFT_32MS.hop, len(activity.noise) - 1)
     noise, bystander = 2 * activity.noise[coarse, ::2], 2 * activity.bystander[::2]
     floor = noise + bystander / 10 + 1e-4 * powers.max(axis=0)
     for echo in path.echoes(powers - noise, _ECHO_FACTORS):
@@ -126,16 +126,16 @@ def find_ending(activity: Activity, utterance: Span, path: SubjectPath, threshol
     doubt_db = _SUNK_PENALTY * (sunk_db - _SUNK_FREE_DB).clip(0)
     evidence = np.minimum(freshness_db - doubt_db, strength_db.clip(_NO_EVIDENCE_DB))
     earlier = Span(0, utterance.start_s - LOOK_BACK_S - window.start_s)
-    evidence[earlier.indices(FINE.per_s)] = _NO_EVIDENCE_DB
+    evidence[earlier.indices(STFT_16MS.per_s)] = _NO_EVIDENCE_DB
 
-    direct_share = path.direct_share(activity.powers[utterance.indices(SPEECH.per_s)])
+    direct_share = path.direct_share(activity.powers[utterance.indices(STFT_32MS.per_s)])
     end, fall_db, doubt = _steepest_fall(freshness_db, evidence, sunk_db, 1 - direct_share)
     # A soft last sound looks like a late reflection. It was not taken for the end, but it may have been.
     doubt = max(doubt, _last_stretch(np.minimum(freshness_db, strength_db) - 1) - end)
     last_db = _over_db(direct.sum(axis=1), threshold).clip(0)[max(end - 8, 0) : max(end - 2, 1)].mean()
     abruptness_db = float(last_db + 2.5 * fall_db)
-    bound_s = _BOUND_S + path.smear_s(direct_share) + doubt / FINE.per_s
+    bound_s = _BOUND_S + path.smear_s(direct_share) + doubt / STFT_16MS.per_s
     # A frame sees a loud sound with its rim, so a deep fall shows a little late.
-    time_s = window.start_s + end / FINE.per_s - 0.0002 * max(fall_db, 0)
+    time_s = window.start_s + end / STFT_16MS.per_s - 0.0002 * max(fall_db, 0)
     hidden_s = np.interp(abruptness_db, (_CUT_DB, _SURE_CUT_DB), (_FADING_BOUND_S, 0))
     return Ending(time_s, max(bound_s, float(hidden_s)), abruptness_db)

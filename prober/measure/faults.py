@@ -1,23 +1,30 @@
-"""Diagnoses the rig from its sound. Each check raises a `RigError` or returns nothing."""
+"""Diagnoses the rig from its sound. Each check raises a `RigError` or returns nothing.
+
+A fault needs evidence that no ordinary event in a room gives.
+"""
 
 import numpy as np
 
 from prober.audio import levels
-from prober.audio.sound import DEVICE_RATE_HZ, RATE_HZ, Array, Span
+from prober.audio.sound import DEVICE_RATE_HZ, RATE_HZ, Array, Sound, Span
 from prober.errors import RigError
-from prober.measure.own_sound import Separation
+from prober.measure.clock import MAX_JUMP_S, DelayTrack
+from prober.measure.echo_cancel import EchoCancelResult
 from prober.outcomes import Reason
 
 DEAD_S = 0.25  # no live microphone repeats one value for this long
 DROPOUT_S = 0.005  # nor for this long, unless a driver filled a gap
 NOISELESS_DBFS = -90.0  # under this floor, 16-bit samples may rightly be zero for a while
-MUTED_UNDER_FLOOR_DB = 15.0  # more than a room's quiet varies
-MAX_CLIPPED_SAMPLES = 100  # 2 ms: a knock may clip, speech may not
+MUTED_UNDER_FLOOR_DB = 15.0  # more than a steady floor varies
+MAX_CLIPPED_SAMPLES = 100  # 2 ms, which no measurement notices
+MAX_CLIPPED_S = 0.2  # of moments with clipping in them: a slammed door may clip, speech may not
+MAX_CLIPPED_SHARE = 0.02  # of the samples of a recording from elsewhere. Laptops that clip their peaks have less.
 MAX_VOLUME_CHANGE_DB = 2.0  # twice the accuracy that levels are held to
-MAX_FLOOR_RISE_DB = 10.0  # sounds twice as loud, and is another test condition
-# In standard deviations, for a sound whose place is known. Chance gets there once in 30,000 times.
+MAX_FLOOR_CHANGE_DB = 10.0  # sounds twice as loud, and is another test condition
+# In standard deviations, for a sound whose place is known. Chance gets there once in 10,000 times.
 MIN_PRESENCE = 4.0
-_MOVED_LEFTOVER_DB = -6.0
+_CLIPPING_MOMENT_S = 0.05
+_SWITCH_S = 0.01  # a mute silences the room within this time, and no decay or fan does
 _UNHEARD_DB = -30.0
 _SWALLOWED_DB = 15.0
 
@@ -36,13 +43,37 @@ def _longest_constant_s(microphone: Array) -> float:
     return max(lengths, default=0) / DEVICE_RATE_HZ
 
 
-def check_clipping(microphone: Array) -> None:
-    magnitude = np.abs(microphone)
+def _clipped(samples: Array) -> Array:
+    """The indices of the samples at full scale, or in a flat top: some converters level off under full scale."""
+    magnitude = np.abs(samples)
     peak = magnitude.max(initial=0)
-    # Some converters level off under full scale, so a flat top counts too.
-    flat = np.r_[False, np.diff(microphone) == 0] & (magnitude == peak) & (peak > 0.01)
-    if (count := np.count_nonzero(flat | (magnitude > 0.999))) > MAX_CLIPPED_SAMPLES:
-        raise RigError(Reason.MICROPHONE_CLIPPING, f"The microphone clipped in {count} samples.")
+    flat = np.r_[False, np.diff(samples) == 0] & (magnitude == peak) & (peak > 0.01)
+    return np.flatnonzero(flat | (magnitude > 0.999))
+
+
+def check_clipping(microphone: Array) -> None:
+    """On 48 kHz samples."""
+    clipped = _clipped(microphone)
+    n_moments = len(np.unique(clipped // round(_CLIPPING_MOMENT_S * DEVICE_RATE_HZ)))
+    if len(clipped) > MAX_CLIPPED_SAMPLES and n_moments * _CLIPPING_MOMENT_S > MAX_CLIPPED_S:
+        raise RigError(Reason.MICROPHONE_CLIPPING, f"The microphone clipped in {len(clipped)} samples.")
+
+
+def clipped_share(samples: Array) -> float:
+    """Of samples that may have been scaled or resampled since they clipped, which blurs a flat top.
+
+    The louder, the rarer the samples of any sound are. Clipped ones pile up at one level near the top.
+    """
+    magnitude = np.abs(samples)
+    edges = np.quantile(magnitude, 0.999) * 10 ** (np.arange(-10, 2) / 20)
+    in_two_db = np.convolve(np.histogram(magnitude, edges)[0], [1, 1], "valid") / len(samples)
+    return float(np.max(in_two_db[2:] - in_two_db[:-2]))
+
+
+def check_heavy_clipping(heard: Sound) -> None:
+    """For a recording whose gain cannot be set again."""
+    if (share := clipped_share(heard.samples)) > MAX_CLIPPED_SHARE:
+        raise RigError(Reason.MICROPHONE_CLIPPING, f"The heard file clips in about {share:.0%} of its samples.")
 
 
 def check_microphone(microphone: Array, floor_dbfs: float) -> None:
@@ -56,61 +87,74 @@ def check_microphone(microphone: Array, floor_dbfs: float) -> None:
         raise RigError(Reason.LOST_SAMPLES, f"The recording has a gap of {constant_s * 1000:.0f} ms.")
 
 
-def check_not_muted(heard: Array, floor_dbfs: float) -> None:
+def _muted(drop_db: float) -> RigError:
+    return RigError(Reason.MICROPHONE_MUTED, f"The microphone fell {drop_db:.0f} dB under the room's floor.")
+
+
+def check_hears_the_room(heard: Array, floor_dbfs: float) -> None:
+    """On 16 kHz samples in which our marker was not found."""
     drop_db = floor_dbfs - quietest_dbfs(heard)
     if floor_dbfs > NOISELESS_DBFS and drop_db > MUTED_UNDER_FLOOR_DB:
-        raise RigError(Reason.MICROPHONE_MUTED, f"The microphone fell {drop_db:.0f} dB under the room's floor.")
+        raise _muted(drop_db)
+
+
+def check_never_muted(heard: Array, floor_dbfs: float) -> None:
+    """On 16 kHz samples between two markers that were heard. `floor_dbfs` is the room's under the quieter of them.
+
+    A room may have been loud during both, with somebody talking or a fan. So a quiet stretch is a mute only if it
+    begins or ends at a stroke, or is quieter than any live microphone.
+    """
+    quiet_dbfs = quietest_dbfs(heard)
+    drop_db = floor_dbfs - quiet_dbfs
+    if floor_dbfs <= NOISELESS_DBFS or drop_db <= MUTED_UNDER_FLOOR_DB:
+        return
+    level_db = 10 * np.log10(levels.moving_power(heard - heard.mean(), _SWITCH_S) + levels.SILENCE_POWER)
+    n_switch = round(1.5 * _SWITCH_S * RATE_HZ)
+    stretches = levels.runs(level_db < quiet_dbfs + MUTED_UNDER_FLOOR_DB / 3, n_switch)
+    starts = [start for start, stop in stretches if stop - start >= 0.8 * DEAD_S * RATE_HZ and start > n_switch]
+    fell_at_a_stroke = any(level_db[start - n_switch] > quiet_dbfs + 0.8 * MUTED_UNDER_FLOOR_DB for start in starts)
+    if fell_at_a_stroke or quiet_dbfs < NOISELESS_DBFS:
+        raise _muted(drop_db)
+
+
+def room_too_loud(rise_db: float) -> RigError:
+    return RigError(Reason.ROOM_TOO_LOUD, f"The room is {rise_db:.0f} dB louder than at calibration.")
 
 
 def check_floor(now_dbfs: float, calibrated_dbfs: float) -> None:
     rise_db = now_dbfs - max(calibrated_dbfs, NOISELESS_DBFS)
-    if rise_db > MAX_FLOOR_RISE_DB:
-        raise RigError(Reason.ROOM_TOO_LOUD, f"The room is {rise_db:.0f} dB louder than at calibration.")
+    if rise_db > MAX_FLOOR_CHANGE_DB:
+        raise room_too_loud(rise_db)
 
 
-def check_clock(separation: Separation, glitched: bool) -> None:
-    if separation.fit.slipped:
-        finding = f"Our own sound arrived {separation.fit.misfit_s * 1000:.1f} ms off a steady clock."
+def check_clock(track: DelayTrack, glitched: bool) -> None:
+    if track.largest_jump_s > MAX_JUMP_S:
+        finding = f"The delay of our own sound jumped by {track.largest_jump_s * 1000:.1f} ms."
         raise RigError(Reason.LOST_SAMPLES, f"{finding} Samples were lost or inserted.")
     if glitched:
         raise RigError(Reason.LOST_SAMPLES, "The sound driver reported lost samples.")
 
 
-def check_played_whole(separation: Separation, span: Span, what: str) -> None:
+def check_played_whole(cancelled: EchoCancelResult, span: Span, what: str) -> None:
     """Other sounds can only add to ours, so a loud moment that arrives faint was swallowed."""
-    own, heard = (levels.moving_power(x[span.indices()], 0.1) for x in (separation.own, separation.heard))
-    swallowed = (own > 0.05 * own.max(initial=0)) & (heard < own / levels.power_of(_SWALLOWED_DB))
-    if swallowed.any() or separation.presence(span) < MIN_PRESENCE:
+    echo, heard = (levels.moving_power(x[span.indices()], 0.1) for x in (cancelled.linear_echo, cancelled.heard))
+    swallowed = (echo > 0.05 * echo.max(initial=0)) & (heard < echo / levels.power_of(_SWALLOWED_DB))
+    if swallowed.any() or cancelled.presence(span) < MIN_PRESENCE:
         raise RigError(Reason.LOUDSPEAKER_ASLEEP, f"The loudspeaker swallowed the {what}, or a part of it.")
 
 
-def check_volume(gain: float, channel: int) -> None:
-    if abs(change_db := levels.amplitude_db(max(gain, 0))) > MAX_VOLUME_CHANGE_DB:
-        finding = f"The loudspeaker on channel {channel} arrives {change_db:+.1f} dB off its calibration."
-        raise RigError(Reason.VOLUME_CHANGED, finding)
+def check_heard(gain_db: float, channel: int) -> None:
+    """`gain_db` is against the calibration, as in `check_volume`."""
+    if gain_db < _UNHEARD_DB:
+        raise RigError(Reason.LOUDSPEAKER_UNHEARD, f"The loudspeaker on channel {channel} was not heard.")
 
 
-def check_not_turned_up(gains: dict[int, float], channel: int) -> None:
-    """On a marker, before anything loud is played: a knob that was turned up would lift it over the ceiling."""
-    if (gain := gains.get(channel, 1.0)) > 1:
-        check_volume(gain, channel)
+def volume_changed(gain_db: float, channel: int) -> RigError:
+    finding = f"The loudspeaker on channel {channel} arrives {gain_db:+.1f} dB off its calibration."
+    return RigError(Reason.VOLUME_CHANGED, finding)
 
 
-def check_in_place(separation: Separation, span: Span, channel: int) -> None:
-    """`span` is where our sound is loudest. A changed volume subtracts cleanly once scaled; a changed path does not."""
-    change_db = levels.amplitude_db(max(separation.gains[channel], 0))
-    own, rest = (levels.moving_power(x[span.indices()], 0.1) for x in (separation.own, separation.rest))
-    leftover_db = levels.power_db(float(np.quantile(rest / (own + levels.SILENCE_POWER), 0.1)))
-    over_floor_db = levels.power_db(float(np.median(rest))) - quietest_dbfs(separation.rest)
-    which = f"The loudspeaker on channel {channel}"
-    if change_db < _UNHEARD_DB and over_floor_db < MAX_FLOOR_RISE_DB:
-        raise RigError(Reason.LOUDSPEAKER_UNHEARD, f"{which} was not heard.")
-    if change_db < -MAX_VOLUME_CHANGE_DB and leftover_db > _MOVED_LEFTOVER_DB:
-        finding = f"{which} sounds unlike its calibration: it or the microphone was moved or exchanged."
-        raise RigError(Reason.LOUDSPEAKER_MOVED, finding)
-
-
-def check_gains(separation: Separation, span: Span) -> None:
-    for channel, gain in separation.gains.items():
-        check_in_place(separation, span, channel)
-        check_volume(gain, channel)
+def check_volume(gain_db: float, channel: int) -> None:
+    check_heard(gain_db, channel)
+    if abs(gain_db) > MAX_VOLUME_CHANGE_DB:
+        raise volume_changed(gain_db, channel)

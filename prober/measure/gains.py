@@ -13,7 +13,7 @@ from prober.config.room import Room
 from prober.errors import InputError, RigError
 from prober.measure.acoustics import Weighting, weights
 from prober.measure.calibration import Calibration, LevelBasis, LevelReference
-from prober.measure.response import LEAD, through
+from prober.measure.convolution import LEAD, through
 from prober.measure.spectra import power
 from prober.outcomes import Reason
 from prober.stimulus import noise
@@ -80,6 +80,7 @@ class Mix:
     prompt: float = 0.0
     cue: float = 0.0
     background: float = 0.0
+    headroom_db: float = 0.0  # how much all of them may be raised, under the ceiling and the peak limit
 
 
 class Gains:
@@ -94,6 +95,8 @@ class Gains:
 
     @property
     def basis(self) -> LevelBasis:
+        if self._calibration.gain_varies:
+            return "unreliable"
         if self._offset_db is None:
             return "uncalibrated"
         reference = self._calibration.level_reference
@@ -121,7 +124,7 @@ class Gains:
     def talker_noise_dbfs(self) -> float:
         """The output level at which pink noise is as loud as the talker."""
         if self._offset_db is None:
-            return UNCALIBRATED_DBFS
+            return UNCALIBRATED_DBFS + self._calibration.by_ear_db
         return self._room.talker_db_spl - self._offset_db - self._noise_path_db(noise.period())
 
     def noise_at_subject_dbfs(self, level_dbfs: float, weighting: Weighting) -> float:
@@ -132,9 +135,15 @@ class Gains:
         kept = np.sum(powers * weights(fft.rfftfreq(len(steady), 1 / RATE_HZ), weighting)) / powers.sum()
         return level_dbfs + levels.rms_dbfs(steady) + levels.power_db(kept)
 
+    def talker_at_microphone_dbfs(self) -> float:
+        """Of a marker's noise that is played as loud as the talker."""
+        marker = resample(noise.marker(0), DEVICE_RATE_HZ, RATE_HZ)
+        return self.talker_noise_dbfs() + levels.rms_dbfs(through(self._calibration.responses[self._talker], marker))
+
     def marker_gain(self) -> float:
         """For a marker as loud as the room's floor. Robby reacts to sounds 8 dB over it."""
         level_dbfs = self._calibration.floor_dbfs - self._noise_path_db(noise.marker(0))
+        level_dbfs -= self._calibration.faint_gain_db
         return levels.amplitude_of(max(level_dbfs, _QUIETEST_MARKER_DBFS))
 
     def loudest_marker_gain(self) -> float:
@@ -151,7 +160,7 @@ class Gains:
             # The talker's volume was set by ear, and other loudspeakers are matched to it.
             by_talker_dbfs = levels.rms_dbfs(self._arriving(sound.samples, self._talker)[support])
             wide_dbfs = levels.rms_dbfs(sound.samples) - levels.rms_dbfs(dry) + levels.rms_dbfs(dry[support])
-            gain_db = UNCALIBRATED_DBFS + voiced.db_spl - self._room.talker_db_spl - wide_dbfs
+            gain_db = self.talker_noise_dbfs() + voiced.db_spl - self._room.talker_db_spl - wide_dbfs
             gain_db += by_talker_dbfs - arriving_dbfs
         else:
             gain_db = voiced.db_spl - self._offset_db - arriving_dbfs
@@ -161,7 +170,8 @@ class Gains:
         """`what` names the step."""
         peaks, gains, under = dict.fromkeys(self._paths, 0.0), [], None
         voices_db_spl = [voiced.db_spl for voiced in (prompt, cue) if voiced]
-        check_ceiling(self._room, what, max(voices_db_spl, default=0))
+        loudest_db_spl = max(voices_db_spl, default=0)
+        check_ceiling(self._room, what, loudest_db_spl)
         for voiced in (prompt, cue):
             gains.append(0.0)
             if voiced:
@@ -175,16 +185,16 @@ class Gains:
             to_dbfs = self.talker_noise_dbfs() + self._noise_path_db(noise.period()) - self._room.talker_db_spl
             if under and bed.under_prompt:
                 to_dbfs, mean_dbfs = under[0], self._under_prompt_dbfs(bed, under[1])
-            together = levels.power_of(bed.db_spl + loudest_dbfs - mean_dbfs) + levels.power_of(
-                max(voices_db_spl, default=0)
-            )
-            check_ceiling(self._room, what, levels.power_db(together))
+            together = levels.power_of(bed.db_spl + loudest_dbfs - mean_dbfs) + levels.power_of(loudest_db_spl)
+            loudest_db_spl = levels.power_db(together)
+            check_ceiling(self._room, what, loudest_db_spl)
             gains[-1] = levels.amplitude_of(bed.db_spl + to_dbfs - mean_dbfs)
             peaks[self._background] += gains[-1] * peak
         if (over_db := levels.amplitude_db(max(peaks.values())) - levels.PEAK_LIMIT_DBFS) > 0:
             finding = f"{what} needs {over_db:.1f} dB more than the output can give without clipping."
             raise RigError(Reason.LOUDSPEAKER_TOO_WEAK, finding)
-        return Mix(*gains)
+        prompt_gain, cue_gain, background_gain = gains
+        return Mix(prompt_gain, cue_gain, background_gain, min(-over_db, self._room.ceiling_db_spl - loudest_db_spl))
 
     def _under_prompt_dbfs(self, bed: Bed, support: Array) -> float:
         n_lead = round(BACKGROUND_LEAD_S * RATE_HZ)

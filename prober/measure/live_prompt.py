@@ -38,7 +38,9 @@ def find_live_prompt(activity: Activity, clip_s: float, path: SubjectPath, choos
         for count, utterance in enumerate(activity.utterances, 1)
         if FASTEST * clip_s <= utterance.span.end_s - start_s <= SLOWEST * clip_s + 1
     ][:_MAX_CANDIDATES]
-    chosen = choose([activity.rest[Span(start_s - _MARGIN_S, last.end_s + _MARGIN_S).indices()] for _, last in ends])
+    chosen = choose(
+        [activity.residual[Span(start_s - _MARGIN_S, last.end_s + _MARGIN_S).indices()] for _, last in ends]
+    )
     if chosen is None:
         return None
     count, last = ends[chosen]

@@ -8,8 +8,8 @@ from scipy import signal
 from prober.audio import levels
 from prober.audio.sound import RATE_HZ, Array, Span
 from prober.measure.activity import BYSTANDER_MARGIN, Activity
-from prober.measure.spectra import SPEECH, smooth_power
-from prober.measure.subject_path import FINE, SubjectPath
+from prober.measure.spectra import STFT_16MS, STFT_32MS, smooth_power
+from prober.measure.subject_path import SubjectPath
 
 LOOK_BACK_S = 0.3  # soft sounds may begin this long before an utterance gets over its gate
 # Masking the noise takes a little from the softest sounds, so their threshold is a little lower.
@@ -18,8 +18,9 @@ _THRESHOLD_DOUBT_DB = 3.0
 # The calibrated path's colour is partly our loudspeaker's, which the subject's voice does not go through.
 # So half of it is undone for the estimate, and none and all of it for the bound.
 _UNCOLOURINGS = (0.5, 0.0, 1.0)
-_NOISE_SHARE = 0.5  # of the expected noise: what the mask lets through stays under this
-_BLIP_OVER_NOISE = 4.0  # of that share
+# What the mask lets through stays under these shares of the residual echo, and of the floor, which is steadier.
+_RESIDUAL_ECHO_SHARE, _FLOOR_SHARE = 0.5, 0.1
+_BLIP_OVER_NOISE = 4.0  # of those shares
 _BOUND_S = 0.003
 _CLOSURE_S = 0.12  # the longest silence inside a word
 _UNCLAIMED_LEAD_S = 0.04  # a bystander rarely begins this shortly before the subject
@@ -33,7 +34,7 @@ class Onset:
 
 
 def _envelope(samples: Array, path: SubjectPath, uncolouring: float) -> Array:
-    taps = signal.firwin2(129, FINE.frequencies_hz, path.colour ** (-uncolouring / 2), fs=RATE_HZ)
+    taps = signal.firwin2(129, STFT_16MS.frequencies_hz, path.colour ** (-uncolouring / 2), fs=RATE_HZ)
     return levels.moving_power(signal.oaconvolve(samples, taps, "same"), levels.ENVELOPE_S)
 
 
@@ -42,7 +43,7 @@ class Onsets:
 
     def __init__(self, activity: Activity, whole: Span, path: SubjectPath) -> None:
         self._activity, self._path = activity, path
-        self._direct_share = path.direct_share(activity.powers[whole.indices(SPEECH.per_s)])
+        self._direct_share = path.direct_share(activity.powers[whole.indices(STFT_32MS.per_s)])
         around = Span(whole.start_s - LOOK_BACK_S - levels.ENVELOPE_S, whole.end_s).indices()
         self._first = around.start
         envelopes = [_envelope(activity.clean[around], path, uncolouring) for uncolouring in _UNCOLOURINGS]
@@ -61,8 +62,9 @@ class Onsets:
         back_s = 0 if after_other_sound else LOOK_BACK_S
         window = Span(utterance.start_s - back_s, min(utterance.end_s, utterance.start_s + 1)).indices()
         envelopes = [one[window.start - self._first : window.stop - self._first] for one in self._envelopes]
-        frames = (window.start + np.arange(len(envelopes[0]))) // SPEECH.hop
-        least = activity.noise[frames[0] : frames[-1] + 1].sum(axis=1)[frames - frames[0]] * _NOISE_SHARE
+        frames = (window.start + np.arange(len(envelopes[0]))) // STFT_32MS.hop
+        noise, floor = activity.noise[frames[0] : frames[-1] + 1].sum(axis=1)[frames - frames[0]], activity.floor.sum()
+        least = _RESIDUAL_ECHO_SHARE * (noise - floor) + _FLOOR_SHARE * floor
         anchor = min(utterance.indices().start - window.start, len(frames) - 1)
         bridge_s = levels.ENVELOPE_S if activity.bystander.any() else _CLOSURE_S
 
@@ -72,7 +74,7 @@ class Onsets:
             inside = anchor + int(np.argmax(above[anchor:]))
             stretches = levels.runs(above, round(bridge_s * RATE_HZ))
             start = next((start for start, stop in stretches if start <= inside < stop), inside)
-            # A blip apart from the rest, where our own sound is loud, is that sound's leftover.
+            # A blip apart from the rest, where our own sound is loud, is residual echo.
             strong = above & (envelope > _BLIP_OVER_NOISE * least)
             for begin, stop in levels.runs(above[start:inside]):
                 if start + stop == inside or strong[start + begin : start + stop].any():
@@ -82,8 +84,10 @@ class Onsets:
         best, *others = map(crossing, envelopes)
         # Where the colourings disagree a little, the truth lies between them. Where much, with one of them.
         best += int(np.clip(np.mean(others) - best, -_N_ENVELOPE / 2, _N_ENVELOPE / 2))
-        others += [crossing(envelopes[0], sign * _THRESHOLD_DOUBT_DB) for sign in (-1, 1)]
-        # A soft first sound that was taken for a leftover of our own may have been the subject's after all.
+        others += [
+            crossing(envelopes[0], db) for db in (-_THRESHOLD_DOUBT_DB, _THRESHOLD_DOUBT_DB + self._path.compression_db)
+        ]
+        # A soft first sound that was taken for residual echo may have been the subject's after all.
         lead = slice(max(best - round(_CLOSURE_S * RATE_HZ), 0), best)
         doubted = envelopes[0][lead] > np.maximum(2 * self.threshold, least[lead] / 4)
         if doubted.any() and not (after_other_sound or activity.bystander.any()):
@@ -93,7 +97,7 @@ class Onsets:
         bound_s = _BOUND_S + self._path.smear_s(self._direct_share)
         bound_s += max(abs(other - best) for other in others) / RATE_HZ
         # Noise over the threshold may hide a soft first sound, as may the sound that came before.
-        hidden = max(least[max(best - _N_ENVELOPE, 0) : best + 1].max(), envelopes[0][0] * after_other_sound)
+        hidden = max(noise[max(best - _N_ENVELOPE, 0) : best + 1].max() / 2, envelopes[0][0] * after_other_sound)
         if hidden > self.threshold * levels.power_of(_THRESHOLD_DOUBT_DB):
             bound_s += _CLOSURE_S / 2
         return Onset((window.start + best) / RATE_HZ, bound_s)

@@ -4,23 +4,22 @@ import numpy as np
 from scipy import fft, signal
 
 from prober.audio.sound import RATE_HZ, Array
-from prober.measure.spectra import SPEECH, Frames, power, smooth_power
+from prober.measure.convolution import LEAD
+from prober.measure.spectra import STFT_32MS, Stft, power, smooth_power
 
-# The talker's direct sound is at this index of every response. Other loudspeakers may be 11 m nearer.
-LEAD = 512
 _DIRECT_S = 0.0025  # what arrives later has met a table or a wall
 _ARRIVAL_FRACTION = 0.25  # of the largest peak; lower, and the ringing of the band limit would count
 _KEPT_ENERGY = 1 - 1e-5  # the tail that is dropped is 50 dB down
-_DENOISING = Frames(256, 64)
+_DENOISING = Stft(256, 64)
 
 
 def average_periods(periods: Array) -> Array:
     """The mean of (count, samples) repetitions, in which whatever disturbs only some counts for little."""
-    spectra = np.stack([SPEECH.forward(one) for one in periods])
+    spectra = np.stack([STFT_32MS.forward(one) for one in periods])
     typical = np.median(spectra.real, axis=0) + 1j * np.median(spectra.imag, axis=0)
     disturbance = np.stack([smooth_power(power(one - typical), 9, 5) for one in spectra])
     weights = 1 / (disturbance + np.median(disturbance, axis=0))
-    return SPEECH.inverse((spectra * weights).sum(axis=0) / weights.sum(axis=0), periods.shape[1])
+    return STFT_32MS.inverse((spectra * weights).sum(axis=0) / weights.sum(axis=0), periods.shape[1])
 
 
 def deconvolve(heard_period: Array, played_period: Array) -> Array:
@@ -58,9 +57,3 @@ def moved(response: Array, from_m: float, to_m: float) -> Array:
     """An estimate for another distance: direct sound falls with distance, reverberation fills the room."""
     direct, room = split(response)
     return np.asarray(direct * (from_m / to_m) + room, np.float32)
-
-
-def through(response: Array, samples: Array) -> Array:
-    """`samples` as they arrive, on their own time line."""
-    arrived = signal.oaconvolve(samples.astype(np.float32), response.astype(np.float32))
-    return np.asarray(arrived[LEAD : LEAD + len(samples)])

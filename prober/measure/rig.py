@@ -10,19 +10,22 @@ from prober.audio.duplex import Recording
 from prober.audio.sound import DEVICE_RATE_HZ, RATE_HZ, Array, Span, resample
 from prober.config.room import SOUND_M_PER_S
 from prober.errors import RigError
-from prober.measure import acoustics, cables, faults, own_sound, response
-from prober.measure import clock as clocks
-from prober.measure.calibration import Calibration, Geometry, Wiring, pack
-from prober.measure.clock import Clock, Sighting
-from prober.measure.own_sound import Separation
+from prober.measure import acoustics, cables, faults, response
+from prober.measure.calibration import MAX_STEADY_GAIN_SPAN_DB, Calibration, Geometry, Wiring, pack
+from prober.measure.clock import MAX_JUMP_S, Clock, DelayTrack, align, track_delay
+from prober.measure.convolution import LEAD, through
+from prober.measure.delay import DelayEstimate, estimate_delay, whiten
+from prober.measure.echo_cancel import EchoCanceller
+from prober.measure.echo_delay import CONTEXT_S, UNSTEADY_S, track_echo
 from prober.outcomes import Reason
 from prober.stimulus.noise import PERIOD_S
 
 N_AVERAGED = 5
 N_PERIODS = N_AVERAGED + 2  # the first fills the room, and the last is cut short by the fade
-MAX_GAIN_WANDER_DB = 1.5  # a linear path holds its gain to a few tenths
-MIN_SUBTRACTION_DB = 6.0  # with less, a reply cannot be heard under our own sound
+MIN_ECHO_REMOVED_DB = 6.0  # with less, a reply cannot be heard under our own sound
+FAINT_STEP_DB = -40.0  # against the periods: about the level of a marker
 _FADED_DB = 6.0  # a gain control settles in a second or two; a noise suppressor goes on removing
+_N_SHARPENINGS = 2  # the second starts from a response that is nearly sharp
 _N_PERIOD = round(PERIOD_S * RATE_HZ)
 _LOST = "Samples were lost or inserted while the test noise played."
 _REMOVED = "Our steady noise faded from the recording."
@@ -47,63 +50,105 @@ class Programme:
     trials: list[Trial]
 
 
-def _drift_ppm(heard: Array, played: Span) -> float:
-    """From how each period lags behind the first."""
-    white = clocks.whiten(heard[played.indices()])
-    first, sightings = Span(PERIOD_S, 2 * PERIOD_S), []
+@dataclass(frozen=True)
+class HeardTrial:
+    trial: Trial
+    present: bool
+    gain_db: float  # against the calibration
+    path_change_db: float
+    delay_s: float
+    heard_dbfs: float
+    residual_dbfs: float
+
+
+def _track_periods(heard: Array, played: Span) -> DelayTrack:
+    """From how each period lags behind the first whole one. Its time counts from the middle of that one."""
+    white = whiten(heard[played.indices()])
+    first, estimates = Span(PERIOD_S, 2 * PERIOD_S), []
     for apart_s in PERIOD_S * np.arange(N_AVERAGED + 1):
-        seen = clocks.sight(white, white, first, Span(apart_s - 0.5, apart_s + 0.5))
-        sightings.append(Sighting(apart_s, seen.lag_s - apart_s, min(seen.score, 100)))
-    if not all(sighting.found for sighting in sightings):
+        seen = estimate_delay(white, white, first, Span(apart_s - 0.5, apart_s + 0.5))
+        estimates.append(DelayEstimate(apart_s, seen.lag_s - apart_s, min(seen.score, 100)))
+    if not all(estimate.found for estimate in estimates):
         raise RigError(Reason.MICROPHONE_PROCESSING, _REMOVED)
-    fit = clocks.fit(Clock(0, 0), sightings)
-    if fit.slipped:
+    track = track_delay(Clock(0, 0), [], estimates)
+    if track.largest_jump_s > MAX_JUMP_S:
         raise RigError(Reason.LOST_SAMPLES, _LOST)
-    return fit.clock.drift_ppm
+    return track
 
 
-def _response(programme: Programme, heard: Array, channel: int) -> Array:
+def _response(programme: Programme, microphone: Array, channel: int, clock: Clock, periods: DelayTrack) -> Array:
     """Wrapped around one period, with no delay at index 0."""
-    start = programme.periods[channel].indices().start + _N_PERIOD * 3 // 2
-    periods = heard[start:][: N_AVERAGED * _N_PERIOD].reshape(N_AVERAGED, -1)
-    average = response.average_periods(periods)
-    gains_db = [levels.amplitude_db(one @ average / (average @ average)) for one in periods]
-    if gains_db[0] - gains_db[-1] > _FADED_DB:
-        raise RigError(Reason.MICROPHONE_PROCESSING, _REMOVED)
-    if np.ptp(gains_db) > MAX_GAIN_WANDER_DB:
-        raise RigError(Reason.AUTOMATIC_GAIN, f"Steady noise was recorded {np.ptp(gains_db):.1f} dB unsteady.")
+    span = programme.periods[channel]
+    start = span.indices().start + _N_PERIOD * 3 // 2
     played = resample(programme.recording.played[:, channel], DEVICE_RATE_HZ, RATE_HZ)
-    return response.deconvolve(average, played[start:][:_N_PERIOD])
+
+    def averaged(track: DelayTrack) -> tuple[Array, float]:
+        """The response, and how far the noise faded from the first period to the last."""
+        recorded = align(microphone, track)[start:][: N_AVERAGED * _N_PERIOD].reshape(N_AVERAGED, -1)
+        average = response.average_periods(recorded)
+        first_db, last_db = (levels.amplitude_db(one @ average / (average @ average)) for one in recorded[[0, -1]])
+        return response.deconvolve(average, played[start:][:_N_PERIOD]), first_db - last_db
+
+    middle_s, apart_s = span.start_s + 1.5 * PERIOD_S, PERIOD_S * np.arange(N_AVERAGED + 1)
+    later_s = [periods.heard_s(at_s) - at_s * (1 + clock.drift_ppm * 1e-6) for at_s in apart_s.tolist()]
+    taps, faded_db = averaged(DelayTrack(clock, (), tuple(middle_s + apart_s), tuple(later_s)))
+    # An unsteady delay blurs the response. Even so it shows the delay within each period, and so a sharper one.
+    for _ in range(_N_SHARPENINGS if periods.unsteadiness_s >= UNSTEADY_S else 0):
+        echo = through(response.denoise(np.roll(taps, LEAD)), played[: span.indices().stop])
+        taps, faded_db = averaged(track_echo(microphone, echo, clock))
+    if faded_db > _FADED_DB:
+        raise RigError(Reason.MICROPHONE_PROCESSING, _REMOVED)
+    return taps
 
 
-def hear_trial(programme: Programme, trial: Trial, calibration: Calibration, clock: Clock) -> tuple[Separation, Span]:
-    """Raises if the trial's noise did not come by the calibrated path, or not when `clock` says."""
-    origin_s = trial.span.start_s - own_sound.CONTEXT_S
-    expected = clock.counted_from(origin_s)
+def _hear(programme: Programme, trial: Trial, canceller: EchoCanceller, clock: Clock) -> HeardTrial:
+    origin_s = trial.span.start_s - CONTEXT_S
+    expected, span = clock.counted_from(origin_s), trial.span.shifted(-origin_s)
     recording = programme.recording.excerpt(Span(origin_s, trial.span.end_s), expected.delay_s)
-    separation = own_sound.separate(recording, calibration, expected)
-    span = trial.span.shifted(-origin_s)
+    cancelled = canceller.cancel(recording, expected, (span,))
     if not trial.step_db:
-        faults.check_in_place(separation, span, trial.channel)
-    if abs(separation.fit.clock.delay_s - expected.delay_s) > clocks.MAX_SLIP_S:
+        canceller.keep(cancelled)
+    return HeardTrial(
+        trial,
+        present=cancelled.presence(span) >= faults.MIN_PRESENCE,
+        gain_db=canceller.gains_db(cancelled, span)[trial.channel],
+        path_change_db=canceller.path_change_db(cancelled, trial.channel) or 0.0,
+        delay_s=cancelled.track.clock.delay_s - expected.delay_s,
+        heard_dbfs=faults.quietest_dbfs(cancelled.heard[span.indices()]),
+        residual_dbfs=faults.quietest_dbfs(cancelled.residual[span.indices()]),
+    )
+
+
+def hear_trials(programme: Programme, calibration: Calibration, clock: Clock) -> list[HeardTrial]:
+    """Raises if their noise did not come when `clock` says."""
+    canceller = EchoCanceller(calibration)
+    heard = [_hear(programme, trial, canceller, clock) for trial in programme.trials]
+    if any(one.present and abs(one.delay_s) > MAX_JUMP_S for one in heard):
         raise RigError(Reason.LOST_SAMPLES, _LOST)
-    return separation, span
+    return heard
 
 
-def check_linear(separation: Separation, span: Span, trial: Trial, floor_dbfs: float, usual_gain: float = 1) -> None:
-    """Noise at another level must arrive with the gain of the usual level, and be subtractable."""
-    change_db = levels.amplitude_db(max(separation.gains[trial.channel], 0) / usual_gain)
-    softer = trial.step_db < 0
-    finding = f"{'Soft' if softer else 'Loud'} noise was recorded {change_db:+.1f} dB out of proportion."
-    if separation.presence(span) < faults.MIN_PRESENCE or (softer and change_db < -MAX_GAIN_WANDER_DB):
-        raise RigError(Reason.MICROPHONE_PROCESSING, finding)
-    if abs(change_db) > MAX_GAIN_WANDER_DB:
-        raise RigError(Reason.AUTOMATIC_GAIN, finding)
-    heard_dbfs, rest_dbfs = (faults.quietest_dbfs(x[span.indices()]) for x in (separation.heard, separation.rest))
-    if not softer and heard_dbfs - rest_dbfs < MIN_SUBTRACTION_DB:
-        finding = f"Only {heard_dbfs - rest_dbfs:.0f} dB of our own sound can be subtracted from the recording."
-        too_faint = heard_dbfs < floor_dbfs + 2 * MIN_SUBTRACTION_DB
-        raise RigError(Reason.LOUDSPEAKER_TOO_WEAK if too_faint else Reason.MICROPHONE_PROCESSING, finding)
+def check_cancellable(heard: list[HeardTrial], floor_dbfs: float) -> None:
+    """Refuses a microphone that removes sound. A loudspeaker may mute faint sound, since the room's floor stays."""
+    usual_db = {one.trial.channel: one.gain_db for one in heard if not one.trial.step_db}
+    for one in heard:
+        removed_db = one.heard_dbfs - one.residual_dbfs
+        if one.trial.step_db < 0:
+            swallowed = not one.present or one.gain_db < usual_db[one.trial.channel] - _FADED_DB
+            if swallowed and min(floor_dbfs, one.heard_dbfs) < faults.NOISELESS_DBFS:
+                raise RigError(
+                    Reason.MICROPHONE_PROCESSING, "Soft noise is cut out of the recording, as is the room's."
+                )
+        elif not one.present or removed_db < MIN_ECHO_REMOVED_DB:
+            finding = f"Only {removed_db:.0f} dB of our own sound can be removed from the recording."
+            too_faint = one.present and one.heard_dbfs < floor_dbfs + 2 * MIN_ECHO_REMOVED_DB
+            raise RigError(Reason.LOUDSPEAKER_TOO_WEAK if too_faint else Reason.MICROPHONE_PROCESSING, finding)
+
+
+def gain_span_db(heard: list[HeardTrial], channel: int) -> float:
+    """Over the levels of speech. A moment that is muted whole has no level to be wrong about."""
+    speech = [one for one in heard if one.trial.channel == channel and one.trial.step_db > FAINT_STEP_DB]
+    return float(np.ptp([one.gain_db for one in speech if one.present]))
 
 
 def measure_rig(
@@ -117,20 +162,22 @@ def measure_rig(
     microphone = programme.recording.heard[:, wiring.microphone]
     floor_dbfs = levels.power_db(floor.sum())
     faults.check_microphone(microphone, floor_dbfs)
-    unclocked = clocks.retime(microphone, Clock(programme.delay_s, 0))
-    drifts_ppm = [_drift_ppm(unclocked, span) for span in programme.periods.values()]
-    rough = Clock(programme.delay_s, float(np.mean(drifts_ppm)))
+    unclocked = align(microphone, Clock(programme.delay_s, 0))
+    tracks = {channel: _track_periods(unclocked, span) for channel, span in programme.periods.items()}
+    rough = Clock(programme.delay_s, float(np.mean([track.clock.drift_ppm for track in tracks.values()])))
     # The rough delay is that of the strongest path, which need not be the first.
-    talker = np.roll(_response(programme, clocks.retime(microphone, rough), wiring.talker), _N_PERIOD // 2)
+    talker = np.roll(_response(programme, microphone, wiring.talker, rough, tracks[wiring.talker]), _N_PERIOD // 2)
     clock = Clock(rough.heard_s((response.arrival(talker) - _N_PERIOD // 2) / RATE_HZ), rough.drift_ppm)
 
-    heard = clocks.retime(microphone, clock)
-    responses = {channel: np.roll(_response(programme, heard, channel), response.LEAD) for channel in programme.periods}
+    responses = {
+        channel: np.roll(_response(programme, microphone, channel, clock, track), LEAD)
+        for channel, track in tracks.items()
+    }
     near_m = geometry.loudspeaker_to_microphone_m
     flight_s, measured_flight_ms = near_m / SOUND_M_PER_S, None
     if wiring.loopback is not None:
         fresh = tuple(trial.span for trial in programme.trials if trial.channel == wiring.talker)
-        flight_s = clock.delay_s - cables.loopback_clock(programme.recording, wiring, clock, fresh).delay_s
+        flight_s = clock.delay_s - cables.loopback_clock(programme.recording, wiring, DelayTrack(clock), fresh).delay_s
         measured_flight_ms = round(flight_s * 1000, 2)
     calibration = Calibration(
         created=datetime.now(UTC),
@@ -145,6 +192,12 @@ def measure_rig(
         acoustics=acoustics.describe(response.moved(responses[wiring.talker], near_m, geometry.distance_m)),
         packed_responses={channel: pack(response.denoise(one)) for channel, one in responses.items()},
     )
-    for trial in programme.trials:
-        check_linear(*hear_trial(programme, trial, calibration, clock), trial, floor_dbfs)
-    return calibration
+    heard = hear_trials(programme, calibration, clock)
+    check_cancellable(heard, floor_dbfs)
+    faint_gain_db = max(one.gain_db for one in heard if one.trial.channel == wiring.talker and one.present)
+    return calibration.model_copy(
+        update={
+            "gain_span_db": round(gain_span_db(heard, wiring.talker), 1),
+            "faint_gain_db": round(faint_gain_db, 1) if faint_gain_db > MAX_STEADY_GAIN_SPAN_DB else 0.0,
+        }
+    )

@@ -1,4 +1,4 @@
-"""Short-time spectra. Frame `k` is centred on sample `k * hop`."""
+"""Short-time spectra of 16 kHz samples. Frame `k` is centred on sample `k * hop`."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -6,11 +6,15 @@ from functools import cached_property
 import numpy as np
 from scipy import fft, ndimage
 
+from prober.audio import levels
 from prober.audio.sound import RATE_HZ, Array
+
+_SHORT_SUM = 9  # up to this many terms, adding shifted copies is faster than a running sum
+_QUIETEST_DBFS = -100.0  # stands in for the floor of a line that has none
 
 
 @dataclass(frozen=True)
-class Frames:
+class Stft:
     """A transform scaled so that a frame's powers add up to the signal's mean square there.
 
     scipy's ShortTimeFFT loops over frames in Python, which is too slow to listen with.
@@ -53,8 +57,27 @@ class Frames:
         return np.asarray(total.ravel()[kept] / weight.ravel()[kept])
 
 
-# 32 ms parts the harmonics of a voice and still follows its syllables.
-SPEECH = Frames(512, 128)
+class TightStft(Stft):
+    """A transform whose inverse is also its adjoint, as a least-squares fit needs. `hop` is half of `size`.
+
+    The window is a sine, scaled so that white noise has its variance as the power of every bin.
+    """
+
+    @cached_property
+    def _window(self) -> Array:
+        return np.asarray(np.sin(np.pi * np.arange(self.size) / self.size) * np.sqrt(2 / self.size), np.float32)
+
+    def forward(self, samples: Array) -> Array:
+        return super().forward(np.pad(samples, (0, -len(samples) % self.hop)))
+
+    def inverse(self, spectra: Array, n_samples: int) -> Array:
+        pieces = fft.irfft(spectra, self.size) * (self._window * self.hop)
+        return np.asarray((pieces[:-1, self.hop :] + pieces[1:, : self.hop]).ravel()[:n_samples])
+
+
+STFT_32MS = Stft(512, 128)  # 32 ms parts the harmonics of a voice and still follows its syllables
+STFT_16MS = Stft(256, 32)  # 16 ms holds a pitch period; a frame every 2 ms
+TIGHT_STFT = TightStft(512, 256)
 
 
 def power(spectra: Array) -> Array:
@@ -62,9 +85,27 @@ def power(spectra: Array) -> Array:
 
 
 def smooth(values: Array, n_frames: int, n_bins: int) -> Array:
-    return np.asarray(ndimage.uniform_filter(values, (n_frames, n_bins), mode="nearest"))
+    """The mean over that many frames and bins around each cell. The edges are continued."""
+    for axis, count in enumerate((n_frames, n_bins)):
+        if count > _SHORT_SUM:
+            values = ndimage.uniform_filter1d(values, count, axis, mode="nearest")
+        elif count > 1:
+            before, after = count // 2, (count - 1) // 2
+            rows = np.moveaxis(np.pad(values, [(0, 0), (before, after)][:: axis * 2 - 1], "edge"), axis, 0)
+            total = rows[: values.shape[axis]] + rows[1 : 1 + values.shape[axis]]
+            for shift in range(2, count):
+                total += rows[shift : shift + values.shape[axis]]
+            values = np.moveaxis(total, 0, axis) / count
+    return values
 
 
 def smooth_power(powers: Array, n_frames: int, n_bins: int) -> Array:
     """As `smooth`, and above zero: running sums leave rounding errors of either sign."""
     return np.asarray(np.maximum(smooth(powers, n_frames, n_bins), 1e-18))
+
+
+def floor_spectrum(powers: Array) -> Array:
+    """The steady noise in each bin of `STFT_32MS` powers, from the quietest moments of each band."""
+    # For Gaussian noise, this quantile of this average lies 2 dB under the mean.
+    quietest = np.quantile(smooth_power(powers, 15, 5)[::4], 0.1, axis=0) * levels.power_of(2.0)
+    return np.asarray(np.maximum(quietest, levels.power_of(_QUIETEST_DBFS) / powers.shape[1]), np.float32)

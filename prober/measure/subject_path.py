@@ -12,9 +12,8 @@ from scipy import ndimage
 
 from prober.audio.sound import Array
 from prober.measure.response import arrival
-from prober.measure.spectra import Frames, power
+from prober.measure.spectra import STFT_16MS, power
 
-FINE = Frames(256, 32)  # 16 ms holds a pitch period; a frame every 2 ms
 _EARLY_FRAMES = 6  # reflections within 12 ms cannot be told from the direct sound
 _DECAY_FRAMES = (15, 90)  # the decay is read 30 to 180 ms after that, where it meets the ends of words
 _COLOUR_BAND_HZ = (120, 6000)  # outside it, the colour is that of our loudspeaker's limits
@@ -24,37 +23,39 @@ _SMEAR_S = 0.015  # the error that early reflections add to an edge when they ca
 
 @dataclass(frozen=True)
 class SubjectPath:
-    """For each bin of `FINE`."""
+    """For each bin of `STFT_16MS`."""
 
     decay: Array  # the share of reverberant power that is left a frame later
     late_to_early: Array
     colour: Array  # the power gain by octave, against its median
+    compression_db: float = 0.0  # the most by which the microphone may raise soft sound against loud
 
     @classmethod
-    def of(cls, response: Array) -> "SubjectPath":
-        padded = np.pad(response, (0, FINE.hop * (_EARLY_FRAMES + _DECAY_FRAMES[1])))
-        energy = power(FINE.forward(padded)).astype(np.float64)
+    def of(cls, response: Array, compression_db: float = 0.0) -> "SubjectPath":
+        padded = np.pad(response, (0, STFT_16MS.hop * (_EARLY_FRAMES + _DECAY_FRAMES[1])))
+        energy = power(STFT_16MS.forward(padded)).astype(np.float64)
         smoothed = ndimage.uniform_filter1d(energy, 17, axis=1, mode="nearest").clip(1e-30)
         remaining = np.cumsum(smoothed[::-1], axis=0)[::-1]
-        late = arrival(response) // FINE.hop + _EARLY_FRAMES
+        late = arrival(response) // STFT_16MS.hop + _EARLY_FRAMES
         first, last = (late + n_frames for n_frames in _DECAY_FRAMES)
         decay = (remaining[last] / remaining[first]) ** (1 / (last - first))
         gain = energy.sum(axis=0)
-        centres_hz = FINE.frequencies_hz.clip(*_COLOUR_BAND_HZ)
-        colour = np.array([gain[FINE.band(hz / 1.4, min(hz * 1.4, 7000))].mean() for hz in centres_hz])
+        centres_hz = STFT_16MS.frequencies_hz.clip(*_COLOUR_BAND_HZ)
+        colour = np.array([gain[STFT_16MS.band(hz / 1.4, min(hz * 1.4, 7000))].mean() for hz in centres_hz])
         return cls(
             decay.clip(0.85, 0.995),
             remaining[late] / (remaining[0] - remaining[late]),
             (colour / np.median(colour)).clip(1 / _MAX_COLOUR, _MAX_COLOUR),
+            compression_db,
         )
 
     @classmethod
     def of_cable(cls) -> "SubjectPath":
-        ones = np.ones(len(FINE.frequencies_hz))
+        ones = np.ones(len(STFT_16MS.frequencies_hz))
         return cls(0.85 * ones, 0 * ones, ones)
 
     def direct_share(self, speech_powers: Array) -> float:
-        """Of the power of a voice that is given in `SPEECH` frames."""
+        """Of the power of a voice that is given in `STFT_32MS` frames."""
         spectrum = speech_powers.sum(axis=0)[::2]
         return float(np.sum(spectrum / (1 + self.late_to_early)) / spectrum.sum())
 

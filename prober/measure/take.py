@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+from pydantic import Field
+
 from prober.audio import sound
 from prober.audio.duplex import Recording
 from prober.audio.sound import DEVICE_RATE_HZ, Sound, Span
@@ -41,6 +43,7 @@ class Notes(Stored):
     cut_short: bool = False  # the prober tried to end the reply
     polled: Polled | None = None
     bystander_dbfs: float | None = None
+    trims_db: dict[int, float] = Field(default_factory=dict)  # by channel: what was added against a changed volume
     glitches_s: tuple[float, ...] = ()
     fault: Fault | None = None  # that ended the take early
 

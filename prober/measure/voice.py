@@ -13,7 +13,7 @@ import numpy as np
 from prober.audio import levels
 from prober.audio.sound import Span
 from prober.measure.activity import Activity, Utterance
-from prober.measure.spectra import SPEECH, smooth_power
+from prober.measure.spectra import STFT_32MS, smooth_power
 
 SAME_LEVEL_DB = 12.0  # the sentences of one voice peak within this of each other
 BYSTANDER_MARGIN_DB = 5.0  # over their loudest word so far: a louder one may still come
@@ -62,7 +62,7 @@ def newcomer_dbfs(utterances: list[Utterance], known: Voice | None, asked_s: flo
 
 
 def _gate_dbfs(activity: Activity, span: Span) -> float:
-    gate = activity.gate[span.indices(SPEECH.per_s)]
+    gate = activity.gate[span.indices(STFT_32MS.per_s)]
     return levels.power_db(float(np.median(gate if len(gate) else activity.gate)))
 
 
@@ -83,10 +83,10 @@ def _phrases(utterances: list[Utterance]) -> list[list[Utterance]]:
 
 def _voice(activity: Activity, phrase: list[Utterance]) -> Voice:
     span, peak_dbfs = Span(phrase[0].span.start_s, phrase[-1].span.end_s), max(u.peak_dbfs for u in phrase)
-    frames = span.indices(SPEECH.per_s)
+    frames = span.indices(STFT_32MS.per_s)
     powers, noise = smooth_power(activity.powers[frames], 1, 3), activity.noise[frames] + activity.bystander / 10
     clear = powers.mean(axis=0) > levels.power_of(_PATH_NEEDS_DB) * noise.mean(axis=0)
-    clear &= (SPEECH.frequencies_hz > 300) & (SPEECH.frequencies_hz < 5000)
+    clear &= (STFT_32MS.frequencies_hz > 300) & (STFT_32MS.frequencies_hz < 5000)
     if span.duration_s < _PATH_NEEDS_S or clear.sum() < 40:
         return Voice(peak_dbfs, None)
     level_db = 10 * np.log10(powers + noise + 1e-2 * powers.mean(axis=0))[:, clear]

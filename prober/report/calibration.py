@@ -9,7 +9,7 @@ from prober.measure.acoustics import weights
 from prober.measure.calibration import Calibration
 from prober.measure.faults import NOISELESS_DBFS
 from prober.measure.gains import Gains, microphone_correction
-from prober.measure.spectra import SPEECH
+from prober.measure.spectra import STFT_32MS
 
 # A furnished living room or office lies under both; a kitchen, hall or classroom over the third.
 QUIET_FLOOR_DB_A = 40.0
@@ -49,14 +49,15 @@ def _warnings(site: Site, calibration: Calibration, gains: Gains, floor_db_a: fl
 
 def describe(site: Site, calibration: Calibration) -> list[str]:
     gains, acoustics = Gains(calibration, site.room), calibration.acoustics
-    weighted = np.array(calibration.floor_spectrum) * weights(SPEECH.frequencies_hz, "A")
-    weighted *= microphone_correction(site.room, SPEECH.frequencies_hz) ** 2
+    weighted = np.array(calibration.floor_spectrum) * weights(STFT_32MS.frequencies_hz, "A")
+    weighted *= microphone_correction(site.room, STFT_32MS.frequencies_hz) ** 2
     floor_db_a = gains.db_spl(levels.power_db(weighted.sum()))
     floor = f"{calibration.floor_dbfs:.1f} dBFS" + ("" if floor_db_a is None else f", {floor_db_a:.1f} dB(A)")
     talker = {
         "calibrated": f"{site.room.talker_db_spl:g} dB SPL at the subject",
         "estimate": f"{site.room.talker_db_spl:g} dB SPL at the subject, an estimate until `prober level` measures it",
         "uncalibrated": "uncalibrated: set the volume by ear to that of a person talking, or run `prober level`",
+        "unreliable": f"unreliable: the gain changes by {calibration.gain_span_db:.0f} dB with the level. Times hold.",
     }[gains.basis]
     estimated = " (estimated for the subject's place)" if calibration.geometry.beside != "subject" else ""
     return [

@@ -10,9 +10,9 @@ import soundfile
 
 from prober.audio.sound import RATE_HZ, Array
 from prober.errors import InputError
-from prober.measure import own_sound
 from prober.measure.calibration import Calibration
 from prober.measure.clock import Clock
+from prober.measure.echo_cancel import EchoCanceller
 from prober.outcomes import Outcome
 from prober.report import charts, rollup, tables
 from prober.report.picture import Picture, picture
@@ -53,7 +53,9 @@ def _shown(step: StepResult, folder: Path, calibration: Calibration | None, with
     rest, heard = None, excerpt.for_listening(take, calibration, step)
     if step.prompt_ms is not None:
         clock = Clock(take.notes.delay_s, calibration.drift_ppm)
-        rest = excerpt.inside(own_sound.separate(take.recording, calibration, clock, take.notes.markers).rest, step)
+        rest = excerpt.inside(
+            EchoCanceller(calibration).cancel(take.recording, clock, take.notes.markers).residual, step
+        )
     audio = _embedded(_mp3(heard), "audio/mpeg") if with_audio and len(heard) else None
     return _Shown(picture(step, rest, calibration.floor_dbfs), audio)
 

@@ -13,6 +13,7 @@ MAX_LISTED = 4  # lines under one heading; the record has them all
 MAX_GROUPS = 10
 FIGURES = {"onset_ms": "Replies", "cancel_ms": "Stops"}
 _LEVEL_NOTES = {
+    "unreliable": "Levels are unreliable: the loudspeaker or the microphone changes its gain with the level.",
     "uncalibrated": "Levels are uncalibrated: the microphone's sensitivity is not known.",
     "estimate": "Levels at the subject are an estimate.",
 }
@@ -110,6 +111,7 @@ def caveats(run: RunRecord) -> list[str]:
     return [
         *([f"{n_modelled} of the verdicts are model-labelled."] if n_modelled else []),
         *run.warnings,
+        *run.rig_notes,
         *([_LEVEL_NOTES[run.levels]] if run.levels in _LEVEL_NOTES else []),
     ]
 

@@ -9,7 +9,7 @@ from prober.audio.sound import Array, Span
 from prober.config.step import Kind
 from prober.measure import take as takes
 from prober.measure.calibration import Calibration
-from prober.measure.clock import Clock, retime
+from prober.measure.clock import Clock, align
 from prober.outcomes import Outcome
 from prober.results.step_result import StepResult
 
@@ -38,7 +38,7 @@ def inside(samples: Array, step: StepResult) -> Array:
 
 def for_listening(take: takes.Take, calibration: Calibration, step: StepResult) -> Array:
     """What the microphone heard, at 16 kHz and a level that is safe to play."""
-    heard = inside(retime(take.recording.heard[:, calibration.wiring.microphone], Clock(take.notes.delay_s, 0)), step)
+    heard = inside(align(take.recording.heard[:, calibration.wiring.microphone], Clock(take.notes.delay_s, 0)), step)
     loudest_dbfs = levels.power_db(levels.moving_power(heard, levels.ENVELOPE_S).max(initial=0))
     limit = levels.amplitude_of(levels.PEAK_LIMIT_DBFS)
     return np.asarray(

@@ -96,6 +96,7 @@ class RunRecord(Heading):
     settings_set: dict[str, dict[str, str]] = Field(default_factory=dict)  # by scenario, over the declared ones
     resets: list[Reset] = Field(default_factory=list)
     warnings: list[str] = Field(default_factory=list)
+    rig_notes: list[str] = Field(default_factory=list)  # what has changed since the calibration
     invalid: str | None = None  # why the run shows nothing
     steps: list[StepResult]
     summary: Summary | None = None

@@ -98,6 +98,10 @@ class StepResult(Stored):
     background_db_spl: Level | None = None
     device_delay_ms: float | None = None
     drift_ppm: float | None = None
+    echo_removed_db: float | None = None
+    path_change_db: float | None = None  # of the echo path since the calibration, against that path
+    volume_change_db: float | None = None  # since the calibration, of the loudspeaker that changed most
+    floor_change_db: float | None = None
     take: str | None = None  # the folder of its audio, relative to the record
 
     @property

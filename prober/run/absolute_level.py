@@ -11,10 +11,13 @@ from prober.audio.duplex import Duplex
 from prober.audio.sound import DEVICE_RATE_HZ, Span
 from prober.config.room import Room
 from prober.errors import InputError, RigError
-from prober.measure import faults, own_sound
+from prober.measure import faults
 from prober.measure.acoustics import Weighting
 from prober.measure.calibration import Calibration, LevelReference
-from prober.measure.clock import MAX_DELAY_S, Clock
+from prober.measure.clock import Clock
+from prober.measure.delay import MAX_DELAY_S
+from prober.measure.echo_cancel import EchoCanceller
+from prober.measure.echo_delay import CONTEXT_S
 from prober.measure.gains import Gains
 from prober.measure.spectra import power
 from prober.outcomes import Reason
@@ -56,11 +59,13 @@ def play_meter_noise(device: Duplex, calibration: Calibration, room: Room) -> No
         lead = tape.play(noise.marker(0, WAKE_S + 1), talker, levels.amplitude_of(level_dbfs - _SOFTER_DB), SETTLE_S)
         tape.advance_to(lead.end_s + MAX_DELAY_S)
         recording, span = tape.cut(0)[1], Span(lead.end_s - 1, lead.end_s)
-        if not (sighting := own_sound.find(recording, calibration, span)).found:
+        canceller = EchoCanceller(calibration)
+        if not (estimate := canceller.find(recording, span)).found:
             raise RigError(Reason.LOUDSPEAKER_UNHEARD, "The microphone does not hear the noise.")
-        clock = Clock(sighting.lag_s, calibration.drift_ppm).counted_from(-sighting.time_s)
-        heard = recording.excerpt(Span(span.start_s - own_sound.CONTEXT_S, span.end_s), clock.delay_s)
-        faults.check_gains(own_sound.separate(heard, calibration, clock), Span(0, 1).shifted(own_sound.CONTEXT_S))
+        clock = Clock(estimate.lag_s, calibration.drift_ppm).counted_from(-estimate.time_s)
+        heard = recording.excerpt(Span(span.start_s - CONTEXT_S, span.end_s), clock.delay_s)
+        gain_db = canceller.gains_db(canceller.cancel(heard, clock), Span(0, 1).shifted(CONTEXT_S))[talker]
+        faults.check_volume(gain_db - calibration.faint_gain_db, talker)
         tape.advance_to(tape.play(noise.periods(METER_PERIODS), talker, levels.amplitude_of(level_dbfs)).end_s + 1)
 
 

@@ -9,13 +9,14 @@ from prober.audio.portaudio import n_open_inputs
 from prober.config.room import Site
 from prober.errors import RigError
 from prober.measure.calibration import Calibration, LevelReference
-from prober.measure.faults import NOISELESS_DBFS
+from prober.measure.gains import UNCALIBRATED_DBFS, Gains, spl_offset_db
 from prober.measure.rig import measure_rig
 from prober.outcomes import Reason
 from prober.run.devices import changed_device
 from prober.run.noise_player import NoisePlayer
 
 ATTEMPTS = 3  # a busy machine may lose samples once; a rig that always does is refused
+_MAX_BY_EAR_DB = 6.0  # more would clip the peaks of speech
 
 
 def kept_reference(device: Duplex, site: Site, before: Calibration | None) -> LevelReference | None:
@@ -27,7 +28,11 @@ def kept_reference(device: Duplex, site: Site, before: Calibration | None) -> Le
 
 
 def _attempt(
-    open_device: Callable[[], Duplex], site: Site, say: Callable[[str], None], before: Calibration | None
+    open_device: Callable[[], Duplex],
+    site: Site,
+    say: Callable[[str], None],
+    before: Calibration | None,
+    keep_loudness: bool,
 ) -> Calibration:
     with closing(open_device()) as device:
         reference = kept_reference(device, site, before)
@@ -36,25 +41,34 @@ def _attempt(
         floor = player.floor()
         say("finding the loudspeaker's volume")
         floor_dbfs = levels.power_db(floor.sum())
-        levels_dbfs = {
-            channel: player.levels_dbfs(player.path_gain_db(channel, floor_dbfs))
-            for channel in site.room.audio.loudspeakers
-        }
+        gains_db = {channel: player.path_gain_db(channel, floor_dbfs) for channel in site.room.audio.loudspeakers}
+        by_ear_db = 0.0
+        if before and keep_loudness and spl_offset_db(site.room, reference) is None:
+            kept_dbfs = Gains(before, site.room).talker_at_microphone_dbfs() - gains_db[player.wiring.talker]
+            by_ear_db = round(min(kept_dbfs - UNCALIBRATED_DBFS, _MAX_BY_EAR_DB), 1)
         say("measuring the room's response")
-        programme = player.programme(levels_dbfs, with_periods=True, noiseless=floor_dbfs < NOISELESS_DBFS)
+        levels_dbfs = {channel: player.levels_dbfs(gain_db, by_ear_db) for channel, gain_db in gains_db.items()}
+        programme = player.programme(levels_dbfs, with_periods=True)
     calibration = measure_rig(programme, floor, player.geometry, player.wiring, device.names, device.buffer_s)
-    return calibration.model_copy(update={"level_reference": reference})
+    return calibration.model_copy(update={"level_reference": reference, "by_ear_db": by_ear_db})
 
 
 def calibrate(
-    open_device: Callable[[], Duplex], site: Site, say: Callable[[str], None], before: Calibration | None = None
+    open_device: Callable[[], Duplex],
+    site: Site,
+    say: Callable[[str], None],
+    before: Calibration | None = None,
+    keep_loudness: bool = False,
 ) -> Calibration:
-    """An absolute level that was measured for `before` is kept while the devices and open inputs are the same."""
+    """An absolute level that was measured for `before` is kept while the devices and open inputs are the same.
+
+    Without one, the tester sets the volume by ear. `keep_loudness` is for when nobody is there to do that.
+    """
     for _ in range(ATTEMPTS - 1):
         try:
-            return _attempt(open_device, site, say, before)
+            return _attempt(open_device, site, say, before, keep_loudness)
         except RigError as error:
             if error.reason is not Reason.LOST_SAMPLES:
                 raise
             say("samples were lost; starting again")
-    return _attempt(open_device, site, say, before)
+    return _attempt(open_device, site, say, before, keep_loudness)

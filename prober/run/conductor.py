@@ -6,26 +6,26 @@ import time
 from collections.abc import Callable
 from concurrent.futures import Future
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, TypeVar
 
 from prober.audio.sound import Span
 from prober.config.step import Kind, Timing
 from prober.errors import RigError
-from prober.measure import faults, live_prompt
+from prober.measure import live_prompt
 from prober.measure.calibration import Calibration
+from prober.measure.echo_delay import CONTEXT_S
 from prober.measure.gains import BACKGROUND_LEAD_S, Gains, Mix
-from prober.measure.observation import leak_span
-from prober.measure.own_sound import CONTEXT_S
+from prober.measure.observation import single_talk_span
 from prober.measure.take import Fault, Notes, Polled, Take
 from prober.outcomes import Reason
 from prober.results.plan import PlannedStep
-from prober.run.listener import Listener
+from prober.run.live_monitor import LiveMonitor
 from prober.run.stage import Stage
 from prober.run.tape import BLOCK_S, SETTLE_S, Tape
 from prober.stimulus.fixtures import Fixture, Fixtures
 
 _CUE_LOOK_S = 0.3  # between looks while a cue waits for its moment
-_TURNED_UP_GAIN = 2.0  # a background this much over its calibration is silenced at once
 _AUDIBLE_WITHIN_S = 0.25  # a reply last heard this recently is still speaking
 _READING_S, _PERSON_WITHIN_S = 3.0, 15.0  # for a person to read a prompt, and then to begin it
 _SILENCING_S = 5.0  # for each way of ending a reply to work
@@ -70,26 +70,29 @@ class Conductor:
     ) -> None:
         self._tape, self._calibration, self._fixtures = tape, calibration, fixtures
         self._stage, self._silencer = stage, silencer
-        self._listener = Listener(tape, calibration, gains.marker_gain(), gains.loudest_marker_gain())
+        self._monitor = LiveMonitor(tape, calibration, gains.marker_gain(), gains.loudest_marker_gain())
         self._surveyed = False
         self._marker: Span | None = None  # that the last step ended with and the next may start from
 
     def conduct(self, planned: PlannedStep, mix: Mix, say: Callable[[str], None]) -> Take:
         """A rig fault ends the take early and is noted in it."""
-        tape, listener, effect = self._tape, self._listener, planned.step.effect
+        tape, monitor, effect = self._tape, self._monitor, planned.step.effect
         from_s, prompt, cue, fault, cut_short = tape.now_s, None, None, None, False
         markers: list[Span] = []
+        trims_db: dict[int, float] = {}
         command, held_before, polling = effect and effect.command, False, None
         try:
             if command:
                 held_before = self._idle(_beside(lambda: self._stage.holds(command)))
             markers.append(self._marker or self._open(say))
             self._marker, self._surveyed = None, False
-            from_s, clock = markers[0].start_s - CONTEXT_S, listener.clock
-            if planned.live_background and listener.backdrop.bystander_dbfs is None:
+            from_s, clock = markers[0].start_s - CONTEXT_S, monitor.clock
+            if planned.live_background and monitor.interference.bystander_dbfs is None:
                 raise RigError(Reason.NEEDS_A_PERSON, "The television was not heard to speak.")
-            listener.restart(markers[0].end_s)
-            faults.check_not_turned_up(listener.gains, self._calibration.wiring.talker)
+            monitor.restart(markers[0].end_s)
+            monitor.volume.check_not_far_up()
+            trims_db = monitor.volume.trims_db(mix.headroom_db)
+            mix = self._trimmed(planned, mix)
             say("speaking")
             self._stage.begin(planned)
             prompt = self._prompt(planned, mix)
@@ -102,7 +105,7 @@ class Conductor:
             marker, cut_short = self._close(listen_until_s, planned.timing, ringing=bool(effect and effect.sound_at_s))
             markers.append(marker)
         except RigError as error:
-            fault, clock = Fault(reason=error.reason, finding=error.finding), listener.clock
+            fault, clock = Fault(reason=error.reason, finding=error.finding), monitor.clock
             self._surveyed = False
             with contextlib.suppress(RigError):
                 tape.end_loops()
@@ -123,14 +126,20 @@ class Conductor:
             prompt=prompt and prompt.shifted(-origin_s),
             cue=cue and cue.shifted(-origin_s),
             channels=(planned.channel, planned.cue_channel),
-            bystander_dbfs=listener.backdrop.bystander_dbfs,
+            bystander_dbfs=monitor.interference.bystander_dbfs,
             live_background=planned.live_background,
+            trims_db=trims_db,
             glitches_s=recording.glitches_s,
             cut_short=cut_short,
             polled=polled,
             fault=fault,
         )
         return Take(recording, notes)
+
+    def _trimmed(self, planned: PlannedStep, mix: Mix) -> Mix:
+        factor = partial(self._monitor.volume.factor, headroom_db=mix.headroom_db)
+        background = mix.background * factor(self._calibration.wiring.background)
+        return Mix(mix.prompt * factor(planned.channel), mix.cue * factor(planned.cue_channel), background)
 
     def _idle(self, future: Future[T]) -> T:
         """Keep the device fed, and record nothing, until the future is done."""
@@ -146,13 +155,13 @@ class Conductor:
         if not self._surveyed:
             say("waiting for a quiet room")
             self._tape.advance_to(SETTLE_S)
-            self._listener.mark(asleep=True)
+            self._monitor.mark(asleep=True)
             for channel in self._calibration.responses.keys() - {self._calibration.wiring.talker}:
-                self._listener.try_volume(channel)
-            self._listener.survey()
-        marker = self._listener.mark()
-        self._listener.restart(marker.start_s)
-        self._listener.look()
+                self._monitor.try_volume(channel)
+            self._monitor.survey()
+        marker = self._monitor.mark()
+        self._monitor.restart(marker.start_s)
+        self._monitor.look(marker=marker)
         return marker
 
     def _prompt(self, planned: PlannedStep, mix: Mix) -> Span:
@@ -164,11 +173,10 @@ class Conductor:
         if step.prompt and not step.live:
             clip = self._fixtures.clips[step.prompt]
             prompt = clip.support.shifted(tape.play(clip.sound.samples, planned.channel, mix.prompt, at_s).start_s)
-        learnt_in = leak_span(prompt)
-        self._listener.wait_until_heard(learnt_in.end_s)
-        self._listener.look(learn_leak_in=learnt_in)
-        if loop and self._listener.gains.get(wiring.background, 1.0) > _TURNED_UP_GAIN:
-            faults.check_not_turned_up(self._listener.gains, wiring.background)
+        learnt_in = single_talk_span(prompt)
+        self._monitor.wait_until_heard(learnt_in.end_s)
+        self._monitor.look(single_talk=learnt_in)
+        self._monitor.volume.check_not_far_up()
         return prompt
 
     def _await_person(self, planned: PlannedStep) -> float:
@@ -177,9 +185,9 @@ class Conductor:
         self._stage.give_the_word(planned)
         if not self._await_speech(self._tape.now_s + _PERSON_WITHIN_S, _CUE_LOOK_S):
             raise RigError(Reason.NEEDS_A_PERSON, "Nobody was heard to say the prompt.")
-        done_s = self._listener.speech[0].span.start_s + live_prompt.SLOWEST * planned.prompt_s
-        self._listener.wait_until_heard(done_s)
-        self._listener.restart(done_s)
+        done_s = self._monitor.speech[0].span.start_s + live_prompt.SLOWEST * planned.prompt_s
+        self._monitor.wait_until_heard(done_s)
+        self._monitor.restart(done_s)
         return done_s
 
     def _await_reply(
@@ -201,22 +209,22 @@ class Conductor:
         return cue, until_s
 
     def _await_speech(self, until_s: float, every_s: float) -> bool:
-        listener = self._listener
-        while not listener.speech and listener.heard_until_s < until_s:
-            self._tape.advance(min(every_s, until_s - listener.heard_until_s + 0.01))
-            listener.look()
-        return bool(listener.speech)
+        monitor = self._monitor
+        while not monitor.speech and monitor.heard_until_s < until_s:
+            self._tape.advance(min(every_s, until_s - monitor.heard_until_s + 0.01))
+            monitor.look()
+        return bool(monitor.speech)
 
     def _cue(self, planned: PlannedStep, clip: Fixture, gain: float) -> Span | None:
         """Play the cue once the reply has run long enough and is still audible. None if it ended first."""
-        tape, listener = self._tape, self._listener
-        due_s = listener.speech[0].span.start_s + planned.timing.cue_after_s - clip.support.start_s
+        tape, monitor = self._tape, self._monitor
+        due_s = monitor.speech[0].span.start_s + planned.timing.cue_after_s - clip.support.start_s
         due_s = max(due_s, tape.clips_end_s)
         # Decide as late as possible: what we hear is a round trip old.
-        listener.listen_until(due_s - _CUE_LOOK_S)
+        monitor.listen_until(due_s - _CUE_LOOK_S)
         while True:
-            listener.look()
-            silent_s = listener.heard_until_s - listener.speech[-1].span.end_s
+            monitor.look()
+            silent_s = monitor.heard_until_s - monitor.speech[-1].span.end_s
             if silent_s <= _AUDIBLE_WITHIN_S:
                 return clip.support.shifted(tape.play(clip.sound.samples, planned.cue_channel, gain, due_s).start_s)
             if silent_s >= planned.timing.quiet_s:
@@ -225,44 +233,46 @@ class Conductor:
 
     def _silence(self, quiet_s: float) -> bool:
         """Say the cue twice, then run the command. Returns whether the room fell quiet."""
-        listener, cue, command = self._listener, self._silencer.cue, self._silencer.command
+        monitor, cue, command = self._monitor, self._silencer.cue, self._silencer.command
         ways: list[Callable[[], Any]] = []
         if cue:
-            ways += [lambda: self._tape.play(cue[0].sound.samples, self._calibration.wiring.talker, cue[1])] * 2
+            talker = self._calibration.wiring.talker
+            gain = cue[1] * monitor.volume.factor(talker, headroom_db=0)
+            ways += [lambda: self._tape.play(cue[0].sound.samples, talker, gain)] * 2
         if command:
             ways.append(lambda: _beside(command))
         for way in ways:
             way()
             done_s = self._tape.clips_end_s
-            if listener.wait_for_quiet(quiet_s, done_s + quiet_s, done_s + quiet_s + _SILENCING_S):
+            if monitor.wait_for_quiet(quiet_s, done_s + quiet_s, done_s + quiet_s + _SILENCING_S):
                 return True
         return False
 
     def _close(self, not_before_s: float, timing: Timing, ringing: bool) -> tuple[Span, bool]:
         """Wait for the subject to finish, and play the closing marker. Says whether it had to be silenced."""
-        listener, cut_short = self._listener, False
-        began_s = listener.speech[0].span.start_s if listener.speech else not_before_s
+        monitor, cut_short = self._monitor, False
+        began_s = monitor.speech[0].span.start_s if monitor.speech else not_before_s
         give_up_s = max(began_s + timing.max_reply_s, not_before_s + _JUDGED_AFTER_S)
         while True:
-            quiet = listener.wait_for_quiet(timing.quiet_s, not_before_s, give_up_s)
-            if not quiet and listener.heard_until_s >= give_up_s and not cut_short:
+            quiet = monitor.wait_for_quiet(timing.quiet_s, not_before_s, give_up_s)
+            if not quiet and monitor.heard_until_s >= give_up_s and not cut_short:
                 # A reply may have ended just now, and only its quiet be missing.
-                still_speaking = listener.speech[-1].span.end_s > listener.heard_until_s - timing.quiet_s / 2
+                still_speaking = monitor.speech[-1].span.end_s > monitor.heard_until_s - timing.quiet_s / 2
                 cut_short = still_speaking and self._silencer != Silencer()
-                now_s = listener.heard_until_s
+                now_s = monitor.heard_until_s
                 quiet = (
                     self._silence(timing.quiet_s)
                     if cut_short
-                    else listener.wait_for_quiet(timing.quiet_s, now_s, now_s + timing.quiet_s)
+                    else monitor.wait_for_quiet(timing.quiet_s, now_s, now_s + timing.quiet_s)
                 )
-            elif ringing and listener.last_sound_s > listener.heard_until_s - timing.quiet_s:
+            elif ringing and monitor.last_sound_s > monitor.heard_until_s - timing.quiet_s:
                 ringing = False
                 self._silence(timing.quiet_s)
             self._tape.end_loops()
-            marker = listener.mark()
-            listener.look()
+            marker = monitor.mark()
+            monitor.look(marker=marker)
             if not quiet:
                 return marker, cut_short
-            if not listener.speech or listener.speech[-1].span.end_s < marker.start_s - timing.quiet_s / 2:
+            if not monitor.speech or monitor.speech[-1].span.end_s < marker.start_s - timing.quiet_s / 2:
                 self._marker, self._surveyed = marker, True
                 return marker, cut_short

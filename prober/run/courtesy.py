@@ -5,12 +5,10 @@ import shutil
 import subprocess
 from collections.abc import Callable, Iterator
 
-import numpy as np
-
 from prober.audio.duplex import Duplex, Heard
 from prober.audio.sound import DEVICE_RATE_HZ, RATE_HZ, Array, resample
 from prober.config.room import Audio
-from prober.measure.activity import Backdrop, find_activity
+from prober.measure.activity import InterferenceModel, Spectrogram, find_activity
 from prober.run.tape import SETTLE_S, Tape
 
 LISTEN_S = 12.0  # longer than most pauses in a conversation
@@ -26,7 +24,7 @@ def room_in_use(device: Duplex, audio: Audio) -> bool:
     tape = Tape(device, audio)
     tape.advance(SETTLE_S + LISTEN_S)
     heard = resample(tape.cut(SETTLE_S)[1].heard[:, audio.microphone_channel], DEVICE_RATE_HZ, RATE_HZ)
-    utterances = find_activity(heard, np.zeros_like(heard), Backdrop(), 0).utterances if heard.any() else []
+    utterances = find_activity(Spectrogram(heard), InterferenceModel(), 0).utterances if heard.any() else []
     return sum(utterance.span.duration_s for utterance in utterances) >= _IN_USE_S
 
 

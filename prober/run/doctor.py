@@ -10,34 +10,48 @@ from prober.audio import levels
 from prober.audio.duplex import Duplex
 from prober.config.room import Site
 from prober.errors import RigError
-from prober.measure import cables, faults, own_sound
-from prober.measure.calibration import Calibration
-from prober.measure.clock import Clock
-from prober.measure.rig import Programme, check_linear, hear_trial
+from prober.measure import cables, faults
+from prober.measure.calibration import MAX_STEADY_GAIN_SPAN_DB, Calibration
+from prober.measure.clock import Clock, DelayTrack
+from prober.measure.echo_cancel import NOTED_PATH_CHANGE_DB, EchoCanceller
+from prober.measure.rig import Programme, check_cancellable, gain_span_db, hear_trials
 from prober.outcomes import Reason
 from prober.run.devices import check_same_devices
 from prober.run.noise_player import NoisePlayer
 
 _UNKNOWN_VOLUME_DB = 15.0
+_UNRELATED_PATH_DB = -1.0  # the calibration explains under a fifth of the echo; 3 K leave it a third or more
 
 
 def _compare(programme: Programme, calibration: Calibration) -> Iterator[str]:
-    first = programme.trials[0].span
-    sighting = own_sound.find(programme.recording, calibration, first)
-    if not sighting.found:
+    first, talker = programme.trials[0].span, calibration.wiring.talker
+    estimate = EchoCanceller(calibration).find(programme.recording, first)
+    if not estimate.found:
         raise RigError(Reason.LOUDSPEAKER_MOVED, "The loudspeaker is heard, but sounds nothing like its calibration.")
-    clock = Clock(sighting.lag_s, calibration.drift_ppm).counted_from(-sighting.time_s)
-    heard = [(trial, *hear_trial(programme, trial, calibration, clock)) for trial in programme.trials]
-    gains = {trial.channel: separation.gains[trial.channel] for trial, separation, _ in heard if not trial.step_db}
-    yield "No sample was lost, and nothing has moved."
-    for trial, separation, span in heard:
-        check_linear(separation, span, trial, calibration.floor_dbfs, gains[trial.channel])
-    yield "There is no automatic gain and no microphone processing."
-    for channel, gain in gains.items():
-        faults.check_volume(gain, channel)
-    yield f"The volume is as calibrated ({levels.amplitude_db(gains[calibration.wiring.talker]):+.1f} dB)."
+    clock = Clock(estimate.lag_s, calibration.drift_ppm).counted_from(-estimate.time_s)
+    heard = hear_trials(programme, calibration, clock)
+    usual = {one.trial.channel: one for one in heard if not one.trial.step_db}
+    for channel, one in usual.items():
+        faults.check_heard(one.gain_db if one.present else -np.inf, channel)
+        if one.path_change_db > _UNRELATED_PATH_DB:
+            finding = f"The loudspeaker on channel {channel} sounds unlike its calibration: it was moved or exchanged."
+            raise RigError(Reason.LOUDSPEAKER_MOVED, finding)
+    yield "No sample was lost, and the loudspeakers are in their places."
+    if (change_db := usual[talker].path_change_db) > NOTED_PATH_CHANGE_DB:
+        yield f"The echo path has changed by {change_db:.0f} dB of itself. Runs follow that."
+    check_cancellable(heard, calibration.floor_dbfs)
+    span_db = gain_span_db(heard, talker)
+    if span_db > calibration.gain_span_db + MAX_STEADY_GAIN_SPAN_DB:
+        raise RigError(Reason.AUTOMATIC_GAIN, f"The gain now changes by {span_db:.1f} dB from soft to loud noise.")
+    if calibration.gain_varies:
+        yield "The gain follows the level, as it did at calibration. Times hold, but levels are unreliable."
+    else:
+        yield "There is no automatic gain and no microphone processing."
+    for channel, one in usual.items():
+        faults.check_volume(one.gain_db, channel)
+    yield f"The volume is as calibrated ({usual[talker].gain_db:+.1f} dB)."
     if calibration.wiring.loopback is not None:
-        cables.loopback_clock(programme.recording, calibration.wiring, clock, (first,))
+        cables.loopback_clock(programme.recording, calibration.wiring, DelayTrack(clock), (first,))
         yield "The loopback carries our sound."
 
 
@@ -60,10 +74,10 @@ def examine(open_device: Callable[[], Duplex], site: Site, calibration: Calibrat
         faults.check_floor(floor_dbfs, calibration.floor_dbfs)
         yield "The room is no louder than at calibration."
         # Only the talker's volume was searched for. Another loudspeaker's is as calibrated, or may be far higher.
-        chosen = {talker: player.levels_dbfs(path_gain_db)}
+        chosen = {talker: player.levels_dbfs(path_gain_db, calibration.by_ear_db)}
         for channel in calibration.responses.keys() - {talker}:
             calibrated_db = levels.power_db(np.mean(np.abs(fft.rfft(calibration.responses[channel])) ** 2))
-            chosen[channel] = player.levels_dbfs(calibrated_db + _UNKNOWN_VOLUME_DB)
-        programme = player.programme(chosen, with_periods=False, noiseless=floor_dbfs < faults.NOISELESS_DBFS)
+            chosen[channel] = player.levels_dbfs(calibrated_db + _UNKNOWN_VOLUME_DB, calibration.by_ear_db)
+        programme = player.programme(chosen, with_periods=False)
     faults.check_microphone(programme.recording.heard[:, calibration.wiring.microphone], calibration.floor_dbfs)
     yield from _compare(programme, calibration)

@@ -7,14 +7,13 @@ from prober.audio.duplex import Duplex
 from prober.audio.sound import DEVICE_RATE_HZ, RATE_HZ, Array, Span, resample
 from prober.config.room import Site
 from prober.errors import RigError
-from prober.measure import clock as clocks
 from prober.measure import faults
-from prober.measure.activity import floor_spectrum
 from prober.measure.calibration import Geometry, LevelReference, Wiring
+from prober.measure.delay import MAX_DELAY_S, MIN_SCORE, estimate_delay, whiten
+from prober.measure.echo_delay import CONTEXT_S
 from prober.measure.gains import UNCALIBRATED_DBFS, spl_offset_db
-from prober.measure.own_sound import CONTEXT_S
-from prober.measure.rig import N_PERIODS, Programme, Trial
-from prober.measure.spectra import SPEECH, power
+from prober.measure.rig import FAINT_STEP_DB, N_PERIODS, Programme, Trial
+from prober.measure.spectra import STFT_32MS, floor_spectrum, power
 from prober.outcomes import Reason
 from prober.run.tape import SETTLE_S, WAKE_S, Tape
 from prober.stimulus import noise
@@ -25,7 +24,6 @@ SEARCH_LEVELS_DBFS = (-56.0, -41.0, UNCALIBRATED_DBFS)
 LOUDEST_NOISE_DBFS = levels.PEAK_LIMIT_DBFS - noise.CREST_DB
 OVER_TALKER_DB = 3.0  # the level of the periods
 TRIAL_STEPS_DB = (0.0, -18.0, 5.0)  # against the periods: the usual, the soft and the loud moments of speech
-GATE_STEP_DB = -40.0  # tells a line that has no noise from a gate that removes all soft sound
 _CLEAR_DB = 6.0  # over the floor, which then makes the path seem 1 dB louder at most
 _FIRST_SEED = 1_000_000  # no run plays this many markers
 
@@ -35,7 +33,7 @@ class NoisePlayer:
         self._offset_db = spl_offset_db(site.room, reference)
         self.tape, self.room = Tape(device, site.room.audio), site.room
         self.geometry, self.wiring = Geometry.of(site), Wiring.of(site)
-        self.delay_s = clocks.MAX_DELAY_S
+        self.delay_s = MAX_DELAY_S
         self.slept = False  # the loudspeaker swallowed the start of a noise
         self._seed = _FIRST_SEED
 
@@ -49,11 +47,13 @@ class NoisePlayer:
     def floor(self) -> Array:
         self.tape.advance(SETTLE_S + FLOOR_S)
         microphone = self._microphone(SETTLE_S)
-        return floor_spectrum(power(SPEECH.forward(resample(microphone - microphone.mean(), DEVICE_RATE_HZ, RATE_HZ))))
+        return floor_spectrum(
+            power(STFT_32MS.forward(resample(microphone - microphone.mean(), DEVICE_RATE_HZ, RATE_HZ)))
+        )
 
     def path_gain_db(self, channel: int, floor_dbfs: float) -> float:
         """Raise the noise until it is clearly heard."""
-        heard_at_first, anywhere = False, Span(0, clocks.MAX_DELAY_S)
+        heard_at_first, anywhere = False, Span(0, MAX_DELAY_S)
         for level_dbfs in SEARCH_LEVELS_DBFS:
             burst, last_second = self._burst(WAKE_S + 1), Span(WAKE_S, WAKE_S + 1)
             span = self.tape.play(burst, channel, levels.amplitude_of(level_dbfs))
@@ -61,12 +61,12 @@ class NoisePlayer:
             microphone = self._microphone(span.start_s)
             faults.check_clipping(microphone)
             played, heard = (resample(x, DEVICE_RATE_HZ, RATE_HZ) for x in (burst, microphone))
-            white = clocks.whiten(played), clocks.whiten(heard)
-            at_once = clocks.sight(*white, Span(0, 0.5), anywhere).found
+            white = whiten(played), whiten(heard)
+            at_once = estimate_delay(*white, Span(0, 0.5), anywhere).found
             heard_at_first |= at_once
-            if (sighting := clocks.sight(*white, last_second, anywhere)).found:
-                self.delay_s = sighting.lag_s
-                self.slept |= not at_once and sighting.score > 3 * clocks.MIN_SCORE
+            if (estimate := estimate_delay(*white, last_second, anywhere)).found:
+                self.delay_s = estimate.lag_s
+                self.slept |= not at_once and estimate.score > 3 * MIN_SCORE
                 heard_dbfs = faults.quietest_dbfs(heard[last_second.shifted(self.delay_s).indices()])
                 if heard_dbfs > floor_dbfs + _CLEAR_DB or level_dbfs == SEARCH_LEVELS_DBFS[-1]:
                     return heard_dbfs - level_dbfs
@@ -79,11 +79,11 @@ class NoisePlayer:
         finding = f"The microphone is alive, but does not hear the loudspeaker on channel {channel}."
         raise RigError(Reason.LOUDSPEAKER_UNHEARD, finding)
 
-    def levels_dbfs(self, path_gain_db: float) -> tuple[float, float]:
+    def levels_dbfs(self, path_gain_db: float, by_ear_db: float) -> tuple[float, float]:
         """The output level for the periods, and the highest that any noise may have."""
         offset_db = self._offset_db
         if offset_db is None:
-            return UNCALIBRATED_DBFS, UNCALIBRATED_DBFS + max(TRIAL_STEPS_DB)
+            return UNCALIBRATED_DBFS + by_ear_db, UNCALIBRATED_DBFS + by_ear_db + max(TRIAL_STEPS_DB)
         # The ceiling is held at the microphone: beside the loudspeaker, that errs on the quiet side.
         highest_dbfs = min(self.room.ceiling_db_spl - 1 - offset_db - path_gain_db, LOUDEST_NOISE_DBFS)
         # Only the direct sound is louder there, so allow for half of the distance law.
@@ -91,7 +91,7 @@ class NoisePlayer:
         wanted_db_spl = self.room.talker_db_spl + OVER_TALKER_DB + nearer_db
         return min(wanted_db_spl - offset_db - path_gain_db, highest_dbfs), highest_dbfs
 
-    def programme(self, levels_dbfs: dict[int, tuple[float, float]], with_periods: bool, noiseless: bool) -> Programme:
+    def programme(self, levels_dbfs: dict[int, tuple[float, float]], with_periods: bool) -> Programme:
         """Nothing is computed while this plays, so the stream cannot stall and one clock fits it all."""
         tape, periods, trials = self.tape, {}, []
         origin_s = at_s = tape.now_s
@@ -101,7 +101,7 @@ class NoisePlayer:
             periods[channel], at_s = span.shifted(-origin_s), span.end_s
             awake = channel
         for channel, (level_dbfs, highest_dbfs) in levels_dbfs.items():
-            steps_db = TRIAL_STEPS_DB + (GATE_STEP_DB,) * noiseless if channel == self.wiring.talker else (0.0,)
+            steps_db = (*TRIAL_STEPS_DB, FAINT_STEP_DB) if channel == self.wiring.talker else (0.0,)
             for step_db in steps_db:
                 lead_s = CONTEXT_S if channel == awake else WAKE_S
                 gain = levels.amplitude_of(min(level_dbfs + step_db, highest_dbfs))

@@ -10,7 +10,7 @@ from prober.errors import InputError, RigError
 from prober.files import sha256, write_stored
 from prober.measure.calibration import Calibration
 from prober.outcomes import Reason
-from prober.results import provenance
+from prober.results import provenance, rig_changes
 from prober.results.baseline import compare
 from prober.results.plan import Plan
 from prober.results.record import Comparison, Model, RunRecord
@@ -118,9 +118,11 @@ class OpenRecord:
 
 
 def concluded(store: Store, run: RunRecord) -> RunRecord:
-    """With its figures, and compared with its baseline."""
+    """With its figures and the changes of its rig, and compared with its baseline."""
     try:
         comparison = compare(run, store.baseline_runs(run), store.home.settings().min_shift_ms)
     except InputError as error:
         comparison = Comparison(status="not_comparable", notes=[str(error)])
-    return run.model_copy(update={"summary": summarise(run.steps), "comparison": comparison})
+    return run.model_copy(
+        update={"summary": summarise(run.steps), "comparison": comparison, "rig_notes": rig_changes.notes(run)}
+    )

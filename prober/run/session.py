@@ -43,7 +43,7 @@ class Transcription:
     rubrics: RubricJudge | None = None
 
 
-def _no_words(speech: Array, language: str, detect_language: bool = False) -> Transcript:
+def _no_words(speech: Array, language: str | None, detect_language: bool = False) -> Transcript:
     return Transcript("")
 
 
@@ -94,6 +94,7 @@ class Session:
     hooks: Hooks
     stage: Stage
     on_start: Callable[[str], None] | None = None  # is given the run's id before anything is stored
+    calibrate_again: bool = False  # though there is a calibration. The talker stays as loud as that one had it.
 
     def warnings(self) -> list[str]:
         """Raises if the plan cannot be played at all."""
@@ -143,7 +144,13 @@ class Session:
 
     def _calibrate(self) -> Calibration:
         before = self.store.last_calibration(self.site)
-        calibration = calibrate(self.open_device, self.site, lambda x: self.progress.doing(f"calibrating: {x}"), before)
+        calibration = calibrate(
+            self.open_device,
+            self.site,
+            lambda what: self.progress.doing(f"calibrating: {what}"),
+            before,
+            keep_loudness=self.calibrate_again,
+        )
         self.store.save_calibration(self.site, calibration)
         self.progress.calibrated(self.site, calibration)
         return calibration
@@ -177,7 +184,8 @@ class Session:
     def _play(self, calibration: Calibration | None, record: OpenRecord, worker: Worker) -> None:
         director = Director(self.plan, self.hooks, self.stage, record, lambda: stream.close())
         director.open()
-        calibration = calibration or self._calibrate()
+        if calibration is None or self.calibrate_again:
+            calibration = self._calibrate()
         gains = Gains(calibration, self.site.room)
         write_stored(record.folder / CALIBRATION_FILE, calibration)
         record.update(calibration=calibration.conditions(), levels=gains.basis)

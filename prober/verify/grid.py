@@ -14,7 +14,7 @@ from prober.config.subject import Profile
 from prober.errors import InputError, RigError
 from prober.measure import take as takes
 from prober.measure.calibration import Calibration, Geometry
-from prober.measure.clock import Clock, retime
+from prober.measure.clock import Clock, align
 from prober.results.plan import make_plan
 from prober.results.store import Store
 from prober.run.calibrate import calibrate
@@ -51,7 +51,7 @@ def _rival_errors(take: takes.Take, calibration: Calibration, truth: Truth | Non
     notes, geometry = take.notes, calibration.geometry
     if not notes.prompt:
         return []
-    heard = retime(take.recording.heard[:, 0], Clock(notes.delay_s, calibration.drift_ppm))
+    heard = align(take.recording.heard[:, 0], Clock(notes.delay_s, calibration.drift_ppm))
     flights_s, errors = geometry.to_subject_s + geometry.from_subject_s, []
 
     def error_ms(found_s: float | None, zero: Span, true_ms: float) -> float | None:

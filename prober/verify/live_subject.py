@@ -11,8 +11,8 @@ from prober.audio.duplex import Duplex
 from prober.audio.sound import DEVICE_RATE_HZ, RATE_HZ, Array, Span, resample
 from prober.config.room import SOUND_M_PER_S, Audio
 from prober.errors import RigError
-from prober.measure import clock as clocks
-from prober.measure.clock import MAX_DELAY_S, Clock, Sighting
+from prober.measure.clock import Clock, track_delay
+from prober.measure.delay import MAX_DELAY_S, DelayEstimate, estimate_delay, whiten
 from prober.measure.gains import UNCALIBRATED_DBFS
 from prober.outcomes import Reason
 from prober.run.tape import BLOCK_S, SETTLE_S, WAKE_S, Tape
@@ -29,26 +29,26 @@ class LiveSubject:
     def __init__(self, device: Duplex, audio: Audio, script: Script, gap_m: float) -> None:
         self._tape, self._audio, self._script = Tape(device, audio), audio, script
         self._flight_s = gap_m / SOUND_M_PER_S
-        self._sightings: deque[Sighting] = deque(maxlen=_NOISE_S)
+        self._estimates: deque[DelayEstimate] = deque(maxlen=_NOISE_S)
         self._clock = Clock(0, 0)
 
-    def _sight(self, span: Span, lags: Span) -> None:
+    def _find(self, span: Span, lags: Span) -> None:
         """Find our own sound in our own microphone."""
         origin_s, recording = self._tape.cut(span.start_s)
         played, heard = (
-            clocks.whiten(resample(x, DEVICE_RATE_HZ, RATE_HZ))
+            whiten(resample(x, DEVICE_RATE_HZ, RATE_HZ))
             for x in (
                 recording.played[:, self._audio.talker_channel],
                 recording.heard[:, self._audio.microphone_channel],
             )
         )
-        seen = clocks.sight(played, heard, span.shifted(-origin_s), lags)
+        seen = estimate_delay(played, heard, span.shifted(-origin_s), lags)
         if seen.found:
-            self._sightings.append(Sighting(origin_s + seen.time_s, seen.lag_s, seen.score))
-            fit = clocks.fit(Clock(0, 0), list(self._sightings))
-            self._clock = fit.clock
-            if fit.slipped:
-                self._sightings = deque([self._sightings[-1]], maxlen=_NOISE_S)
+            self._estimates.append(DelayEstimate(origin_s + seen.time_s, seen.lag_s, seen.score))
+            track = track_delay(Clock(0, 0), [], self._estimates)
+            self._clock = track.clock
+            if track.jumps:
+                self._estimates = deque([self._estimates[-1]], maxlen=_NOISE_S)
 
     def _round_trip_s(self) -> float:
         return self._clock.counted_from(self._tape.now_s).delay_s - self._flight_s
@@ -60,8 +60,8 @@ class LiveSubject:
         end_s = tape.play(samples, self._audio.talker_channel, levels.amplitude_of(_NOISE_DBFS), SETTLE_S).end_s
         tape.advance_to(end_s + MAX_DELAY_S)
         for start_s in end_s - np.arange(_NOISE_S, 0, -1):
-            self._sight(Span(start_s, start_s + 1), Span(0, MAX_DELAY_S))
-        if not self._sightings:
+            self._find(Span(start_s, start_s + 1), Span(0, MAX_DELAY_S))
+        if not self._estimates:
             raise RigError(Reason.LOUDSPEAKER_UNHEARD, "This machine's microphone does not hear its own loudspeaker.")
         return self._round_trip_s() - tape.device.buffer_s
 
@@ -85,5 +85,5 @@ class LiveSubject:
                 if deed.on_time and deed.reaction.say is not None:
                     replies.append(Span(deed.at_s, deed.at_s + _AFTER_REPLY_S).shifted(origin_s + lag_s))
             if replies and tape.now_s > self._clock.heard_s(replies[0].end_s) + 0.3:
-                self._sight(replies.popleft(), Span(-0.3, 0.3).shifted(self._round_trip_s()))
+                self._find(replies.popleft(), Span(-0.3, 0.3).shifted(self._round_trip_s()))
             tape.forget_before(tape.now_s - _KEPT_S)

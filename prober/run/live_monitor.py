@@ -10,18 +10,22 @@ from dataclasses import replace
 from prober.audio import levels
 from prober.audio.sound import DEVICE_RATE_HZ, RATE_HZ, Span, resample
 from prober.errors import RigError
-from prober.measure import cables, faults, own_sound
-from prober.measure.activity import USUAL_LEAK, Backdrop, Utterance, find_activity, learn_backdrop
+from prober.measure import cables, faults
+from prober.measure.activity import InterferenceModel, Spectrogram, Utterance, find_activity
 from prober.measure.calibration import Calibration
-from prober.measure.clock import MAX_DELAY_S, Clock
-from prober.measure.own_sound import CONTEXT_S
+from prober.measure.clock import Clock
+from prober.measure.delay import MAX_DELAY_S
+from prober.measure.echo_cancel import EchoCanceller
+from prober.measure.echo_delay import CONTEXT_S
 from prober.measure.voice import BYSTANDER_MARGIN_DB, SAME_LEVEL_DB
 from prober.outcomes import Reason
 from prober.run.tape import BLOCK_S, WAKE_S, Tape
+from prober.run.volume import VolumeTrim
 from prober.stimulus import noise
 
-# A marker that goes unheard is tried again after noise that wakes the loudspeaker, then louder.
-MARKER_ATTEMPTS = ((0.0, 0.0), (WAKE_S, 0.0), (WAKE_S, 20.0))
+# A marker that goes unheard is tried again after noise that wakes the loudspeaker, then louder by these steps.
+# A level that was needed twice running is kept, for a loudspeaker that mutes faint sound.
+_LOUDER_MARKERS_DB = (0.0, 7.0, 14.0, 20.0)
 # Unasked speech that is still heard in the second half of this is a television or a bystander, not a greeting.
 SURVEY_S = 15.0
 _SHORT_SURVEY_S = 6.0  # is enough when nobody speaks
@@ -30,7 +34,7 @@ _OVERLAP_S = 1.0  # heard again at each look, since Silero needs a run-up
 _MARKER_TAIL_S = 0.1
 
 
-class Listener:
+class LiveMonitor:
     def __init__(self, tape: Tape, calibration: Calibration, marker_gain: float, loudest_gain: float) -> None:
         self._tape, self._calibration = tape, calibration
         self._marker_gain, self._loudest_gain = marker_gain, loudest_gain
@@ -38,8 +42,9 @@ class Listener:
         self._loudest_dbfs = -math.inf
         self._from_s = self._looked_until_s = 0.0
         self.clock = Clock(calibration.device_delay_ms / 1000 + tape.device.buffer_s, calibration.drift_ppm)
-        self.backdrop = Backdrop(USUAL_LEAK)
-        self.gains: dict[int, float] = {}  # of each loudspeaker in the last look, against the calibration
+        self._canceller = EchoCanceller(calibration)
+        self._louder_db = self._last_louder_db = 0.0
+        self.interference, self.volume = InterferenceModel(), VolumeTrim(calibration)
         self.speech: list[Utterance] = []
         self.last_sound_s = 0.0  # of any kind, but not ours
 
@@ -55,27 +60,33 @@ class Listener:
         """Forget all speech, and listen from `from_s` on."""
         self.speech, self._from_s, self._looked_until_s = [], from_s, from_s
 
-    def look(self, learn_leak_in: Span | None = None) -> None:
-        """Bring `speech` up to date."""
+    def look(self, single_talk: Span | None = None, marker: Span | None = None) -> None:
+        """Bring `speech` up to date. `single_talk` teaches the residual echo, and either span the volume."""
         wiring = self._calibration.wiring
         from_s = max(self._looked_until_s - _OVERLAP_S, self._from_s)
         origin_s, recording = self._tape.cut(from_s - CONTEXT_S)
-        separation = own_sound.separate(recording, self._calibration, self.clock.counted_from(origin_s))
+        markers = (marker.shifted(-origin_s),) if marker else ()
+        # Fitting takes time that the tape does not have to spare, and double talk teaches little.
+        n_rounds = 1 if single_talk or not self.speech else 0
+        cancelled = self._canceller.cancel(recording, self.clock.counted_from(origin_s), markers, n_rounds)
+        self._canceller.keep(cancelled)
         # Seconds of sound say little about drift, so only the delay is taken over.
-        now = separation.fit.clock.counted_from(separation.duration_s)
-        self.clock = replace(now, drift_ppm=self.clock.drift_ppm).counted_from(-origin_s - separation.duration_s)
-        if learn_leak_in:
-            span = learn_leak_in.shifted(-origin_s)
-            self.backdrop = learn_backdrop(separation, span, self.backdrop.bystander_dbfs)
-        self.gains = separation.gains
+        now = cancelled.track.clock.counted_from(cancelled.duration_s)
+        self.clock = replace(now, drift_ppm=self.clock.drift_ppm).counted_from(-origin_s - cancelled.duration_s)
+        spectrogram = Spectrogram(cancelled.residual, cancelled.echo, cancelled.track.jumps)
+        if single_talk:
+            self.interference = spectrogram.learn(self.interference, single_talk.shifted(-origin_s))
+            self.volume.hear_loud(self._canceller.gains_db(cancelled, single_talk.shifted(-origin_s)))
+        for span in markers:
+            self.volume.hear_marker(self._canceller.gains_db(cancelled, span))
         if wiring.tap is None:
-            activity = find_activity(separation.rest, separation.own, self.backdrop, from_s - origin_s)
+            activity = find_activity(spectrogram, self.interference, from_s - origin_s)
         else:
-            activity = cables.tap_activity(recording, wiring, separation.fit.clock, from_s - origin_s)
+            activity = cables.tap_activity(recording, wiring, cancelled.track, from_s - origin_s)
         self.last_sound_s = max([self.last_sound_s, *(origin_s + span.end_s for span in activity.sounds)])
         for utterance in activity.utterances:
             self._note(replace(utterance, span=utterance.span.shifted(origin_s)))
-        self._looked_until_s = origin_s + separation.duration_s
+        self._looked_until_s = origin_s + cancelled.duration_s
 
     def _note(self, utterance: Utterance) -> None:
         span, peak_dbfs = utterance.span, utterance.peak_dbfs
@@ -111,52 +122,55 @@ class Listener:
 
     def survey(self) -> None:
         """Listen to the idle room. If speech goes on and on, learn its level as that of a bystander."""
-        self.backdrop = replace(self.backdrop, bystander_dbfs=None)
+        self.interference = replace(self.interference, bystander_dbfs=None)
         start_s = self.heard_until_s
         self.restart(start_s)
         while self._looked_until_s < (until_s := start_s + (SURVEY_S if self.speech else _SHORT_SURVEY_S)):
             self._listen_towards(until_s)
         if self.speech and self.speech[-1].span.end_s > start_s + SURVEY_S / 2:
             loudest_dbfs = max(utterance.peak_dbfs for utterance in self.speech)
-            self.backdrop = replace(self.backdrop, bystander_dbfs=loudest_dbfs + BYSTANDER_MARGIN_DB)
+            self.interference = replace(self.interference, bystander_dbfs=loudest_dbfs + BYSTANDER_MARGIN_DB)
 
     def try_volume(self, channel: int) -> None:
-        """Play a marker on another loudspeaker than the talker's. Raises if its volume was turned up."""
+        """Play a marker on another loudspeaker than the talker's. Raises if its volume was turned far up."""
         responses, talker = self._calibration.responses, self._calibration.wiring.talker
         like_talker = math.sqrt((responses[talker] ** 2).sum() / (responses[channel] ** 2).sum())
-        gain = min(self._marker_gain * like_talker, self._loudest_gain)
+        gain = min(self._marker_gain * like_talker * levels.amplitude_of(self._last_louder_db), self._loudest_gain)
         end_s = self._tape.play(noise.marker(0, WAKE_S + noise.MARKER_S), channel, gain).end_s
         self.restart(end_s - noise.MARKER_S)
         self.wait_until_heard(end_s + _MARKER_TAIL_S)
-        self.look()
-        faults.check_not_turned_up(self.gains, channel)
+        self.look(marker=Span(end_s - noise.MARKER_S, end_s))
+        self.volume.check_not_far_up()
 
     def _play_marker(self, wake_s: float, louder_db: float) -> tuple[Span, bool]:
         """Play a marker and wait for it. Returns its span and whether it was heard."""
         self._n_markers += 1
         samples = noise.marker(self._n_markers, wake_s + noise.MARKER_S)
+        talker = self._calibration.wiring.talker
         gain = min(self._marker_gain * levels.amplitude_of(louder_db), self._loudest_gain)
-        end_s = self._tape.play(samples, self._calibration.wiring.talker, gain).end_s
+        end_s = self._tape.play(samples, talker, gain * self.volume.factor(talker, headroom_db=0)).end_s
         span = Span(end_s - noise.MARKER_S, end_s)
         for arrival_s in (self.clock.heard_s(end_s), end_s + MAX_DELAY_S):
             self._tape.advance_to(arrival_s + _MARKER_TAIL_S)
             origin_s, recording = self._tape.cut(span.start_s - CONTEXT_S)
-            sighting = own_sound.find(recording, self._calibration, span.shifted(-origin_s))
-            if sighting.found:
-                self.clock = Clock(sighting.lag_s, self.clock.drift_ppm).counted_from(-origin_s - sighting.time_s)
+            estimate = self._canceller.find(recording, span.shifted(-origin_s))
+            if estimate.found:
+                self.clock = Clock(estimate.lag_s, self.clock.drift_ppm).counted_from(-origin_s - estimate.time_s)
                 self.wait_until_heard(end_s + _MARKER_TAIL_S)
                 return span, True
         return span, False
 
     def mark(self, asleep: bool = False) -> Span:
         """Play markers until one is heard. Raises `RigError` with the likeliest cause if none is."""
-        for wake_s, louder_db in MARKER_ATTEMPTS[asleep:]:
+        woken = [(WAKE_S, louder_db) for louder_db in _LOUDER_MARKERS_DB if louder_db >= self._louder_db]
+        for wake_s, louder_db in [(0.0, self._louder_db), *woken][asleep:]:
             span, found = self._play_marker(wake_s, louder_db)
             if found:
+                self._louder_db, self._last_louder_db = min(louder_db, self._last_louder_db), louder_db
                 return span
             microphone = self._tape.cut(span.start_s)[1].heard[:, self._calibration.wiring.microphone]
             faults.check_microphone(microphone, self._calibration.floor_dbfs)
-        faults.check_not_muted(resample(microphone, DEVICE_RATE_HZ, RATE_HZ), self._calibration.floor_dbfs)
+        faults.check_hears_the_room(resample(microphone, DEVICE_RATE_HZ, RATE_HZ), self._calibration.floor_dbfs)
         finding = "The microphone is alive, but does not hear our marker."
         if (loopback := self._calibration.wiring.loopback) is not None:
             if levels.rms_dbfs(self._tape.cut(span.start_s)[1].heard[:, loopback]) < faults.NOISELESS_DBFS:

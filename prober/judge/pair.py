@@ -1,0 +1,61 @@
+"""The result of `prober analyze --played --heard`: the replies in two recordings from anywhere."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+from pydantic import Field
+
+from prober.audio import sound
+from prober.audio.sound import Array, Sound
+from prober.config.step import Timing
+from prober.errors import RigError
+from prober.files import Stored
+from prober.judge.figures import ms
+from prober.measure.pair import observe_pair
+from prober.measure.replies import residual_bound_s
+from prober.outcomes import Reason
+
+
+class PairReply(Stored):
+    """Times are seconds in the heard file."""
+
+    start_s: float
+    end_s: float
+    uncertainty_ms: float  # of its start
+    end_uncertainty_ms: float
+    transcript: str
+
+
+class PairResult(Stored):
+    schema_version: int = 1
+    reason: Reason | None = None  # why the recordings cannot be measured
+    detail: str = ""
+    device_delay_ms: float | None = None  # where the played file begins in the heard one
+    drift_ppm: float | None = None
+    echo_removed_db: float | None = None
+    replies: list[PairReply] = Field(default_factory=list)
+
+
+def analyze_pair(played_file: Path, heard_file: Path, transcribe: Callable[[Array], str]) -> PairResult:
+    """Each channel of the played file is a loudspeaker. The first channel of the heard file is the microphone."""
+    played, heard = sound.read(played_file), sound.read(heard_file)
+    try:
+        seen = observe_pair(played, Sound(heard.samples[:, 0], heard.rate_hz), Timing().quiet_s)
+    except RigError as error:
+        return PairResult(reason=error.reason, detail=error.finding)
+    common_bound_s = residual_bound_s(seen.echo_removed_db)
+    return PairResult(
+        device_delay_ms=ms(seen.delay_s),
+        drift_ppm=round(seen.track.clock.drift_ppm, 1),
+        echo_removed_db=None if seen.echo_removed_db is None else round(seen.echo_removed_db, 1),
+        replies=[
+            PairReply(
+                start_s=round(seen.track.heard_s(reply.onset.time_s), 4),
+                end_s=round(seen.track.heard_s(reply.end.time_s), 4),
+                uncertainty_ms=ms(reply.onset.bound_s + common_bound_s),
+                end_uncertainty_ms=ms(reply.end.bound_s + common_bound_s),
+                transcript=transcribe(reply.speech),
+            )
+            for reply in seen.replies
+        ],
+    )
