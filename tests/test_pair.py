@@ -97,3 +97,9 @@ def test_what_cannot_be_measured_gets_a_reason_and_no_figure(analyze, files, rea
 def test_a_run_and_a_pair_are_not_given_together(analyze):
     done = analyze(played(), heard(), "--suite", "assistant-core")
     assert (done.exit_code, "neither RUN nor --suite" in done.stderr) == (2, True)
+
+
+def test_a_file_with_samples_that_are_not_numbers_is_named(tmp_path):
+    soundfile.write(file := tmp_path / "broken.wav", np.full(RATE_HZ, np.nan), RATE_HZ, "FLOAT")
+    done = CliRunner().invoke(cli, ["analyze", "--played", str(file), "--heard", str(file)])
+    assert (done.exit_code, "broken.wav: holds samples that are not numbers" in done.stderr) == (2, True)

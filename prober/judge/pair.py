@@ -3,12 +3,13 @@
 from collections.abc import Callable
 from pathlib import Path
 
+import numpy as np
 from pydantic import Field
 
 from prober.audio import sound
 from prober.audio.sound import Array, Sound
 from prober.config.step import Timing
-from prober.errors import RigError
+from prober.errors import AudioError, RigError
 from prober.files import Stored
 from prober.judge.figures import ms
 from prober.measure.pair import observe_pair
@@ -36,9 +37,16 @@ class PairResult(Stored):
     replies: list[PairReply] = Field(default_factory=list)
 
 
+def _read(file: Path) -> Sound:
+    recorded = sound.read(file)
+    if not np.isfinite(recorded.samples).all():
+        raise AudioError(file, "holds samples that are not numbers. Export it again.")
+    return recorded
+
+
 def analyze_pair(played_file: Path, heard_file: Path, transcribe: Callable[[Array], str]) -> PairResult:
     """Each channel of the played file is a loudspeaker. The first channel of the heard file is the microphone."""
-    played, heard = sound.read(played_file), sound.read(heard_file)
+    played, heard = _read(played_file), _read(heard_file)
     try:
         seen = observe_pair(played, Sound(heard.samples[:, 0], heard.rate_hz), Timing().quiet_s)
     except RigError as error:

@@ -17,7 +17,7 @@ _MASK_MARGIN = 2.5  # a bin is kept in the measure that it exceeds this multiple
 _MASK_FLOOR = 0.05
 _GATE_OVER_NOISE = 3.0  # in power: neither steady noise nor the usual residual echo gets over it
 # A sound is not ours once it has stood this far over the residual echo for long enough: 0.15 s at 10 dB, or 30 ms
-# where we are silent. The worst bursts of residual echo on 14 real computers reach half of that.
+# where we are silent. The worst bursts of residual echo on 14 real computers reach 0.9 dB s.
 _CLEAR_DB, _ENOUGH_EVIDENCE_DB_S, _MAX_EVIDENCE_DB = 3.0, 1.5, 50.0
 # Less is asked of a sound that goes on from another at about its level, as half a syllable before a cut does.
 _ENOUGH_TO_CONTINUE_DB_S, _LIKE_BEFORE = 0.3, 10 ** (-15 / 10)

@@ -8,7 +8,7 @@ import numpy as np
 from scipy import ndimage
 
 from prober.audio.sound import DEVICE_RATE_HZ, RATE_HZ, Array, resample
-from prober.measure.delay import MIN_SCORE, SINC_TAPS, DelayEstimate, windowed_sinc
+from prober.measure.delay import SINC_TAPS, SURE_SCORE, DelayEstimate, windowed_sinc
 
 # A change of delay from one estimate to the next is wander up to this, and a jump beyond. It is what a sound server's
 # resampler may gain in the second between two.
@@ -19,7 +19,6 @@ MAX_DRIFT_PPM = 1000.0  # ten times a cheap crystal's tolerance
 _DRIFT_SCATTER_PPM = 20.0  # how far a crystal moves with temperature, for when a take says little
 _SCATTER_S = 1e-4  # an estimate scatters by this, divided by its score
 _STEADY_S = 5e-6  # wander under this leaves a residual of -25 dB at 2 kHz, and is not followed
-_SURE_SCORE = 2 * MIN_SCORE  # no stray peak gets here
 
 
 @dataclass(frozen=True)
@@ -117,8 +116,8 @@ def _without_strays(
     for estimate in estimates:
         near = sorted(estimates, key=lambda other: abs(other.time_s - estimate.time_s))[1:5]
         steps_s = [abs(_step_s(other, estimate, slope)) for other in near] or [abs(estimate.lag_s)]
-        allowed_s = MAX_JUMP_S if estimate.score >= _SURE_SCORE else MAX_WANDER_S
-        if estimate in markers or min(steps_s) <= allowed_s or (not near and estimate.score >= _SURE_SCORE):
+        allowed_s = MAX_JUMP_S if estimate.score >= SURE_SCORE else MAX_WANDER_S
+        if estimate in markers or min(steps_s) <= allowed_s or (not near and estimate.score >= SURE_SCORE):
             kept.append(estimate)
     return kept
 

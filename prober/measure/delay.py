@@ -12,8 +12,9 @@ from prober.audio.sound import RATE_HZ, Array, Span
 from prober.measure.spectra import TIGHT_STFT, power, smooth_power
 
 MAX_DELAY_S = 3.0  # a second of Bluetooth or network, our own buffers, and room to spare
-# In standard deviations of the correlation. Unrelated noise and speech reach about 5.
+# In standard deviations of the correlation. Unrelated noise and speech reach about 5, and seldom 8.
 MIN_SCORE = 8.0
+SURE_SCORE = 2 * MIN_SCORE  # no stray peak gets here
 SINC_TAPS = np.arange(-16, 17)
 
 

@@ -10,7 +10,7 @@ from prober.audio.sound import Span
 from prober.measure.activity import Activity
 from prober.measure.spectra import STFT_32MS
 
-_OVER_GATE_DB = 12.0  # a signal for people stands out this far, and what subtraction leaves does not
+_OVER_GATE_DB = 12.0  # a signal for people stands out this far, and residual echo does not
 _BAND = STFT_32MS.band(300, 7000)  # under it, any thud rings like a tone
 _NEIGHBOURS = 21  # bins, 650 Hz: wider than a partial, and narrower than the colour of a noise
 _PARTIAL_OVER_NEIGHBOURS = 10.0

@@ -10,9 +10,9 @@ from prober.audio.sound import DEVICE_RATE_HZ, RATE_HZ, Array, Sound, Span
 from prober.errors import RigError
 from prober.measure import faults, response
 from prober.measure.activity import InterferenceModel, Spectrogram, find_activity
-from prober.measure.clock import MAX_DRIFT_PPM, MAX_JUMP_S, Clock, DelayTrack, align
+from prober.measure.clock import MAX_DRIFT_PPM, Clock, DelayTrack, align
 from prober.measure.convolution import LEAD, through
-from prober.measure.delay import MAX_DELAY_S, estimate_delay, padded_window, whiten
+from prober.measure.delay import MAX_DELAY_S, MIN_SCORE, SURE_SCORE, estimate_delay, padded_window, whiten
 from prober.measure.echo_cancel import cancel_echo, echo_removed_db
 from prober.measure.echo_fit import EchoModel, model_of
 from prober.measure.replies import Reply, time_replies
@@ -22,10 +22,11 @@ from prober.outcomes import Reason
 _LAGS = Span(-MAX_DELAY_S - 1, MAX_DELAY_S + 1)  # the files may start this far apart, and the device adds its delay
 _SHORTEST_S = 1.0
 _PIECE_S = 2.0
+_SAME_LAG_S, _USUAL_DRIFT = 0.002, 3e-4  # chance puts one peak in 2,000 this near to another
 _MAX_PIECES = 30
 _FIRST_FIT_S = 60.0  # of played sound, for the first estimate of the path
 _N_TAPS = 8192  # half a second, after which an ordinary room is under what real gear lets us cancel
-_DECAY_S = 0.5  # sound that was played before the recording began is still in it for this long
+_DECAY_S = 0.5  # either file may begin in mid-sound, and what was played before it rings on for this long
 _SILENT_DBFS = -100.0
 
 
@@ -46,11 +47,14 @@ def _rough_clock(played: Array, heard: Array) -> Clock:
     loudest = np.abs(played).max()
     pieces = [piece for piece in pieces if np.abs(played[piece.indices()]).max(initial=0) > 0.03 * loudest]
     estimates = [estimate_delay(white_played, white_heard, piece, _LAGS) for piece in pieces[:_MAX_PIECES]]
-    found = np.array([(one.time_s, one.lag_s, one.score) for one in estimates if one.found]).reshape(-1, 3)
-    agree = np.abs(found[:, 1, None] - found[:, 1]) < MAX_JUMP_S
-    if agree.sum(axis=1).max(initial=0) < min(2, len(estimates)):
+    peaks = np.array([(one.time_s, one.lag_s, one.score) for one in estimates]).reshape(-1, 3)
+    apart_s = np.abs(peaks[:, None, :2] - peaks[None, :, :2])
+    # A peak that is too weak to count alone still confirms another at the same lag.
+    agree = (apart_s[..., 1] < _SAME_LAG_S + _USUAL_DRIFT * apart_s[..., 0]) & (peaks[:, 2:] >= MIN_SCORE)
+    times_s, lags_s, scores = peaks[agree[(agree @ peaks[:, 2]).argmax()]].T if agree.any() else np.zeros((3, 1))
+    # Pieces that overlap share their stray peaks, so those do not confirm each other.
+    if scores.max() < SURE_SCORE and np.ptp(times_s) < _PIECE_S:
         raise RigError(Reason.LOUDSPEAKER_UNHEARD, "What was played is not in the heard file.")
-    times_s, lags_s, _ = found[agree[(agree @ found[:, 2]).argmax()]].T
     slope = float(stats.theilslopes(lags_s, times_s).slope) if np.ptp(times_s) > _PIECE_S else 0.0
     slope *= abs(slope) * 1e6 < MAX_DRIFT_PPM
     return Clock(float(np.median(lags_s - slope * times_s)), slope * 1e6)
@@ -106,7 +110,7 @@ def observe_pair(played_sound: Sound, heard_sound: Sound, quiet_s: float) -> Pai
 
     spectrogram = Spectrogram(cancelled.residual, cancelled.echo, cancelled.track.jumps)
     interference = spectrogram.learn(InterferenceModel(), Span(0, cancelled.duration_s))
-    activity = find_activity(spectrogram, interference, _DECAY_S if n_earlier > 0 else 0)
+    activity = find_activity(spectrogram, interference, max(-n_earlier / RATE_HZ, 0) + _DECAY_S)
     path = SubjectPath.of(response.denoise(cancelled.model[0].path.response))
     speech = [utterance for utterance in activity.utterances if utterance.sure]
     return PairObservation(

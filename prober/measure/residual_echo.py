@@ -95,7 +95,7 @@ def over_residual_echo_db(smoothed: Array, floor: Array, expected: Array, echo: 
     total = expected.sum(axis=1) + SILENCE_POWER
     weights = np.sqrt(expected) * expected / (expected + floor)
     log_excess = np.sum(weights * np.log(smoothed / (expected + floor)), axis=1) / (weights.sum(axis=1) + 1e-30)
-    factor = np.clip(np.exp(log_excess), 1, np.clip(echo.sum(axis=1) / total, _DOUBLE_TALK, _MAX_BURST))
+    factor = np.clip(np.exp(log_excess), 1, _MAX_BURST)
     explained = floor + np.maximum(_CELL_MARGIN * factor[:, None] * expected, _SUDDEN_CHANGE * echo)
     unexplained = (smoothed - explained).clip(0).sum(axis=1)
     return np.asarray(10 * np.log10((unexplained + SILENCE_POWER) / (factor * total)))
