@@ -168,9 +168,12 @@ class EchoFit:
             self._fit_paths(sources)
             # A first curve is tried on the loudest loudspeaker that has none, since its residual hides the others'.
             steady = [source for source in sources if not source.known.curve]
-            if steady and self._removed_db() < _ENOUGH_DB:
+            path_db = self._removed_db()
+            # A caller who allows one round is short of time, and leaves the curve until the path has settled.
+            if steady and path_db < _ENOUGH_DB and (max_rounds > 1 or path_db < removed_db + _CONVERGED_DB):
                 self._fit_curve(max(steady, key=lambda source: float(np.abs(source.echo).max())))
-            before_db, removed_db = removed_db, self._removed_db()
+                path_db = self._removed_db()
+            before_db, removed_db = removed_db, path_db
             if removed_db >= _ENOUGH_DB or removed_db < before_db + _CONVERGED_DB:
                 break
         self.was_far_off = first_db < _FAR_OFF_DB and removed_db > first_db + _CONVERGED_DB

@@ -21,7 +21,7 @@ def model_file() -> Path:
 
 
 @functools.cache
-def _session() -> Any:
+def load() -> Any:
     import onnxruntime
 
     options = onnxruntime.SessionOptions()
@@ -35,4 +35,4 @@ def speech_probability(samples: Array) -> Array:
     padded = np.pad(samples.astype(np.float32), (_CONTEXT, WINDOW - len(samples) % WINDOW))
     windows = np.lib.stride_tricks.sliding_window_view(padded, _CONTEXT + WINDOW)[::WINDOW]
     state = np.zeros((1, 1, 128), np.float32)
-    return np.ravel(_session().run(None, {"input": windows.copy(), "h": state, "c": state})[0])
+    return np.ravel(load().run(None, {"input": windows.copy(), "h": state, "c": state})[0])

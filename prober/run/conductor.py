@@ -173,10 +173,7 @@ class Conductor:
         if step.prompt and not step.live:
             clip = self._fixtures.clips[step.prompt]
             prompt = clip.support.shifted(tape.play(clip.sound.samples, planned.channel, mix.prompt, at_s).start_s)
-        learnt_in = single_talk_span(prompt)
-        self._monitor.wait_until_heard(learnt_in.end_s)
-        self._monitor.look(single_talk=learnt_in)
-        self._monitor.volume.check_not_far_up()
+        self._monitor.learn(single_talk_span(prompt))
         return prompt
 
     def _await_person(self, planned: PlannedStep) -> float:

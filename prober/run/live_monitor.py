@@ -10,7 +10,7 @@ from dataclasses import replace
 from prober.audio import levels
 from prober.audio.sound import DEVICE_RATE_HZ, RATE_HZ, Span, resample
 from prober.errors import RigError
-from prober.measure import cables, faults
+from prober.measure import cables, faults, silero
 from prober.measure.activity import InterferenceModel, Spectrogram, Utterance, find_activity
 from prober.measure.calibration import Calibration
 from prober.measure.clock import Clock
@@ -47,6 +47,7 @@ class LiveMonitor:
         self.interference, self.volume = InterferenceModel(), VolumeTrim(calibration)
         self.speech: list[Utterance] = []
         self.last_sound_s = 0.0  # of any kind, but not ours
+        silero.load()  # now, while a stall costs nothing
 
     @property
     def heard_until_s(self) -> float:
@@ -87,6 +88,15 @@ class LiveMonitor:
         for utterance in activity.utterances:
             self._note(replace(utterance, span=utterance.span.shifted(origin_s)))
         self._looked_until_s = origin_s + cancelled.duration_s
+
+    def learn(self, single_talk: Span) -> None:
+        """Listen to our own sound in `single_talk`, in looks that are short enough. Raises if it is far too loud."""
+        n_looks = math.ceil(single_talk.duration_s / _LONGEST_LOOK_S)
+        for count in range(1, n_looks + 1):
+            so_far = Span(single_talk.start_s, single_talk.start_s + single_talk.duration_s * count / n_looks)
+            self.wait_until_heard(so_far.end_s)
+            self.look(single_talk=so_far)
+            self.volume.check_not_far_up()
 
     def _note(self, utterance: Utterance) -> None:
         span, peak_dbfs = utterance.span, utterance.peak_dbfs
