@@ -72,7 +72,7 @@ def test_a_run_on_the_pipe_is_calibrated_recorded_delivered_promoted_and_analyse
     assert stored_runs(tmp_path)[0] == record
 
 
-@pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGKILL])
+@pytest.mark.parametrize("ending", [signal.SIGINT, pytest.param(signal.SIGKILL, marks=pytest.mark.proof)])
 def test_an_interrupted_or_killed_run_keeps_its_finished_steps(tmp_path, rig, ending):
     room(tmp_path, rig, [*ENDLESS, step()])
     write(tmp_path / "prober.yaml", SETTINGS)

@@ -81,7 +81,9 @@ def test_the_owner_runs_stops_pauses_and_promotes_and_nobody_else_does(tmp_path,
     assert not any(TOKEN.encode() in path.read_bytes() for path in tmp_path.rglob("*.json*"))
 
 
-@pytest.mark.parametrize("ending", ["SIGTERM", "kill -9 of the daemon", "kill -9 of all"])
+@pytest.mark.parametrize(
+    "ending", ["SIGTERM", pytest.param("kill -9 of the daemon", marks=pytest.mark.proof), "kill -9 of all"]
+)
 def test_a_run_that_is_ended_keeps_its_steps_and_is_reported_across_a_dead_network_and_a_restart(
     tmp_path, rig, server, ending
 ):
