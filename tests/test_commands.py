@@ -22,6 +22,7 @@ RUN = ["run", *SITE, "--suite", "test"]
 
 
 @pytest.mark.slow
+@pytest.mark.proof
 def test_the_demo_finds_the_regression_and_touches_nothing_real(tmp_path):
     write(tmp_path / "prober.yaml", {"whisper_model": "tiny"})
     done = prober(tmp_path, "demo")

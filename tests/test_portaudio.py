@@ -70,6 +70,7 @@ def test_channel_0_is_the_left_one_alone(server, audio, peaks):
     assert heard.max(axis=0) == pytest.approx(peaks, abs=0.001)
 
 
+@pytest.mark.proof
 def test_a_run_through_portaudio(tmp_path, needs):
     needs("pulseaudio")
     rig = Rig.of(0.3, audio={"talker_channel": 1, "background_channel": 1})

@@ -82,6 +82,7 @@ def test_a_check_that_fails_on_a_poorly_heard_reply_is_uncertain(rig):
     assert found == [["wrong_words"], ["poorly_heard"]]
 
 
+@pytest.mark.proof
 def test_clarity_falls_with_each_planted_defect_and_names_it(rig):
     steady = steady_story()[: 9 * RATE_HZ]
     broken = np.concatenate([np.r_[piece, silence(0.9)] for piece in np.array_split(steady, 4)])
