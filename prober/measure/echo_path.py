@@ -16,7 +16,6 @@ from prober.measure.spectra import TIGHT_STFT, power, smooth_power
 from prober.measure.weighted_fit import Weighting, solve
 
 _LEAST_TAPS = RATE_HZ // 2
-_KEPT_ENERGY = 1 - 1e-4  # a tail that is 40 dB down is under what any fit leaves, and costs time
 # These are shares of the response's own power around a cell.
 _PROCESS_VARIANCE = 1e-3  # air and furniture move a path by -30 dB from one step to the next
 _MAX_VARIANCE = 2.0  # that of a response which has been exchanged for an unrelated one
@@ -36,9 +35,7 @@ class EchoPath:
     @classmethod
     def of(cls, response: Array) -> "EchoPath":
         """From a measured response."""
-        energy = np.cumsum(response.astype(np.float64) ** 2)
-        n_taps = max(int(np.searchsorted(energy, _KEPT_ENERGY * energy[-1])), _LEAST_TAPS)
-        padded = np.pad(response, (0, _LEAST_TAPS))[:n_taps].astype(np.float32)
+        padded = np.pad(response, (0, max(_LEAST_TAPS - len(response), 0))).astype(np.float32)
         envelope = _envelope(padded)
         return cls(padded, _PROCESS_VARIANCE * envelope, envelope)
 
