@@ -93,7 +93,7 @@ def _step_s(before: DelayEstimate, after: DelayEstimate, slope: float) -> float:
 
 
 def _rough_slope(estimates: list[DelayEstimate]) -> float:
-    """The median of the slopes from each estimate to the next. The expected clock has one vote."""
+    """The median of the slopes from each estimate to the next. The expected clock has two votes."""
     slopes = [_step_s(a, b, 0) / max(b.time_s - a.time_s, 0.1) for a, b in itertools.pairwise(estimates)]
     return float(np.median([0, 0, *(slope for slope in slopes if abs(slope) * 1e6 < MAX_DRIFT_PPM)]))
 

@@ -149,12 +149,17 @@ class EchoFit:
         return GainFit(source.bands, source.known.path.response, *self._weighted_residual())
 
     def _fit_curve(self, source: _Source) -> None:
-        """A loudspeaker gets its first curve only if that helps."""
-        before, before_db = (source.known, source.echo), self._removed_db()
         curve, added = self._gain_fit(source).curve(source.known.curve)
         source.known, source.echo = replace(source.known, curve=curve), source.echo + added
-        if not before[0].curve and self._removed_db() < before_db + _WORTHWHILE_DB:
+
+    def _try_first_curve(self, source: _Source, before_db: float) -> float:
+        """It is kept only if it helps. Takes and returns the echo removed."""
+        before = source.known, source.echo
+        self._fit_curve(source)
+        if (after_db := self._removed_db()) < before_db + _WORTHWHILE_DB:
             source.known, source.echo = before
+            return before_db
+        return after_db
 
     def adapt(self, max_rounds: int) -> "EchoFit":
         sources = self._fit_volumes()
@@ -171,8 +176,8 @@ class EchoFit:
             path_db = self._removed_db()
             # A caller who allows one round is short of time, and leaves the curve until the path has settled.
             if steady and path_db < _ENOUGH_DB and (max_rounds > 1 or path_db < removed_db + _CONVERGED_DB):
-                self._fit_curve(max(steady, key=lambda source: float(np.abs(source.echo).max())))
-                path_db = self._removed_db()
+                loudest = max(steady, key=lambda source: float(np.abs(source.echo).max()))
+                path_db = self._try_first_curve(loudest, path_db)
             before_db, removed_db = removed_db, path_db
             if removed_db >= _ENOUGH_DB or removed_db < before_db + _CONVERGED_DB:
                 break

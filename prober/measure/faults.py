@@ -102,7 +102,7 @@ def check_never_muted(heard: Array, floor_dbfs: float) -> None:
     """On 16 kHz samples between two markers that were heard. `floor_dbfs` is the room's under the quieter of them.
 
     A room may have been loud during both, with somebody talking or a fan. So a quiet stretch is a mute only if it
-    begins or ends at a stroke, or is quieter than any live microphone.
+    begins at a stroke, or is quieter than any live microphone.
     """
     quiet_dbfs = quietest_dbfs(heard)
     drop_db = floor_dbfs - quiet_dbfs
@@ -121,8 +121,13 @@ def room_too_loud(rise_db: float) -> RigError:
     return RigError(Reason.ROOM_TOO_LOUD, f"The room is {rise_db:.0f} dB louder than at calibration.")
 
 
+def floor_change_db(now_dbfs: float, calibrated_dbfs: float) -> float:
+    """All noiseless floors count as the same."""
+    return max(now_dbfs, NOISELESS_DBFS) - max(calibrated_dbfs, NOISELESS_DBFS)
+
+
 def check_floor(now_dbfs: float, calibrated_dbfs: float) -> None:
-    rise_db = now_dbfs - max(calibrated_dbfs, NOISELESS_DBFS)
+    rise_db = floor_change_db(now_dbfs, calibrated_dbfs)
     if rise_db > MAX_FLOOR_CHANGE_DB:
         raise room_too_loud(rise_db)
 

@@ -105,7 +105,7 @@ def observe(
         activity = find_activity(spectrogram, interference, notes.markers[0].end_s)
     removed_db = echo_removed_db(cancelled, activity.sounds)
     floor_dbfs = min(faults.quietest_dbfs(cancelled.residual), levels.power_db(spectrogram.floor.sum()))
-    floor_change_db = max(floor_dbfs, faults.NOISELESS_DBFS) - max(calibration.floor_dbfs, faults.NOISELESS_DBFS)
+    floor_change_db = faults.floor_change_db(floor_dbfs, calibration.floor_dbfs)
     later_s = [calibration.later_s(channel) for channel in notes.channels or (calibration.wiring.talker,) * 2]
     person = live and find_live_prompt(activity, live[0], calibration.subject_path, live[1])
     if person:
