@@ -62,6 +62,12 @@ def test_a_loss_that_only_the_closing_marker_shows_is_refused():
         check_clock(track, glitched=False)
 
 
+@pytest.mark.parametrize("lost_s_per_s", [0.0015, -0.003])
+def test_a_steady_loss_of_samples_is_refused(lost_s_per_s):
+    with pytest.raises(RigError, match="keeps moving one way"):
+        check_clock(track_delay(Clock(0, 0), estimates(TIMES_S * lost_s_per_s)), glitched=False)
+
+
 def test_the_moment_of_a_jump_is_found():
     known = np.random.default_rng(0).standard_normal(3 * RATE_HZ)
     heard = np.r_[known[:20_000], np.zeros(80), known[20_000:]]

@@ -9,7 +9,9 @@ from planted import QUIET_S, Plot, plant
 
 from prober.audio.sound import DEVICE_RATE_HZ
 from prober.errors import RigError
+from prober.measure.echo_cancel import EchoCanceller
 from prober.measure.observation import observe
+from prober.measure.separation import separate
 from prober.outcomes import Reason
 from prober.simulate.delay import Link
 from prober.simulate.loudspeaker import Compressor
@@ -66,6 +68,10 @@ NO_REPLY = [
 ]
 
 
+def observed(take, calibration):
+    return observe(separate(take, calibration, EchoCanceller(calibration)), calibration, QUIET_S, None)
+
+
 def each(cases):
     return [pytest.param(case, id=case.change) for case in cases]
 
@@ -88,7 +94,7 @@ class Takes:
         """The true onset and end, as in `Planted`, and the observation."""
         rig = self._rigs[case.beside].changed(**CHANGES[case.change])
         planted = plant(rig, case.plot)
-        return planted.onset_s, planted.end_s, observe(planted.take, rig.calibration, QUIET_S, None)
+        return planted.onset_s, planted.end_s, observed(planted.take, rig.calibration)
 
     def errors(self, cases):
         """Of the onsets, and of the endings."""
@@ -143,7 +149,7 @@ def test_a_take_in_which_the_microphone_died_is_refused(rig):
     take = plant(rig, Plot(10, None)).take
     take.recording.heard[round(take.notes.prompt.end_s * DEVICE_RATE_HZ) :] = 0
     with pytest.raises(RigError) as refusal:
-        observe(take, rig.calibration, QUIET_S, None)
+        observed(take, rig.calibration)
     assert refusal.value.reason is Reason.MICROPHONE_DEAD
 
 

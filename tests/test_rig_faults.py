@@ -168,6 +168,14 @@ def test_a_compressor_on_the_microphone_is_timed_with_its_levels_labelled_unreli
     assert result.onset_ms == pytest.approx(800, abs=result.uncertainty_ms)
 
 
+def test_a_gain_that_wanders_in_time_has_its_levels_labelled_unreliable(rig):
+    def wander(heard, now_s):
+        return heard * 10 ** (2 * np.sin(now_s) / 20)
+
+    assert rig.calibrate(on_heard=wander).gain_varies
+    assert not rig.calibration.gain_varies
+
+
 def test_calibration_wakes_a_sleeping_loudspeaker(rig):
     calibration = rig.calibrate(on_played=Standby(2))
     energies = [np.sum(one.responses[0] ** 2) for one in (calibration, rig.calibration)]

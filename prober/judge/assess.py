@@ -20,6 +20,7 @@ from prober.measure.calibration import Calibration, LevelBasis
 from prober.measure.echo_cancel import EchoCanceller
 from prober.measure.observation import observe
 from prober.measure.replies import Reply
+from prober.measure.separation import Separation, separate
 from prober.measure.voice import Voice, typical
 from prober.outcomes import Outcome, Reason
 from prober.results.plan import Plan, PlannedStep
@@ -28,6 +29,7 @@ from prober.results.store import take_folder
 
 ENOUGH_VOICES = 3  # steps measured with fewer of the subject's replies to go by are measured again
 KNOWN_VOICES = 20  # after this many, no more will teach anything
+_MAX_HELD_S = 120.0  # of takes whose echo need not be cancelled again at the end: about 50 MB
 MAX_SAMPLED = 8  # passing steps that keep their audio where only incidents do
 
 
@@ -61,6 +63,7 @@ class Assessor:
         self._word_judge = WordJudge(plan.language, plan.aliases, rubrics)
         self._canceller = EchoCanceller(calibration)
         self._measured: dict[int, _Measured] = {}
+        self._held: dict[int, Separation] = {}  # of steps that will be measured again
         self._voices: dict[int, Voice] = {}
         self._met: dict[tuple[int, str], bool] = {}  # whether a step that needs this one may count
         self._previous: dict[tuple[int, str], str] = {}  # the last transcript of each scenario
@@ -91,16 +94,21 @@ class Assessor:
     def _is_kept(self, index: int, outcome: Outcome) -> bool:
         return self._plan.keep_audio == "all" or outcome is not Outcome.PASS or index in self._sampled
 
+    def _separate(self, folder: Path) -> Separation:
+        if fault := takes.read_notes(folder).fault:
+            raise RigError(fault.reason, fault.finding)
+        separation = separate(takes.load(folder), self._calibration, self._canceller)
+        takes.save_residual(folder, separation.cancelled.residual)
+        return separation
+
     def _measure(self, index: int, final: bool = False) -> _Measured:
         planned, folder = self._plan.steps[index], take_folder(index)
         step, n_voices = planned.step, len(self._voices)
         spoken_live = partial(which_says, planned.words or "", self._transcribe, self._plan.language)
         try:
-            if fault := takes.read_notes(self._folder / folder).fault:
-                raise RigError(fault.reason, fault.finding)
-            take = takes.load(self._folder / folder)
+            separation = self._held.pop(index, None) or self._separate(self._folder / folder)
             known, live = typical(list(self._voices.values())), (planned.prompt_s, spoken_live) if step.live else None
-            seen = observe(take, self._calibration, planned.timing.quiet_s, known, live, self._canceller)
+            seen = observe(separation, self._calibration, planned.timing.quiet_s, known, live)
         except RigError as error:
             return _Measured(blocked(planned, error.reason, str(error), folder))
 
@@ -116,14 +124,16 @@ class Assessor:
             transcript=(heard and heard.text) or None,
             clarity=clarity(spoken, heard) if spoken and heard else None,
             take=folder,
-            **figures.of_subject(judgement, seen, planned, take.notes.cut_short),
+            **figures.of_subject(judgement, seen, planned, separation.notes.cut_short),
             **figures.of_rig(planned, seen, self._calibration.wiring, self._levels),
         )
         # Speech that was not asked for may be anybody's, so nothing is learnt from it.
         if seen.voice and step.kind is not Kind.NO_REPLY and seen.prompt_found and n_voices < 10 * KNOWN_VOICES:
             self._voices[index] = seen.voice
         settled = final or n_voices >= KNOWN_VOICES or (n_voices >= ENOUGH_VOICES and not seen.contested)
-        effect = judge_effect(step.effect, seen, take.notes.polled) if step.effect and judgement.reply else None
+        if not settled and sum(one.cancelled.duration_s for one in (separation, *self._held.values())) < _MAX_HELD_S:
+            self._held[index] = separation
+        effect = judge_effect(step.effect, seen, separation.notes.polled) if step.effect and judgement.reply else None
         return _Measured(result, settled, effect, heard, unmet_condition(seen, self._calibration.gain_span_db))
 
     def _words(self, index: int, reply: Reply) -> Transcript:

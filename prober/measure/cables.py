@@ -7,11 +7,12 @@ from prober.audio.sound import DEVICE_RATE_HZ, RATE_HZ, Span, resample
 from prober.errors import RigError
 from prober.measure.activity import Activity, InterferenceModel, Spectrogram, find_activity
 from prober.measure.calibration import Wiring
-from prober.measure.clock import MAX_JUMP_S, Clock, DelayTrack, align
+from prober.measure.clock import Clock, DelayTrack, align
 from prober.measure.delay import estimate_delay, whiten
 from prober.outcomes import Reason
 
 _BEFORE_THE_AIR = Span(-0.5, 0.1)  # a cable is faster than any loudspeaker and any flight
+_MAX_APART_S = 0.0005  # two inputs of one sound card share its clock; this is 17 cm of air
 
 
 def loopback_clock(recording: Recording, wiring: Wiring, through_air: DelayTrack, spans: tuple[Span, ...]) -> Clock:
@@ -24,7 +25,7 @@ def loopback_clock(recording: Recording, wiring: Wiring, through_air: DelayTrack
         raise RigError(Reason.EXTRA_INPUT_SILENT, f"Our sound is not on the loopback, input {wiring.loopback}.")
     clock = through_air.clock
     lags_s = [estimate.lag_s for estimate in estimates]
-    if np.ptp(lags_s) > MAX_JUMP_S:
+    if np.ptp(lags_s) > _MAX_APART_S + through_air.unsteadiness_s:
         raise RigError(Reason.LOST_SAMPLES, "The loopback and the microphone do not keep step.")
     return Clock(clock.heard_s(float(np.mean(lags_s))), clock.drift_ppm)
 

@@ -95,7 +95,7 @@ class Conditions(Stored):
     acoustics: Acoustics  # from the talker's loudspeaker to the subject
     flight_ms: float | None = None  # from the loopback to the microphone
     level_reference: LevelReference | None = None
-    gain_span_db: float = 0.0  # between the talker's highest and lowest gain, from soft to loud noise
+    gain_span_db: float = 0.0  # between the talker's highest and lowest gain, from soft to loud noise or over time
     by_ear_db: float = 0.0  # with no known sensitivity: added to the output, to stay as loud as the tester set it
     faint_gain_db: float = 0.0  # how much more gain faint sound gets than the responses say
 

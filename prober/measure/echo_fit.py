@@ -125,7 +125,7 @@ class EchoFit:
         Returns the loudspeakers that are heard well enough to learn from.
         """
         sources = list(self._sources.values())
-        direct = [through(responses.split(one.known.path.response)[0][: 3 * LEAD], one.driven) for one in sources]
+        direct = [through(responses.split(one.known.path.response[: 3 * LEAD])[0], one.driven) for one in sources]
         rooms = [one.echo - part for one, part in zip(sources, direct, strict=True)]
         gains, errors = (x.reshape(2, -1).T for x in self._gains(direct + rooms))
         teaching = []

@@ -8,7 +8,7 @@ import numpy as np
 from prober.audio import levels
 from prober.audio.sound import DEVICE_RATE_HZ, RATE_HZ, Array, Sound, Span
 from prober.errors import RigError
-from prober.measure.clock import MAX_JUMP_S, DelayTrack
+from prober.measure.clock import MAX_DRIFT_PPM, MAX_JUMP_S, DelayTrack
 from prober.measure.echo_cancel import EchoCancelResult
 from prober.outcomes import Reason
 
@@ -25,6 +25,7 @@ MAX_FLOOR_CHANGE_DB = 10.0  # sounds twice as loud, and is another test conditio
 MIN_PRESENCE = 4.0
 _CLIPPING_MOMENT_S = 0.05
 _SWITCH_S = 0.01  # a mute silences the room within this time, and no decay or fan does
+_STEADY_LOSS_JUMPS = 3  # in one take and in one direction. A radio link jumps about once in two minutes.
 _UNHEARD_DB = -30.0
 _SWALLOWED_DB = 15.0
 
@@ -136,6 +137,9 @@ def check_clock(track: DelayTrack, glitched: bool) -> None:
     if track.largest_jump_s > MAX_JUMP_S:
         finding = f"The delay of our own sound jumped by {track.largest_jump_s * 1000:.1f} ms."
         raise RigError(Reason.LOST_SAMPLES, f"{finding} Samples were lost or inserted.")
+    moved_s = abs(sum(jump.size_s for jump in track.jumps))
+    if abs(track.clock.drift_ppm) > MAX_DRIFT_PPM or (len(track.jumps) >= _STEADY_LOSS_JUMPS and moved_s > MAX_JUMP_S):
+        raise RigError(Reason.LOST_SAMPLES, "The delay of our own sound keeps moving one way, faster than any clock's.")
     if glitched:
         raise RigError(Reason.LOST_SAMPLES, "The sound driver reported lost samples.")
 

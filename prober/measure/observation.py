@@ -1,4 +1,4 @@
-"""Measures a take: checks the rig, then finds what the subject did, and when."""
+"""The second stage of measuring a take: finds what the subject did, and when."""
 
 from dataclasses import dataclass, replace
 
@@ -8,16 +8,15 @@ from prober.audio import levels
 from prober.audio.sound import Span
 from prober.config.room import SOUND_M_PER_S
 from prober.errors import RigError
-from prober.measure import cables, faults
+from prober.measure import faults
 from prober.measure.activity import InterferenceModel, Spectrogram, find_activity
 from prober.measure.calibration import Calibration
-from prober.measure.clock import Clock
-from prober.measure.echo_cancel import EchoCanceller, EchoCancelResult, echo_removed_db
+from prober.measure.echo_cancel import echo_removed_db
 from prober.measure.live_prompt import Chooser, find_live_prompt
 from prober.measure.loud_sounds import LoudSound, find_loud_sounds
 from prober.measure.replies import Reply, residual_bound_s, time_replies
+from prober.measure.separation import Separation
 from prober.measure.subject_path import SubjectPath
-from prober.measure.take import Take
 from prober.measure.voice import Voice, attribute, newcomer_dbfs
 from prober.outcomes import Reason
 
@@ -47,56 +46,24 @@ class Observation:
     floor_change_db: float | None  # since the calibration; None while others make sound
 
 
-def _checked(take: Take, calibration: Calibration, canceller: EchoCanceller) -> tuple[EchoCancelResult, Span, float]:
-    """The take with its echo cancelled, its prompt and the device delay, if the rig was sound throughout."""
-    notes, recording = take.notes, take.recording
-    assert notes.prompt and notes.markers
-    expected = Clock(notes.delay_s, calibration.drift_ppm)
-    watched = Span(expected.heard_s(notes.markers[0].start_s), recording.duration_s)
-    faults.check_microphone(recording.input(calibration.wiring.microphone, watched), calibration.floor_dbfs)
-    cancelled = canceller.cancel(recording, expected, notes.markers)
-    bracketed = Span(notes.markers[0].start_s, notes.markers[-1].end_s)
-    faults.check_clock(cancelled.track, glitched=any(at_s >= watched.start_s for at_s in recording.glitches_s))
-    if min(map(cancelled.presence, notes.markers)) < faults.MIN_PRESENCE:
-        if canceller.find(recording, notes.markers[-1]).found:
-            raise RigError(Reason.LOST_SAMPLES, "The marker after the step came at another delay.")
-        raise RigError(Reason.LOUDSPEAKER_UNHEARD, "The marker after the step was not heard.")
-    floors_dbfs = [faults.quietest_dbfs(cancelled.residual[marker.indices()]) for marker in notes.markers]
-    faults.check_never_muted(cancelled.heard[bracketed.indices()], min(calibration.floor_dbfs, *floors_dbfs))
-    for what, span in (("prompt", notes.prompt), ("cue", notes.cue)):
-        if span and span.duration_s:
-            faults.check_played_whole(cancelled, span, what)
-    delay_s = cancelled.track.clock.delay_s - calibration.geometry.loudspeaker_to_microphone_m / SOUND_M_PER_S
-    if calibration.wiring.loopback is not None:
-        delay_s = cables.loopback_clock(recording, calibration.wiring, cancelled.track, notes.markers).delay_s
-    return cancelled, notes.prompt, delay_s - notes.buffer_s
-
-
 def single_talk_span(prompt: Span) -> Span:
     """Where our sound is loud and the subject has least reason to speak."""
     return Span(prompt.start_s, prompt.start_s + float(np.clip(prompt.duration_s, 1.0, 4.0)))
 
 
 def observe(
-    take: Take,
+    separation: Separation,
     calibration: Calibration,
     quiet_s: float,
     known: Voice | None,
     live: tuple[float, Chooser] | None = None,
-    canceller: EchoCanceller | None = None,
 ) -> Observation:
     """Raises `RigError` when the take proves nothing. `known` is the subject's voice from other takes.
 
     For a prompt that a person spoke, `live` is the length of its clip, and what recognises its words.
-    A `canceller` carries the echo path from one take of a run to the next.
     """
-    notes, geometry = take.notes, calibration.geometry
-    canceller = canceller or EchoCanceller(calibration)
-    cancelled, prompt, device_delay_s = _checked(take, calibration, canceller)
-    gains_db = canceller.gains_db(cancelled, Span(notes.markers[0].start_s, notes.markers[-1].end_s))
-    for channel, gain_db in gains_db.items():
-        faults.check_heard(gain_db, channel)
-    canceller.keep(cancelled)
+    notes, cancelled, prompt = separation.notes, separation.cancelled, separation.prompt
+    geometry, gains_db = calibration.geometry, separation.gains_db
     spectrogram = Spectrogram(cancelled.residual, cancelled.echo, cancelled.track.jumps)
     interference = spectrogram.learn(InterferenceModel(bystander_dbfs=notes.bystander_dbfs), single_talk_span(prompt))
     activity = find_activity(spectrogram, interference, notes.markers[0].end_s)
@@ -116,8 +83,8 @@ def observe(
     listened = Span(prompt.end_s, cancelled.duration_s)
     voices = attribute(activity, known, listened, interference.bystander_dbfs)
     path, back_s = calibration.subject_path, -geometry.from_subject_s
-    if calibration.wiring.tap is not None:
-        activity = cables.tap_activity(take.recording, calibration.wiring, cancelled.track, notes.markers[0].end_s)
+    if separation.tap:
+        activity = separation.tap
         if voices.subject and not activity.utterances:
             raise RigError(Reason.EXTRA_INPUT_SILENT, "The microphone heard a reply, and the subject's tap did not.")
         voices = replace(voices, subject=activity.utterances, unattributed=[])
@@ -147,11 +114,11 @@ def observe(
         + cancelled.track.unsteadiness_s
         + unexplained_s
         + residual_bound_s(removed_db),
-        device_delay_s=device_delay_s,
+        device_delay_s=separation.device_delay_s,
         drift_ppm=clock.drift_ppm,
         gains_db={channel: gain_db + notes.trims_db.get(channel, 0.0) for channel, gain_db in gains_db.items()},
         volume_changes_db=gains_db,
         echo_removed_db=removed_db,
-        path_change_db=canceller.path_change_db(cancelled, calibration.wiring.talker),
+        path_change_db=separation.path_change_db,
         floor_change_db=None if notes.live_background or interference.bystander_dbfs is not None else floor_change_db,
     )

@@ -76,29 +76,33 @@ def _track_periods(heard: Array, played: Span) -> DelayTrack:
     return track
 
 
-def _response(programme: Programme, microphone: Array, channel: int, clock: Clock, periods: DelayTrack) -> Array:
-    """Wrapped around one period, with no delay at index 0."""
+def _response(
+    programme: Programme, microphone: Array, channel: int, clock: Clock, periods: DelayTrack
+) -> tuple[Array, float]:
+    """The response, wrapped around one period with no delay at index 0, and how far its gain moved, in dB."""
     span = programme.periods[channel]
     start = span.indices().start + _N_PERIOD * 3 // 2
     played = resample(programme.recording.played[:, channel], DEVICE_RATE_HZ, RATE_HZ)
 
-    def averaged(track: DelayTrack) -> tuple[Array, float]:
-        """The response, and how far the noise faded from the first period to the last."""
+    def averaged(track: DelayTrack) -> tuple[Array, Array, float]:
+        """The response, each period's gain in dB, and the span of the periods' levels in dB."""
         recorded = align(microphone, track)[start:][: N_AVERAGED * _N_PERIOD].reshape(N_AVERAGED, -1)
         average = response.average_periods(recorded)
-        first_db, last_db = (levels.amplitude_db(one @ average / (average @ average)) for one in recorded[[0, -1]])
-        return response.deconvolve(average, played[start:][:_N_PERIOD]), first_db - last_db
+        gains_db = np.array([levels.amplitude_db(one @ average / (average @ average)) for one in recorded])
+        level_span_db = float(np.ptp([levels.rms_dbfs(one) for one in recorded]))
+        return response.deconvolve(average, played[start:][:_N_PERIOD]), gains_db, level_span_db
 
     middle_s, apart_s = span.start_s + 1.5 * PERIOD_S, PERIOD_S * np.arange(N_AVERAGED + 1)
     later_s = [periods.heard_s(at_s) - at_s * (1 + clock.drift_ppm * 1e-6) for at_s in apart_s.tolist()]
-    taps, faded_db = averaged(DelayTrack(clock, (), tuple(middle_s + apart_s), tuple(later_s)))
+    taps, gains_db, level_span_db = averaged(DelayTrack(clock, (), tuple(middle_s + apart_s), tuple(later_s)))
     # An unsteady delay blurs the response. Even so it shows the delay within each period, and so a sharper one.
     for _ in range(_N_SHARPENINGS if periods.unsteadiness_s >= UNSTEADY_S else 0):
         echo = through(response.denoise(np.roll(taps, LEAD)), played[: span.indices().stop])
-        taps, faded_db = averaged(track_echo(microphone, echo, clock))
-    if faded_db > _FADED_DB:
+        taps, gains_db, level_span_db = averaged(track_echo(microphone, echo, clock))
+    if gains_db[0] - gains_db[-1] > _FADED_DB:
         raise RigError(Reason.MICROPHONE_PROCESSING, _REMOVED)
-    return taps
+    # A cough moves only a period's level, and an unsteady delay only its gain. A gain that wanders moves both.
+    return taps, min(float(np.ptp(gains_db)), level_span_db)
 
 
 def _hear(programme: Programme, trial: Trial, canceller: EchoCanceller, clock: Clock) -> HeardTrial:
@@ -166,11 +170,12 @@ def measure_rig(
     tracks = {channel: _track_periods(unclocked, span) for channel, span in programme.periods.items()}
     rough = Clock(programme.delay_s, float(np.mean([track.clock.drift_ppm for track in tracks.values()])))
     # The rough delay is that of the strongest path, which need not be the first.
-    talker = np.roll(_response(programme, microphone, wiring.talker, rough, tracks[wiring.talker]), _N_PERIOD // 2)
+    talker, wander_db = _response(programme, microphone, wiring.talker, rough, tracks[wiring.talker])
+    talker = np.roll(talker, _N_PERIOD // 2)
     clock = Clock(rough.heard_s((response.arrival(talker) - _N_PERIOD // 2) / RATE_HZ), rough.drift_ppm)
 
     responses = {
-        channel: np.roll(_response(programme, microphone, channel, clock, track), LEAD)
+        channel: np.roll(_response(programme, microphone, channel, clock, track)[0], LEAD)
         for channel, track in tracks.items()
     }
     near_m = geometry.loudspeaker_to_microphone_m
@@ -197,7 +202,7 @@ def measure_rig(
     faint_gain_db = max(one.gain_db for one in heard if one.trial.channel == wiring.talker and one.present)
     return calibration.model_copy(
         update={
-            "gain_span_db": round(gain_span_db(heard, wiring.talker), 1),
+            "gain_span_db": round(max(gain_span_db(heard, wiring.talker), wander_db), 1),
             "faint_gain_db": round(faint_gain_db, 1) if faint_gain_db > MAX_STEADY_GAIN_SPAN_DB else 0.0,
         }
     )

@@ -90,8 +90,9 @@ def smooth(values: Array, n_frames: int, n_bins: int) -> Array:
         if count > _SHORT_SUM:
             values = ndimage.uniform_filter1d(values, count, axis, mode="nearest")
         elif count > 1:
-            before, after = count // 2, (count - 1) // 2
-            rows = np.moveaxis(np.pad(values, [(0, 0), (before, after)][:: axis * 2 - 1], "edge"), axis, 0)
+            padding = [(0, 0), (0, 0)]
+            padding[axis] = (count // 2, (count - 1) // 2)
+            rows = np.moveaxis(np.pad(values, padding, "edge"), axis, 0)
             total = rows[: values.shape[axis]] + rows[1 : 1 + values.shape[axis]]
             for shift in range(2, count):
                 total += rows[shift : shift + values.shape[axis]]

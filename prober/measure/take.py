@@ -1,5 +1,6 @@
 """A take: the recording of one step, and notes on what the prober played when."""
 
+import contextlib
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -7,12 +8,14 @@ from pydantic import Field
 
 from prober.audio import sound
 from prober.audio.duplex import Recording
-from prober.audio.sound import DEVICE_RATE_HZ, Sound, Span
+from prober.audio.sound import DEVICE_RATE_HZ, RATE_HZ, Array, Sound, Span
+from prober.errors import InputError
 from prober.files import Stored, read_stored, write_stored
 from prober.outcomes import Reason
 
 PLAYED_FILE = "played.flac"
 HEARD_FILE = "heard.flac"
+RESIDUAL_FILE = "residual.flac"
 NOTES_FILE = "take.json"
 
 
@@ -70,10 +73,25 @@ def load(folder: Path) -> Take:
     return Take(Recording(played, heard, notes.glitches_s), notes)
 
 
+def save_residual(folder: Path, residual: Array) -> None:
+    """16 kHz samples on the played time line. They can be computed again, so a full disk is no error here."""
+    with contextlib.suppress(OSError):
+        if not (folder / RESIDUAL_FILE).exists():
+            sound.write(folder / RESIDUAL_FILE, Sound(residual, RATE_HZ))
+
+
+def read_residual(folder: Path) -> Array | None:
+    """None where it was not stored, or is damaged."""
+    try:
+        return sound.read(folder / RESIDUAL_FILE).samples[:, 0]
+    except InputError:
+        return None
+
+
 def has_audio(folder: Path) -> bool:
     return (folder / HEARD_FILE).exists()
 
 
 def drop_audio(folder: Path) -> None:
-    for name in (HEARD_FILE, PLAYED_FILE):
+    for name in (HEARD_FILE, PLAYED_FILE, RESIDUAL_FILE):
         (folder / name).unlink(missing_ok=True)

@@ -10,6 +10,7 @@ import soundfile
 
 from prober.audio.sound import RATE_HZ, Array
 from prober.errors import InputError
+from prober.measure import take as takes
 from prober.measure.calibration import Calibration
 from prober.measure.clock import Clock
 from prober.measure.echo_cancel import EchoCanceller
@@ -51,11 +52,11 @@ def _shown(step: StepResult, folder: Path, calibration: Calibration | None, with
     if not (take and calibration):
         return _Shown(picture(step, None, 0), None)
     rest, heard = None, excerpt.for_listening(take, calibration, step)
-    if step.prompt_ms is not None:
-        clock = Clock(take.notes.delay_s, calibration.drift_ppm)
-        rest = excerpt.inside(
-            EchoCanceller(calibration).cancel(take.recording, clock, take.notes.markers).residual, step
-        )
+    if step.prompt_ms is not None and step.take:
+        if (residual := takes.read_residual(folder / step.take)) is None:
+            clock = Clock(take.notes.delay_s, calibration.drift_ppm)
+            residual = EchoCanceller(calibration).cancel(take.recording, clock, take.notes.markers).residual
+        rest = excerpt.inside(residual, step)
     audio = _embedded(_mp3(heard), "audio/mpeg") if with_audio and len(heard) else None
     return _Shown(picture(step, rest, calibration.floor_dbfs), audio)
 
