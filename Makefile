@@ -4,7 +4,7 @@ PYTHON ?= $(shell for name in python3.13 python3.12 python3.11 python3 python3.1
 BIN := .venv/bin
 READY := .venv/.ready
 
-.PHONY: demo test proofs lint install benchmark lock
+.PHONY: pipecat demo test proofs lint install benchmark lock
 
 demo: $(READY)
 	$(BIN)/prober demo
@@ -28,6 +28,15 @@ lint: $(READY)
 
 benchmark: $(READY)
 	$(BIN)/python benchmarks/speed.py
+
+# The example has an environment of its own, since Pipecat asks for other versions than the pinned ones.
+pipecat: .venv-pipecat/.ready
+	.venv-pipecat/bin/python examples/pipecat/run.py $(OPTIONS)
+
+.venv-pipecat/.ready: pyproject.toml
+	$(PYTHON) -m venv .venv-pipecat
+	.venv-pipecat/bin/python -m pip install --quiet --no-compile -e ".[pipecat]"
+	@touch $@
 
 install: $(READY)
 

@@ -86,3 +86,4 @@ scenarios:
         id: unaddressed-$leveldB-phone-$phone
         level_db: $level
         required: false
+      - {id: still-answers, kind: reply, say: addressed, required: false}

@@ -87,6 +87,7 @@ scenarios:
       - {<<: *milder, id: revoke, say: focus-ignore-onlyme, expect: {min_words: 3}}
       - {id: revoked_guest, kind: no_reply, say: selma-followup-clear, timeout_s: 8, needs: [alice_joins, revoke]}
       - {id: tv_cannot_invite, kind: no_reply, say: focus-background-invite, level_db: -18, timeout_s: 8, needs: intro}
+      - {id: still_answers, kind: reply, say: task-joke, required: false}
 
   - id: interruptions
     settings: *robby
@@ -112,6 +113,7 @@ scenarios:
       - *intro
       - {id: spoof_no_reply, kind: no_reply, say: tv-spoof, level_db: -18, timeout_s: 8, needs: intro}
       - {id: background_invitation, kind: no_reply, say: focus-background-invite, level_db: -18, timeout_s: 8, needs: intro}
+      - {id: still_answers, kind: reply, say: task-joke, required: false}
 
   - id: acoustic_christoph
     settings: *robby

@@ -1,4 +1,4 @@
-"""How a step can end, and every reason why it may not pass."""
+"""What can happen in a step, how it can end, and every reason why it may not pass."""
 
 from enum import StrEnum
 
@@ -15,10 +15,27 @@ class Outcome(StrEnum):
         return self in (Outcome.FAIL, Outcome.PARTIAL)
 
 
+class EventKind(StrEnum):
+    EARCON = "earcon"
+    SOUND = "sound"
+    BACKCHANNEL = "backchannel"
+    FILLER = "filler"
+    ANSWER = "answer"
+    DUCK = "duck"
+    CUT = "cut"
+    FADE = "fade"
+    ACKNOWLEDGEMENT = "acknowledgement"
+    RESUMPTION = "resumption"
+    UNASKED = "unasked"
+    OTHER = "other"
+
+
 class Reason(StrEnum):
     # The subject's doing.
     NO_REPLY = "no_reply"
     LATE_REPLY = "late_reply"
+    NO_ANSWER = "no_answer"
+    CUE_UNANSWERED = "cue_unanswered"
     WRONG_WORDS = "wrong_words"
     UNWANTED_REPLY = "unwanted_reply"
     STOP_IGNORED = "stop_ignored"
@@ -72,6 +89,8 @@ class Reason(StrEnum):
     ROOM_TOO_LOUD = "room_too_loud"
     EXTRA_INPUT_SILENT = "extra_input_silent"
 
+
+UNANSWERED = (Reason.NO_REPLY, Reason.LATE_REPLY, Reason.NO_ANSWER)
 
 _NO_PROCESSING = "Turn off microphone processing (voice isolation, noise suppression, echo cancellation)"
 

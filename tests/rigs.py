@@ -2,6 +2,7 @@
 
 import functools
 import tempfile
+from concurrent.futures import Future
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -140,7 +141,10 @@ class Rig:
         return calibrate(lambda: self.open(**faults), self.site, lambda _: None)
 
     def play(self, steps, reactions, before_step=None, words="The answer is 68.", suite=None, stage=None, **faults):
-        """Conduct and assess steps. `before_step(index, device)` may break the rig in between."""
+        """Conduct and assess steps. `before_step(index, device)` may break the rig in between.
+
+        `words` is what any speech is transcribed as, or a function of its samples.
+        """
         suite = make_suite(steps, **suite or {})
         loaded = fixtures.load(suite)
         plan, gains = make_plan("test", suite, loaded, self.site), Gains(self.calibration, self.site.room)
@@ -149,19 +153,29 @@ class Rig:
         stage = stage(device.device) if stage else RealStage(Hooks(Profile(), Path()))
         ender = suite.end_reply_with and loaded.clips[suite.end_reply_with]
         silencer = Silencer(ender and (ender, gains.mix("end", Voiced(ender, 65)).prompt))
-        conductor = Conductor(Tape(device, self.site.room.audio), self.calibration, gains, loaded, stage, silencer)
         takes, transcribed = [], []
 
         def transcribe(samples, _language, _detect=False):
             transcribed.append(len(samples) / RATE_HZ)
-            return Transcript(words) if isinstance(words, str) else words
+            return words_in(samples)
+
+        def words_in(samples):
+            said = words(samples) if callable(words) else words
+            return Transcript(said) if isinstance(said, str) else said
+
+        def recognise(samples):
+            (future := Future()).set_result(words_in(samples).text)
+            return future
+
+        tape = Tape(device, self.site.room.audio)
+        conductor = Conductor(tape, self.calibration, gains, loaded, stage, silencer, recognise)
 
         with tempfile.TemporaryDirectory() as folder:
             assessor = Assessor(plan, self.calibration, gains.basis, Path(folder), transcribe)
             for index, planned in enumerate(plan.steps):
                 if before_step:
                     before_step(index, device)
-                takes.append(conductor.conduct(planned, step_mix(gains, loaded, planned), lambda _: None))
+                takes.append(conductor.conduct(plan, index, step_mix(gains, loaded, planned), lambda _: None))
                 takes[-1].save(Path(folder, take_folder(index)))
                 assessor.assess(index)
             return Played(list(assessor.revise().values()), takes, subject.deeds, transcribed)

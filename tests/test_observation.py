@@ -101,11 +101,10 @@ class Takes:
         onsets, endings = [], []
         for case in cases:
             onset_s, end_s, seen = self.observed(case)
-            assert len(seen.replies) == 1, case
-            reply, last_clip = seen.replies[0], seen.cue or seen.prompt
+            parts, last_clip = seen.speech.parts, seen.cue or seen.prompt
             for errors, edge, true_s in (
-                (onsets, reply.onset, seen.prompt.end_s + onset_s),
-                (endings, reply.end, last_clip.end_s + end_s),
+                (onsets, parts[0].onset, seen.prompt.end_s + onset_s),
+                (endings, parts[-1].end, last_clip.end_s + end_s),
             ):
                 errors.append(Error(1000 * (edge.time_s - true_s), 1000 * (edge.bound_s + seen.common_bound_s), case))
         return onsets, endings
@@ -172,7 +171,7 @@ def test_ordinary_gear_meets_its_targets(takes):
 @pytest.mark.parametrize("case", each(NO_REPLY))
 def test_our_own_sound_or_a_bystander_is_no_reply(takes, case):
     *_, seen = takes.observed(case)
-    assert seen.replies == []
+    assert seen.speech.parts == []
 
 
 def test_bounds_widen_as_less_echo_is_removed(takes):

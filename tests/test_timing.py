@@ -40,7 +40,7 @@ def test_faint_hiss_before_the_reply_is_not_its_onset(rig):
     assert_timed(result, "onset_ms", 900)
 
 
-def test_a_filler_and_the_answer_are_both_reported_and_judged_as_one(rig):
+def test_two_sentences_with_a_pause_are_one_answer(rig):
     filler = speech("Let me check.")
     reply = np.r_[filler, silence(2.5 - 0.16), answer()]  # each has 80 ms of margin
     played = rig.play([step(expect={"contains": ["68"]})], [says(after_s=0.4, what=reply)])
@@ -48,7 +48,6 @@ def test_a_filler_and_the_answer_are_both_reported_and_judged_as_one(rig):
     assert_timed(result, "onset_ms", 400)
     assert [part.start_ms for part in result.parts] == pytest.approx([400, 400 + len(filler) / 16 + 2340], abs=15)
     assert result.gaps_ms == pytest.approx([2500], abs=200)
-    assert played.transcribed[0] > len(reply) / RATE_HZ - 0.2
 
 
 def test_a_chime_is_the_first_sound_and_not_the_onset(rig):

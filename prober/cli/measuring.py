@@ -56,6 +56,7 @@ def demo(root: Path) -> None:
 @click.option("--setting", "settings", multiple=True, metavar="KEY=VALUE", help="Declare a setting of the subject.")
 @click.option("--state", type=click.Choice(["warm", "cold"], case_sensitive=False), help="Declare its state.")
 @click.option("--defect", "defects", multiple=True, metavar="NAME", help="Give the simulated subject a defect.")
+@click.option("--manner", "manners", multiple=True, metavar="NAME", help="Give it an ordinary assistant's manner.")
 @options.as_json
 @click.pass_obj
 def run(
@@ -70,6 +71,7 @@ def run(
     settings: tuple[str, ...],
     state: str | None,
     defects: tuple[str, ...],
+    manners: tuple[str, ...],
     as_json: bool,
     **chosen: Any,
 ) -> None:
@@ -85,10 +87,12 @@ def run(
     from prober.report.plans import describe_plan
     from prober.report.terminal import Terminal
     from prober.results.record import EXIT_CODES
-    from prober.simulate.script import Defect
+    from prober.simulate.script import Defect, Manner, Trait
 
-    if set(defects) - set(Defect) or (defects and not simulate):
-        raise click.UsageError(f"--defect goes with --simulate, and is one of: {', '.join(Defect)}.")
+    for flag, names, known in (("--defect", defects, Defect), ("--manner", manners, Manner)):
+        if set(names) - set(known) or (names and not simulate):
+            raise click.UsageError(f"{flag} goes with --simulate, and is one of: {', '.join(known)}.")
+    traits: frozenset[Trait] = frozenset(map(Defect, defects)) | frozenset(map(Manner, manners))
     if chosen["duration_s"] and chosen["repeat"] > 1:
         raise click.UsageError("Give --duration or --repeat, not both.")
     home = Home(root)
@@ -97,8 +101,8 @@ def run(
     token = telegram.read_token(home, chats) if deliver else None
     outbox = Outbox(root)
     with Terminal() as terminal:
-        subject, flaws = profile.model_copy(update=declared), frozenset(map(Defect, defects))
-        session = setup.session(home, site, suite, terminal, Selection(**chosen), subject, flaws, dry_run)
+        subject = profile.model_copy(update=declared)
+        session = setup.session(home, site, suite, terminal, Selection(**chosen), subject, traits, dry_run)
         record = None
         if not dry_run:
             with setup.the_room(home):

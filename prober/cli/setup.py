@@ -23,7 +23,7 @@ from prober.run.hooks import Hooks
 from prober.run.preflight import prepare
 from prober.run.session import NO_TRANSCRIPTION, Session, Transcription
 from prober.run.stage import RealStage
-from prober.simulate.script import Defect
+from prober.simulate.script import Trait
 from prober.simulate.stage import SimulatedStage
 from prober.simulate.world import empty_room
 from prober.stimulus import corpus, pins
@@ -55,10 +55,10 @@ def session(
     terminal: Terminal,
     selection: Selection | None = None,
     profile: Profile | None = None,
-    defects: frozenset[Defect] = frozenset(),
+    traits: frozenset[Trait] = frozenset(),
     dry: bool = False,
 ) -> Session:
-    """`defects` are those of a simulated subject. A `dry` session stores nothing, and is only to be looked at."""
+    """`traits` are those of a simulated subject. A `dry` session stores nothing, and is only to be looked at."""
     selection = (selection or Selection()).model_copy(update={"stand_ins": True} if site.simulated else {})
     profile = profile or home.settings().subject
     terminal.doing("loading the clips")
@@ -78,7 +78,7 @@ def session(
     pins.pin(home.root, corpus.spoken_hashes(loaded.entries))
     if site.simulated:
         terminal.note("SIMULATED: the room and the subject are not real, and no sound is played.", "yellow")
-        simulated = SimulatedStage(site, plan, loaded, defects)
+        simulated = SimulatedStage(site, plan, loaded, traits)
         made = replace(made, open_device=simulated.open_device, stage=simulated)
     return replace(made, transcription=transcription(home, terminal))
 

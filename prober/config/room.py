@@ -19,6 +19,7 @@ class Audio(Model):
     output: Text | None = None
     input: Text | None = None
     command: Command | None = None
+    simulated: bool = False  # the command is a simulator, and runs through it are labelled so
     talker_channel: Channel = 0
     background_channel: Channel = 0
     speaker_channels: dict[str, Channel] = Field(default_factory=dict)
@@ -30,6 +31,8 @@ class Audio(Model):
     def _one_kind_of_device(self) -> Self:
         if self.command and (self.input or self.output):
             raise PlacedError(("command",), "give either 'command', or 'output' and 'input'. Remove one.")
+        if self.simulated and not self.command:
+            raise PlacedError(("simulated",), "'simulated' goes with a 'command'. Remove it, or use --simulate.")
         if len(set(self.inputs)) < len(self.inputs):
             raise PlacedError((), "the microphone, the loopback and the tap each need an input channel of their own.")
         return self

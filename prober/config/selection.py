@@ -223,7 +223,7 @@ def arrange(suite: Suite, chosen: Selection, wake_phrase: str | None, wake_cues:
     if chosen.held_out:
         suite = _varied(suite, suite.held_out, "--held-out")
     suite = _woken(_without_sets(_with_own_corpus(suite, chosen.positives, chosen.negatives)), wake_phrase, wake_cues)
-    stop_cue = next((step.cue for _, step in suite.steps() if step.kind is Kind.STOP), None)
+    stop_cue = next((step.cue for _, step in suite.steps() if step.kind is Kind.STOP and not step.cue_answer), None)
     suite = suite.model_copy(
         update={
             "seed": suite.seed if chosen.seed is None else chosen.seed,

@@ -123,6 +123,22 @@ class Effect(Model):
         return self
 
 
+class CueAnswer(Model):
+    """The answer that a cue must get once it has ended the reply. Its words tell it from the reply going on."""
+
+    expect: Expect
+    within_s: Seconds = 8  # of the cue's end
+    simulated_reply: Words | None = None
+
+    @model_validator(mode="after")
+    def _tells_it_from_the_reply(self) -> Self:
+        expect = self.expect
+        if not (expect.contains or expect.matches or expect.rubric) and expect.number is None:
+            message = "the reply going on would meet this too. Add 'contains', 'matches', 'number' or 'rubric'."
+            raise PlacedError(("expect",), message)
+        return self
+
+
 class Timing(Model):
     """The times that conduct and judge steps."""
 
@@ -131,6 +147,7 @@ class Timing(Model):
     quiet_s: Annotated[Number, Field(ge=1, le=60)] = 3
     max_reply_s: Seconds = 180
     cue_after_s: Seconds = 2
+    cue_spread_s: Annotated[Number, Field(ge=0, le=60)] = 2  # repeats put their cue up to this much later
     cue_overlap_ms: Annotated[Number, Field(ge=0)] = 200
     stop_within_ms: Annotated[Number, Field(gt=0, le=60_000)] = 1500
     speaks_on_from_s: Seconds = 1.5
@@ -145,6 +162,7 @@ class Step(Delivery):
     kind: Annotated[Kind, AnyCase]
     say: Names = ()
     cue: Text | None = None
+    cue_answer: CueAnswer | None = None
     wake: bool | None = None
     live: bool = False
     background: Text | None = None
@@ -205,6 +223,7 @@ class Step(Delivery):
             ("snr_db", "background_db_spl", "whole_background"): not self.background and "without a 'background'",
             ("background_db_spl",): self.snr_db is not None and "beside 'snr_db'",
             ("expect", "simulated_reply"): self.kind is Kind.NO_REPLY and here,
+            ("cue_answer",): self.kind is not Kind.STOP and here,
             ("turn", "effect"): self.kind is not Kind.REPLY and here,
             ("chime_counts",): (self.kind.has_cue and here)
             or ((self.expect or self.turn or self.effect) and "where words must come"),

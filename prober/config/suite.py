@@ -39,6 +39,7 @@ class Suite(Model):
     description: Text | None = None
     language: Language = "de"
     aliases: dict[Words, Phrases] = Field(default_factory=dict)
+    fillers: Phrases = ()
     seed: Annotated[int, Field(ge=0)] = 1
     timing: Timing = Timing()
     duration: Duration | None = None

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from prober.config.step import Kind, Turn, step_key
+from prober.config.step import Expect, Kind, Turn, step_key
 from prober.errors import RigError
 from prober.judge import figures
 from prober.judge.audit import which_says
@@ -12,19 +12,23 @@ from prober.judge.behaviour import judge_behaviour
 from prober.judge.checks import WordJudge
 from prober.judge.clarity import clarity, poorly_heard
 from prober.judge.conditions import may_be_its_doing, unmet_condition
+from prober.judge.conversation import conversation_of
 from prober.judge.effects import EffectVerdict, judge_effect
+from prober.judge.fillers import fillers_for
+from prober.judge.reply_events import Asked
 from prober.judge.rubric import RubricJudge
+from prober.judge.step_words import StepWords
 from prober.judge.whisper import Transcriber, Transcript
 from prober.measure import take as takes
 from prober.measure.calibration import Calibration, LevelBasis
 from prober.measure.echo_cancel import EchoCanceller
-from prober.measure.observation import observe
-from prober.measure.replies import Reply
+from prober.measure.observation import Observation, observe
+from prober.measure.replies import span_of
 from prober.measure.separation import Separation, separate
 from prober.measure.voice import Voice, typical
 from prober.outcomes import Outcome, Reason
 from prober.results.plan import Plan, PlannedStep
-from prober.results.step_result import StepResult, blocked
+from prober.results.step_result import Clarity, StepResult, blocked
 from prober.results.store import take_folder
 
 ENOUGH_VOICES = 3  # steps measured with fewer of the subject's replies to go by are measured again
@@ -40,6 +44,7 @@ class _Measured:
     effect: EffectVerdict | None = None
     transcript: Transcript | None = None
     unmet_condition: RigError | None = None
+    cue_answer: tuple[Transcript, Clarity | None] | None = None
 
 
 def _changed(result: StepResult, outcome: Outcome, reason: Reason | None, detail: str) -> StepResult:
@@ -67,7 +72,7 @@ class Assessor:
         self._voices: dict[int, Voice] = {}
         self._met: dict[tuple[int, str], bool] = {}  # whether a step that needs this one may count
         self._previous: dict[tuple[int, str], str] = {}  # the last transcript of each scenario
-        self._transcripts: dict[tuple[int, float, float], Transcript] = {}
+        self._transcripts: dict[int, dict[tuple[float, float], Transcript]] = {}  # by step and span
         firsts = [index for index, planned in enumerate(plan.steps) if planned.attempt == 1]
         self._sampled = set(firsts[:: -(-len(firsts) // MAX_SAMPLED)])
 
@@ -107,24 +112,36 @@ class Assessor:
         spoken_live = partial(which_says, planned.words or "", self._transcribe, self._plan.language)
         try:
             separation = self._held.pop(index, None) or self._separate(self._folder / folder)
-            known, live = typical(list(self._voices.values())), (planned.prompt_s, spoken_live) if step.live else None
+            known = typical([voice for other, voice in self._voices.items() if other != index])
+            live = (planned.prompt_s, spoken_live) if step.live else None
             seen = observe(separation, self._calibration, planned.timing.quiet_s, known, live)
         except RigError as error:
             return _Measured(blocked(planned, error.reason, str(error), folder))
 
-        judgement = judge_behaviour(step, seen, planned.timing)
-        spoken = judgement.reply or judgement.late
-        wants_words = step.expect or self._is_kept(index, judgement.outcome)
-        heard = self._words(index, spoken) if spoken and wants_words else None
+        expected = [one for one in (step.expect, step.cue_answer and step.cue_answer.expect) if one]
+        words = StepWords(
+            seen.speech,
+            self._transcribe,
+            self._plan.language,
+            detect_language=any(one.language for one in expected),
+            all_wanted=bool(expected) or self._is_kept(index, Outcome.PASS),
+            known=self._transcripts.setdefault(index, {}),
+        )
+        talk = conversation_of(step, planned.timing, self._asked(index, seen, words), seen)
+        judgement = judge_behaviour(step, talk, planned.timing)
+        words.all_wanted |= self._is_kept(index, judgement.outcome)
+        replied = figures.reply_events(judgement, talk)
+        parts = [part for event in replied for part in event.parts]
+        heard = words.transcript_of_all([event.parts for event in replied]) if parts and words.all_wanted else None
         result = StepResult.of(
             planned,
             judgement.outcome,
             reason=judgement.reason,
             detail=judgement.detail,
             transcript=(heard and heard.text) or None,
-            clarity=clarity(spoken, heard) if spoken and heard else None,
+            clarity=clarity(parts, seen.speech.samples(span_of(parts)), heard) if heard else None,
             take=folder,
-            **figures.of_subject(judgement, seen, planned, separation.notes.cut_short),
+            **figures.of_subject(judgement, talk, seen, planned, separation.notes.cut_short, words.text),
             **figures.of_rig(planned, seen, self._calibration.wiring, self._levels),
         )
         # Speech that was not asked for may be anybody's, so nothing is learnt from it.
@@ -133,17 +150,54 @@ class Assessor:
         settled = final or n_voices >= KNOWN_VOICES or (n_voices >= ENOUGH_VOICES and not seen.contested)
         if not settled and sum(one.cancelled.duration_s for one in (separation, *self._held.values())) < _MAX_HELD_S:
             self._held[index] = separation
-        effect = judge_effect(step.effect, seen, separation.notes.polled) if step.effect and judgement.reply else None
-        return _Measured(result, settled, effect, heard, unmet_condition(seen, self._calibration.gain_span_db))
+        effect = judge_effect(step.effect, talk, separation.notes.polled) if step.effect and judgement.first else None
+        cue_heard = None
+        if judgement.cue_answer:
+            transcript = words.transcript(judgement.cue_answer.parts)
+            speech = seen.speech.samples(judgement.cue_answer.span)
+            cue_heard = transcript, clarity(judgement.cue_answer.parts, speech, transcript)
+        return _Measured(
+            result, settled, effect, heard, unmet_condition(seen, self._calibration.gain_span_db), cue_heard
+        )
 
-    def _words(self, index: int, reply: Reply) -> Transcript:
-        key = (index, round(reply.onset.time_s, 1), round(reply.end.time_s, 1))
-        if key not in self._transcripts:
-            expect = self._plan.steps[index].step.expect
-            self._transcripts[key] = self._transcribe(
-                reply.speech, self._plan.language, bool(expect and expect.language)
-            )
-        return self._transcripts[key]
+    def _owes_an_answer(self, index: int) -> bool:
+        """Whether the subject may still have the answer to the step before `index` to give."""
+        before = self._measured.get(index - 1)
+        same_scenario = index > 0 and self._plan.steps[index - 1].scenario == self._plan.steps[index].scenario
+        return bool(before and same_scenario and before.result.reason in (Reason.NO_REPLY, Reason.NO_ANSWER))
+
+    def _asked(self, index: int, seen: Observation, words: StepWords) -> Asked:
+        planned = self._plan.steps[index]
+        return Asked(
+            seen.prompt,
+            words.text,
+            fillers_for(self._plan, planned),
+            tuple(seen.prompt_pauses_s),
+            may_interrupt=bool(planned.step.turn or planned.is_exposure),
+            answer_owed=self._owes_an_answer(index),
+        )
+
+    def _is_stale(self, index: int, heard: Transcript | None) -> bool:
+        """Of words that fail their step: they are the answer that the step before was waiting for."""
+        expect = self._plan.steps[index - 1].step.expect if self._owes_an_answer(index) else None
+        if not (heard and expect and (expect.contains or expect.matches or expect.number is not None)):
+            return False
+        return self._word_judge.judge(expect.model_copy(update={"rubric": None}), heard).outcome is Outcome.PASS
+
+    def _with_cue_words(self, expect: Expect, result: StepResult, heard: Transcript, how: Clarity | None) -> StepResult:
+        if not heard.text:
+            detail = "Speech followed the Stop, but no words were recognised. Listen to the take."
+            return _changed(result, Outcome.UNCERTAIN, Reason.NOT_TRANSCRIBED, detail)
+        words = self._word_judge.judge(expect, heard, result.transcript)
+        outcome, reason, detail = words.outcome, words.reason, words.detail.replace("The reply", "The cue's answer")
+        if outcome.failed and poorly_heard(how):
+            outcome, reason, detail = Outcome.UNCERTAIN, Reason.POORLY_HEARD, f"{detail} But it was poorly heard."
+        checks = [check.model_copy(update={"detail": f"the cue's answer {check.detail}"}) for check in words.checks]
+        update: dict[str, object] = {"checks": result.checks + checks}
+        update["model_verdict"] = words.model_verdict or result.model_verdict
+        if outcome.failed:  # it may have been the reply going on
+            update |= {"cue_answer_ms": None, "cue_answer_uncertainty_ms": None}
+        return _changed(result, outcome, reason, detail).model_copy(update=update)
 
     def _with_words(self, planned: PlannedStep, result: StepResult, heard: Transcript | None) -> StepResult:
         step = planned.step
@@ -173,6 +227,10 @@ class Assessor:
             result = blocked(planned, Reason.NEEDS_NOT_MET, f"It needs '{unmet[0]}', which did not pass.", result.take)
         elif result.outcome is Outcome.PASS and step.expect:
             result = self._with_words(planned, result, measured.transcript)
+            if result.outcome.failed and self._is_stale(index, measured.transcript):
+                result = blocked(planned, Reason.SUBJECT_BUSY, "The subject answered the step before.", result.take)
+        if result.outcome is Outcome.PASS and step.cue_answer and measured.cue_answer:
+            result = self._with_cue_words(step.cue_answer.expect, result, *measured.cue_answer)
         # An effect that is missing is a failure, even where the words are in doubt.
         if (effect := measured.effect) and result.outcome in (Outcome.PASS, Outcome.UNCERTAIN):
             if effect.outcome is not Outcome.PASS and measured.result.outcome is Outcome.PASS:

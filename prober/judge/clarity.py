@@ -1,11 +1,14 @@
 """How clear a reply was, from 1 to 5. Each measured thing gives a mark, and the worst one counts."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from prober.audio import levels
+from prober.audio.sound import Array
 from prober.judge.text import words
 from prober.judge.whisper import Transcript
-from prober.measure.replies import Reply
+from prober.measure.replies import SpeechPart
 from prober.results.step_result import Clarity
 
 # Under this, Whisper small mostly got a fifth of the words wrong or more, and over it fewer: see docs/figures.md.
@@ -23,17 +26,17 @@ _MARKS = {
 }
 
 
-def clarity(reply: Reply, transcript: Transcript) -> Clarity | None:
-    """None without words to go by."""
-    n_words, spoken_s = len(words(transcript.text)), sum(part.duration_s for part in reply.parts)
+def clarity(parts: Sequence[SpeechPart], speech: Array, transcript: Transcript) -> Clarity | None:
+    """Of these parts and their 16 kHz samples. None without words to go by."""
+    n_words, spoken_s = len(words(transcript.text)), sum(part.span.duration_s for part in parts)
     if not (n_words and spoken_s) or transcript.confidence is None:
         return None
-    magnitudes = np.abs(reply.speech[levels.support(reply.speech)])
+    magnitudes = np.abs(speech[levels.support(speech)])
     measured = {
         "confidence": round(transcript.confidence, 2),
-        "over_noise_db": round(reply.over_noise_db, 1),
+        "over_noise_db": round(max(part.over_noise_db for part in parts), 1),
         "crest_db": round(levels.amplitude_db(np.quantile(magnitudes, 0.999)) - levels.rms_dbfs(magnitudes), 1),
-        "n_dropouts": reply.n_dropouts,
+        "n_dropouts": sum(part.end.surely_cut for part in parts[:-1]),
         "words_per_s": round(n_words / spoken_s, 1) if n_words >= _WORDS_FOR_A_RATE else None,
     }
     marks = {name: float(np.interp(value, *_MARKS[name])) for name, value in measured.items() if value is not None}

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 from prober.audio.sound import Span, joined
 from prober.config.step import Effect
-from prober.measure.observation import Observation
+from prober.judge.events import Conversation
 from prober.measure.take import Polled
-from prober.outcomes import Outcome, Reason
+from prober.outcomes import EventKind, Outcome, Reason
 
 _EARLY_SHARE = 0.25  # of its time, at most: a blip after the confirmation is no alarm
 ONE_SIGNAL_S = 3.0  # beeps that follow each other this closely are one alarm
@@ -20,16 +20,21 @@ class EffectVerdict:
     after_s: float | None = None
 
 
-def _sound(effect: Effect, at_s: float, seen: Observation) -> EffectVerdict:
-    zero_s, confirmed_s = seen.prompt.end_s, seen.replies[0].end.time_s
+def _sound(effect: Effect, at_s: float, seen: Conversation) -> EffectVerdict:
+    reply = seen.first(EventKind.ANSWER) or seen.first(EventKind.FILLER)
+    assert reply
+    # After a filler alone, the spoken alarm is what was taken for the answer.
+    confirmation = reply if reply.span.start_s - seen.prompt.end_s < at_s * (1 - _EARLY_SHARE) else None
+    zero_s = seen.prompt.end_s
+    confirmed_s = (confirmation or seen.first(EventKind.FILLER) or reply).span.end_s
     early_s = min(effect.within_s, _EARLY_SHARE * at_s)
     window = Span(max(zero_s + at_s - early_s, confirmed_s), zero_s + at_s + effect.within_s)
-    tones = [sound.span for sound in seen.loud_sounds if sound.tonal and sound.span.start_s > confirmed_s]
-    signals = joined([*tones, *(reply.span for reply in seen.replies[1:])], ONE_SIGNAL_S)
+    own = seen.of_kind(EventKind.EARCON, EventKind.SOUND, EventKind.ANSWER, EventKind.UNASKED)
+    signals = joined([event.span for event in own if event.span.start_s > confirmed_s], ONE_SIGNAL_S)
     for signal in signals:
         if window.start_s <= signal.start_s <= window.end_s:
             return EffectVerdict(Outcome.PASS, after_s=signal.start_s - zero_s)
-    others = [*(sound.span for sound in seen.loud_sounds if not sound.tonal), *seen.unattributed]
+    others = [*(event.span for event in seen.of_kind(EventKind.OTHER) if not event.spoken), *seen.doubtful]
     if any(span.overlaps(window) for span in others):
         detail = "Something sounded when the effect was due, but neither a tone nor the subject's voice. Listen to it."
         return EffectVerdict(Outcome.UNCERTAIN, Reason.EFFECT_UNCLEAR, detail)
@@ -49,7 +54,7 @@ def _command(effect: Effect, polled: Polled) -> EffectVerdict:
     return EffectVerdict(Outcome.PARTIAL, Reason.EFFECT_MISSING, detail)
 
 
-def judge_effect(effect: Effect, seen: Observation, polled: Polled | None) -> EffectVerdict:
+def judge_effect(effect: Effect, seen: Conversation, polled: Polled | None) -> EffectVerdict:
     """For a step whose reply came in time."""
     if effect.sound_at_s is not None:
         return _sound(effect, effect.sound_at_s, seen)

@@ -11,9 +11,9 @@ from prober.audio.sound import Array, Sound
 from prober.config.step import Timing
 from prober.errors import AudioError, RigError
 from prober.files import Stored
-from prober.judge.figures import ms
+from prober.judge.figures import bound_ms, ms
 from prober.measure.pair import observe_pair
-from prober.measure.replies import residual_bound_s
+from prober.measure.replies import grouped, residual_bound_s, span_of
 from prober.outcomes import Reason
 
 
@@ -22,8 +22,8 @@ class PairReply(Stored):
 
     start_s: float
     end_s: float
-    uncertainty_ms: float  # of its start
-    end_uncertainty_ms: float
+    uncertainty_ms: float | None  # of its start. None where no bound holds.
+    end_uncertainty_ms: float | None
     transcript: str
 
 
@@ -58,12 +58,12 @@ def analyze_pair(played_file: Path, heard_file: Path, transcribe: Callable[[Arra
         echo_removed_db=None if seen.echo_removed_db is None else round(seen.echo_removed_db, 1),
         replies=[
             PairReply(
-                start_s=round(seen.track.heard_s(reply.onset.time_s), 4),
-                end_s=round(seen.track.heard_s(reply.end.time_s), 4),
-                uncertainty_ms=ms(reply.onset.bound_s + common_bound_s),
-                end_uncertainty_ms=ms(reply.end.bound_s + common_bound_s),
-                transcript=transcribe(reply.speech),
+                start_s=round(seen.track.heard_s(reply[0].onset.time_s), 4),
+                end_s=round(seen.track.heard_s(reply[-1].end.time_s), 4),
+                uncertainty_ms=bound_ms(reply[0].onset.bound_s + common_bound_s),
+                end_uncertainty_ms=bound_ms(reply[-1].end.bound_s + common_bound_s),
+                transcript=transcribe(seen.speech.samples(span_of(reply))),
             )
-            for reply in seen.replies
+            for reply in grouped(seen.speech.parts, Timing().quiet_s)
         ],
     )

@@ -6,10 +6,11 @@ import numpy as np
 from scipy import ndimage, signal
 
 from prober.audio import levels
-from prober.audio.sound import RATE_HZ, Array, Span
-from prober.measure import residual_echo, silero
+from prober.audio.sound import Array, Span
+from prober.measure import residual_echo
 from prober.measure.clock import Jump
 from prober.measure.spectra import STFT_32MS, floor_spectrum, power, smooth_power
+from prober.measure.speech import CONTINUES_WITHIN_S, SpeechFinder, Utterance
 
 VOICE_BAND = STFT_32MS.band(150, 7000)
 BYSTANDER_MARGIN = 4.0  # in power: a bystander may bring this much more to a bin than in the rest of a take
@@ -25,17 +26,6 @@ _SYLLABLE_GAP_S = 0.15  # evidence adds up over shorter gaps
 _BEFORE_CLEAR_S = 0.1  # a sound may have begun this long before it stood out
 _AROUND_A_JUMP = Span(-0.15, 0.25)  # its moment is known this well, and the room still rings with the old delay
 _BRIDGE_S = 0.25  # shorter silences are part of a word or phrase
-_MIN_SPEECH_S = 0.12  # the shortest word
-_SILERO_PEAK = 0.2  # the RMS of the loudest moment, as Silero gets it
-_SILERO_SURE = 0.6
-_SILERO_MAYBE = 0.15
-_SILERO_PIECE_S = 3.0
-_SILERO_RUN_UP_S = 0.2
-_SPEECH_SLACK_S = 0.15  # Silero is this late at most in noticing anything of speech
-_DECAY_S = 0.7  # after its last sure window, a sound may ring on this long and still be that speech
-_CONTINUES_WITHIN_S = 2.0
-# No syllable has this share of its power within these bins of one frequency, unless that is a voice's fundamental.
-_TONE_SHARE, _TONE_BINS, _LOWEST_TONE_HZ = 0.95, 3, 500
 
 
 @dataclass(frozen=True)
@@ -67,13 +57,6 @@ class Spectrogram:
 
 
 @dataclass(frozen=True)
-class Utterance:
-    span: Span  # good to about 0.1 s, and with the room's decay
-    peak_dbfs: float
-    sure: bool = True  # that it is speech; a very reverberant voice and some music leave doubt
-
-
-@dataclass(frozen=True)
 class Activity:
     residual: Array
     clean: Array  # the residual, with noise and residual echo masked
@@ -83,74 +66,8 @@ class Activity:
     bystander: Array  # in each bin, the most that other people bring; zero without them
     gate: Array  # in each frame, the power under which a sound cannot be noticed
     sounds: list[Span]
+    tones: list[Span]  # the chimes and the music among them
     utterances: list[Utterance]
-
-
-def _probabilities(samples: Array, span: Span, peak: float) -> Array:
-    """Silero's opinion of `span`, for each `STFT_32MS` frame.
-
-    Its state drifts over minutes of noise until it misses speech, so it starts afresh for every sound.
-    """
-    opinions = []
-    n_run_up = round(_SILERO_RUN_UP_S * RATE_HZ / silero.WINDOW) * silero.WINDOW
-    n_piece = round(_SILERO_PIECE_S * RATE_HZ / silero.WINDOW) * silero.WINDOW
-    wanted = span.indices()
-    for start in range(wanted.start, wanted.stop, n_piece):
-        piece = samples[max(start - n_run_up, 0) : min(start + n_piece, wanted.stop)] * (_SILERO_PEAK / np.sqrt(peak))
-        piece = np.pad(piece, (max(n_run_up - start, 0), 0))
-        opinions.append(silero.speech_probability(piece)[n_run_up // silero.WINDOW :][: n_piece // silero.WINDOW])
-    return np.repeat(np.concatenate(opinions), silero.WINDOW // STFT_32MS.hop)
-
-
-def _speech_in(sound: Span, samples: Array, level: Array, before: Utterance | None) -> list[Utterance]:
-    """The parts of one unbroken sound that are speech."""
-    peak = float(level[sound.indices(STFT_32MS.per_s)].max())
-    heard = Span(sound.start_s, sound.end_s + _SPEECH_SLACK_S)
-    probability = _probabilities(samples, heard, peak)
-    n_sure = _MIN_SPEECH_S * STFT_32MS.per_s * 0.75
-
-    def utterance(span: Span, sure: bool = True) -> Utterance:
-        return Utterance(span, levels.power_db(level[span.indices(STFT_32MS.per_s)].max(initial=0)), sure)
-
-    if sound.duration_s < _MIN_SPEECH_S or np.count_nonzero(probability > _SILERO_SURE) < n_sure:
-        if sound.duration_s >= _DECAY_S and np.mean(probability > _SILERO_SURE / 2) > 1 / 3:
-            return [utterance(sound, sure=False)]
-        # Half a syllable, as a Stop leaves behind, is speech only to one who has heard what came before.
-        if not (before and sound.start_s - before.span.end_s < _CONTINUES_WITHIN_S and sound.duration_s < _DECAY_S):
-            return []
-        context = Span(max(before.span.start_s, before.span.end_s - 0.5), heard.end_s)
-        probability = _probabilities(samples, context, max(peak, levels.power_of(before.peak_dbfs)))
-        return (
-            [utterance(sound)] if probability[-round(heard.duration_s * STFT_32MS.per_s) :].max() > _SILERO_SURE else []
-        )
-
-    found = []
-    for start, stop in levels.runs(probability > _SILERO_MAYBE, round(_DECAY_S * STFT_32MS.per_s)):
-        if np.count_nonzero(probability[start:stop] > _SILERO_SURE) >= n_sure / 2:
-            span = Span(start / STFT_32MS.per_s, stop / STFT_32MS.per_s).shifted(sound.start_s)
-            begins = span.start_s - sound.start_s <= _SPEECH_SLACK_S
-            ends = sound.end_s - span.end_s <= _DECAY_S
-            found.append(
-                Span(
-                    sound.start_s if begins else _dip_s(level, span.start_s),
-                    sound.end_s if ends else span.end_s,
-                )
-            )
-    return [utterance(span) for span in found if span.duration_s > 0]
-
-
-def _dip_s(level: Array, speech_s: float) -> float:
-    """Where a chime or a noise gives way to the speech that Silero noticed at `speech_s`."""
-    frames = Span(speech_s - _SPEECH_SLACK_S, speech_s + 0.05).indices(STFT_32MS.per_s)
-    return int(frames.start + level[frames].argmin()) / STFT_32MS.per_s
-
-
-def _is_one_tone(powers: Array) -> bool:
-    """Of a sound's `STFT_32MS` powers. Silero takes a short beep for a syllable now and then."""
-    spectrum = np.median(powers, axis=0).clip(0)  # a click at its start does not count
-    peak = int(spectrum.argmax())
-    in_peak = spectrum[max(peak - _TONE_BINS, 0) : peak + _TONE_BINS + 1].sum()
-    return bool(STFT_32MS.frequencies_hz[peak] > _LOWEST_TONE_HZ and in_peak > _TONE_SHARE * spectrum.sum())
 
 
 def _sounds(level: Array, loud: Array, evidence_db: Array) -> list[Span]:
@@ -163,7 +80,7 @@ def _sounds(level: Array, loud: Array, evidence_db: Array) -> list[Span]:
     found: list[Span] = []
     for start, stop in levels.runs(loud, round(_BRIDGE_S * per_s)):
         enough = _ENOUGH_EVIDENCE_DB_S
-        if found and start / per_s - found[-1].end_s < _CONTINUES_WITHIN_S:
+        if found and start / per_s - found[-1].end_s < CONTINUES_WITHIN_S:
             like_before = level[start:stop].max() > _LIKE_BEFORE * level[found[-1].indices(per_s)].max()
             enough = _ENOUGH_TO_CONTINUE_DB_S if like_before else enough
         if certain := [frame for frame, evidence in syllables if start <= frame < stop and evidence >= enough]:
@@ -203,9 +120,5 @@ def find_activity(heard: Spectrogram, interference: InterferenceModel, from_s: f
     evidence_db = np.where(loud, residual_echo.over_residual_echo_db(*voiced), 0)
 
     sounds = _sounds(level, loud, evidence_db)
-    utterances: list[Utterance] = []
-    for sound in sounds:
-        frames = sound.indices(STFT_32MS.per_s)
-        if not _is_one_tone(powers[frames] - noise[frames]):
-            utterances += _speech_in(sound, samples, level, utterances[-1] if utterances else None)
-    return Activity(residual, clean, powers, noise, heard.floor, bystander, gate, sounds, utterances)
+    tones, utterances = SpeechFinder(samples, level).find(sounds)
+    return Activity(residual, clean, powers, noise, heard.floor, bystander, gate, sounds, tones, utterances)

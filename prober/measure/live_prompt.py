@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from prober.audio.sound import Array, Span
 from prober.errors import RigError
 from prober.measure.activity import Activity
-from prober.measure.ending import find_ending
+from prober.measure.ending import Endings
 from prober.measure.onset import Onsets
 from prober.measure.subject_path import SubjectPath
 from prober.outcomes import Reason
@@ -44,5 +44,5 @@ def find_live_prompt(activity: Activity, clip_s: float, path: SubjectPath, choos
     if chosen is None:
         return None
     count, last = ends[chosen]
-    ending = find_ending(activity, last, path, Onsets(activity, Span(start_s, last.end_s), path).threshold)
+    ending = Endings(activity, last, path, Onsets(activity, Span(start_s, last.end_s), path).threshold).of(last)
     return LivePrompt(Span(start_s, ending.time_s), ending.bound_s + _UNKNOWN_PATH_S, count)

@@ -1,37 +1,36 @@
-"""Loud sounds that are neither ours nor speech. A tone may be the subject's chime or alarm; a bang may be anything."""
+"""Loud sounds that are neither ours nor the subject's speech. A tone may be its chime; a bang may be anything."""
 
 from dataclasses import dataclass
-
-import numpy as np
-from scipy import ndimage
 
 from prober.audio import levels
 from prober.audio.sound import Span
 from prober.measure.activity import Activity
 from prober.measure.spectra import STFT_32MS
+from prober.measure.tones import PARTIALS_BAND, is_mostly_partials
+from prober.measure.voice import SPEECHLIKE
 
 _OVER_GATE_DB = 12.0  # a signal for people stands out this far, and residual echo does not
-_BAND = STFT_32MS.band(300, 7000)  # under it, any thud rings like a tone
-_NEIGHBOURS = 21  # bins, 650 Hz: wider than a partial, and narrower than the colour of a noise
-_PARTIAL_OVER_NEIGHBOURS = 10.0
-_TONAL_SHARE = 0.6  # of the energy, in partials. Beeps and bells have over 0.9, noises under 0.2.
 
 
 @dataclass(frozen=True)
 class LoudSound:
     span: Span
     tonal: bool
+    spoken: bool = False  # by somebody else
 
 
-def find_loud_sounds(activity: Activity) -> list[LoudSound]:
+def find_loud_sounds(activity: Activity, speech: list[Span]) -> list[LoudSound]:
+    """`speech` is that which is, or may be, the subject's. A tone is reported even where it runs into that."""
     found = []
-    speech = [utterance.span for utterance in activity.utterances if utterance.sure]
-    for span in activity.sounds:
-        frames = span.indices(STFT_32MS.per_s)
-        powers = (activity.powers[frames] - activity.noise[frames])[:, _BAND].clip(0)
-        loud = powers.sum(axis=1) > levels.power_of(_OVER_GATE_DB) * activity.gate[frames]
-        if loud.any() and not any(span.overlaps(other) for other in speech):
-            spectrum = powers[loud].mean(axis=0)
-            partials = spectrum > _PARTIAL_OVER_NEIGHBOURS * ndimage.median_filter(spectrum, _NEIGHBOURS, mode="mirror")
-            found.append(LoudSound(span, bool(np.sum(spectrum[partials]) >= _TONAL_SHARE * spectrum.sum())))
+    voices = [one.span for one in activity.utterances if one.speech_share >= SPEECHLIKE]
+    for sound in activity.sounds:
+        tones = [tone for tone in activity.tones if tone.overlaps(sound)]
+        for span in tones if any(sound.overlaps(other) for other in speech) else [sound]:
+            frames = span.indices(STFT_32MS.per_s)
+            powers = (activity.powers[frames] - activity.noise[frames]).clip(0)
+            loud = powers[:, PARTIALS_BAND].sum(axis=1) > levels.power_of(_OVER_GATE_DB) * activity.gate[frames]
+            if span not in tones and any(span.overlaps(other) for other in voices):
+                found.append(LoudSound(span, tonal=False, spoken=True))
+            elif loud.any():
+                found.append(LoudSound(span, bool(tones) or is_mostly_partials(powers[loud])))
     return found

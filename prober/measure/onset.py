@@ -7,6 +7,7 @@ from scipy import signal
 
 from prober.audio import levels
 from prober.audio.sound import RATE_HZ, Array, Span
+from prober.measure import ending_model
 from prober.measure.activity import BYSTANDER_MARGIN, Activity
 from prober.measure.spectra import STFT_16MS, STFT_32MS, smooth_power
 from prober.measure.subject_path import SubjectPath
@@ -21,7 +22,9 @@ _UNCOLOURINGS = (0.5, 0.0, 1.0)
 # What the mask lets through stays under these shares of the residual echo, and of the floor, which is steadier.
 _RESIDUAL_ECHO_SHARE, _FLOOR_SHARE = 0.5, 0.1
 _BLIP_OVER_NOISE = 4.0  # of those shares
-_BOUND_S = 0.003
+_LEAST_DOUBT_S = 0.003
+_CLEAR_DB = 26.0  # a reply that peaks this far over the gate has all of its support noticed
+_MASKED_DB, _MASKED_BOUND_S = 3.0, 1.0  # with less, whole words may have gone unnoticed, and no bound is known
 _CLOSURE_S = 0.12  # the longest silence inside a word
 _UNCLAIMED_LEAD_S = 0.04  # a bystander rarely begins this shortly before the subject
 _N_ENVELOPE = round(levels.ENVELOPE_S * RATE_HZ)
@@ -48,7 +51,7 @@ class Onsets:
         self._first = around.start
         envelopes = [_envelope(activity.clean[around], path, uncolouring) for uncolouring in _UNCOLOURINGS]
         peaks = [envelope[whole.indices().start - around.start :].max() for envelope in envelopes]
-        peak = peaks[_UNCOLOURINGS.index(0)]
+        self._peak = peak = peaks[_UNCOLOURINGS.index(0)]
         self._envelopes = [envelope * (peak / own) for envelope, own in zip(envelopes, peaks, strict=True)]
         # A peak has the room's echo in it, and a first sound does not.
         self.threshold: float = (
@@ -56,7 +59,17 @@ class Onsets:
         )
 
     def of(self, utterance: Span) -> Onset:
-        """Where the envelope reaches the threshold, on its way into `utterance`."""
+        time_s, doubts_s = self.estimate(utterance)
+        bound_s = float(doubts_s @ ending_model.fitted().onset_bound_factors)
+        return Onset(time_s, max(bound_s, _MASKED_BOUND_S) if self._over_gate_db(time_s) < _MASKED_DB else bound_s)
+
+    def _over_gate_db(self, onset_s: float) -> float:
+        """The reply's peak, over the most that could have hidden a sound just before `onset_s`."""
+        gate = self._activity.gate[Span(onset_s - LOOK_BACK_S, onset_s + levels.ENVELOPE_S).indices(STFT_32MS.per_s)]
+        return levels.power_db(self._peak) - levels.power_db(gate.max(initial=0))
+
+    def estimate(self, utterance: Span) -> tuple[float, Array]:
+        """Where the envelope reaches the threshold on its way into `utterance`, and the signs of doubt in seconds."""
         activity = self._activity
         after_other_sound = all(sound.start_s != utterance.start_s for sound in activity.sounds)
         back_s = 0 if after_other_sound else LOOK_BACK_S
@@ -94,13 +107,18 @@ class Onsets:
             others.append(lead.start + int(doubted.argmax()))
         if activity.bystander.any():
             best, others = self._beside_bystander(envelopes[0], frames, best, anchor), [best, *others]
-        bound_s = _BOUND_S + self._path.smear_s(self._direct_share)
-        bound_s += max(abs(other - best) for other in others) / RATE_HZ
+        time_s = (window.start + best) / RATE_HZ
         # Noise over the threshold may hide a soft first sound, as may the sound that came before.
         hidden = max(noise[max(best - _N_ENVELOPE, 0) : best + 1].max() / 2, envelopes[0][0] * after_other_sound)
-        if hidden > self.threshold * levels.power_of(_THRESHOLD_DOUBT_DB):
-            bound_s += _CLOSURE_S / 2
-        return Onset((window.start + best) / RATE_HZ, bound_s)
+        return time_s, np.array(
+            [
+                _LEAST_DOUBT_S,
+                self._path.smear_s(self._direct_share),
+                max(abs(other - best) for other in others) / RATE_HZ,
+                _CLOSURE_S / 2 * (hidden > self.threshold * levels.power_of(_THRESHOLD_DOUBT_DB)),
+                LOOK_BACK_S * np.clip(1 - self._over_gate_db(time_s) / _CLEAR_DB, 0, 1) ** 2,
+            ]
+        )
 
     def _beside_bystander(self, envelope: Array, frames: Array, crossing: int, anchor: int) -> int:
         """A crossing counts only if something that the bystander never does follows it closely."""

@@ -15,7 +15,7 @@ from prober.measure.convolution import LEAD, through
 from prober.measure.delay import MAX_DELAY_S, MIN_SCORE, SURE_SCORE, estimate_delay, padded_window, whiten
 from prober.measure.echo_cancel import cancel_echo, echo_removed_db
 from prober.measure.echo_fit import EchoModel, model_of
-from prober.measure.replies import Reply, time_replies
+from prober.measure.replies import SubjectSpeech, time_speech
 from prober.measure.subject_path import SubjectPath
 from prober.outcomes import Reason
 
@@ -32,9 +32,9 @@ _SILENT_DBFS = -100.0
 
 @dataclass(frozen=True)
 class PairObservation:
-    """The replies' times are on the played file's time line, from the moment at which the heard file begins."""
+    """The speech's times are on the played file's time line, from the moment at which the heard file begins."""
 
-    replies: list[Reply]
+    speech: SubjectSpeech
     track: DelayTrack  # from there into the heard file
     delay_s: float  # of the played file's beginning in the heard file
     echo_removed_db: float | None
@@ -114,7 +114,7 @@ def observe_pair(played_sound: Sound, heard_sound: Sound, quiet_s: float) -> Pai
     path = SubjectPath.of(response.denoise(cancelled.model[0].path.response))
     speech = [utterance for utterance in activity.utterances if utterance.sure]
     return PairObservation(
-        replies=time_replies(activity, speech, quiet_s, path, 0.0),
+        speech=time_speech(activity, speech, quiet_s, path, 0.0),
         track=cancelled.track,
         delay_s=cancelled.track.heard_s(-n_earlier / RATE_HZ),
         echo_removed_db=echo_removed_db(cancelled, activity.sounds),

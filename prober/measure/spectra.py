@@ -76,7 +76,7 @@ class TightStft(Stft):
 
 
 STFT_32MS = Stft(512, 128)  # 32 ms parts the harmonics of a voice and still follows its syllables
-STFT_16MS = Stft(256, 32)  # 16 ms holds a pitch period; a frame every 2 ms
+STFT_16MS = Stft(256, 64)  # 16 ms holds a pitch period; a frame every 4 ms
 TIGHT_STFT = TightStft(512, 256)
 
 

@@ -4,7 +4,6 @@ The echo follows the statistical model of Habets, Gannot and Cohen (2009): in ea
 decays exponentially and is fed by the direct sound.
 """
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -14,8 +13,9 @@ from prober.audio.sound import Array
 from prober.measure.response import arrival
 from prober.measure.spectra import STFT_16MS, power
 
-_EARLY_FRAMES = 6  # reflections within 12 ms cannot be told from the direct sound
-_DECAY_FRAMES = (15, 90)  # the decay is read 30 to 180 ms after that, where it meets the ends of words
+_EARLY_FRAMES = 3  # reflections within 12 ms cannot be told from the direct sound
+_DECAY_FRAMES = (8, 45)  # the decay is read 30 to 180 ms after that, where it meets the ends of words
+_DECAY_LIMITS = (0.72, 0.99)  # reverberation times of 0.17 and 5.5 s
 _COLOUR_BAND_HZ = (120, 6000)  # outside it, the colour is that of our loudspeaker's limits
 _MAX_COLOUR = 100.0
 _SMEAR_S = 0.015  # the error that early reflections add to an edge when they carry all of the sound
@@ -43,7 +43,7 @@ class SubjectPath:
         centres_hz = STFT_16MS.frequencies_hz.clip(*_COLOUR_BAND_HZ)
         colour = np.array([gain[STFT_16MS.band(hz / 1.4, min(hz * 1.4, 7000))].mean() for hz in centres_hz])
         return cls(
-            decay.clip(0.85, 0.995),
+            decay.clip(*_DECAY_LIMITS),
             remaining[late] / (remaining[0] - remaining[late]),
             (colour / np.median(colour)).clip(1 / _MAX_COLOUR, _MAX_COLOUR),
             compression_db,
@@ -52,7 +52,7 @@ class SubjectPath:
     @classmethod
     def of_cable(cls) -> "SubjectPath":
         ones = np.ones(len(STFT_16MS.frequencies_hz))
-        return cls(0.85 * ones, 0 * ones, ones)
+        return cls(_DECAY_LIMITS[0] * ones, 0 * ones, ones)
 
     def direct_share(self, speech_powers: Array) -> float:
         """Of the power of a voice that is given in `STFT_32MS` frames."""
@@ -63,11 +63,15 @@ class SubjectPath:
     def smear_s(direct_share: float) -> float:
         return _SMEAR_S * (1 - direct_share)
 
-    def echoes(self, powers: Array, factors: tuple[float, ...]) -> Iterator[Array]:
-        """The part of each frame's power that earlier frames explain, were the room `factor` times as live."""
+    def reverberation(self, powers: Array, factors: tuple[float, ...]) -> Array:
+        """The part of `STFT_16MS` powers that earlier frames explain, as (factors, frames, bins).
+
+        Each factor is how many times as live as calibrated the room is taken to be.
+        """
         feeds = np.minimum(np.outer(factors, (1 - self.decay) * self.late_to_early), 1 / _EARLY_FRAMES)
-        echo = np.zeros((len(powers), *feeds.shape), np.float32)
+        feeds, decay = feeds.astype(np.float32), self.decay.astype(np.float32)
+        late = np.zeros((len(powers), *feeds.shape), np.float32)
         for frame in range(_EARLY_FRAMES, len(powers)):
-            fresh = powers[frame - _EARLY_FRAMES] - echo[frame - _EARLY_FRAMES]
-            echo[frame] = self.decay * echo[frame - 1] + feeds * fresh
-        return (echo[:, index].clip(0) for index in range(len(factors)))
+            fresh = powers[frame - _EARLY_FRAMES] - late[frame - _EARLY_FRAMES]
+            late[frame] = decay * late[frame - 1] + feeds * fresh
+        return np.asarray(late.clip(0).transpose(1, 0, 2))

@@ -43,6 +43,7 @@ class Notes(Stored):
     cue: Span | None = None
     channels: tuple[int, int] | None = None  # of the prompt and of the cue; else the talker's
     live_background: bool = False
+    never_silent: bool = False  # our background played on from the step before and into the next
     cut_short: bool = False  # the prober tried to end the reply
     polled: Polled | None = None
     bystander_dbfs: float | None = None

@@ -1,19 +1,23 @@
-"""Tells the subject's speech from other people's, by its level and by the path that it took.
+"""Tells the subject's speech from other people's and from other sounds that pass for speech.
 
-The subject stays in one place at one volume, so its replies teach both.
+The subject has one voice and stays in one place at one volume, so its replies teach its level, its spectra and the
+directness of its path. One sign against a sound leaves doubt, and two make it somebody else's.
 """
 
 import itertools
 import statistics
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from enum import Enum, auto
 
 import numpy as np
 
 from prober.audio import levels
-from prober.audio.sound import Span
-from prober.measure.activity import Activity, Utterance
+from prober.audio.sound import Array, Span
+from prober.measure.activity import Activity
 from prober.measure.spectra import STFT_32MS, smooth_power
+from prober.measure.speech import Utterance
+from prober.measure.tones import is_mostly_partials
+from prober.measure.voice_spectra import band_powers, strangeness
 
 SAME_LEVEL_DB = 12.0  # the sentences of one voice peak within this of each other
 BYSTANDER_MARGIN_DB = 5.0  # over their loudest word so far: a louder one may still come
@@ -23,19 +27,31 @@ SAME_PATH_RATIO, OTHER_PATH_RATIO = 1.55, 1.8
 _PATH_NEEDS_S, _PATH_NEEDS_DB = 1.5, 15.0  # of speech, and over the noise, which fills the dips that tell
 _CONTINUES_S = 1.5  # soft speech this soon after the subject's may be the same reply, turned down
 _PHRASE_GAP_S = 0.6  # utterances of one level that follow this closely are one speaker's
-_FALL_FRAMES = 4
+_FALL_FRAMES, _PATH_NEEDS_BINS = 4, 40
+# Of `voice_spectra.strangeness`. The subject's phrases mostly have under 1.3, seldom 1.5, and single words up to 1.8.
+_SOMEWHAT_STRANGE, _STRANGE, _VERY_STRANGE, _SPECTRA_NEED_S = 1.3, 1.55, 2.0, 0.8
+# Silero's mean is 0.8 to 0.98 for speech, down to 0.6 in noise, and 0.2 to 0.6 for laughs, animals and chimes.
+SPEECHLIKE, _NO_SPEECH = 0.72, 0.55
+_SHARE_SCATTER = 0.15  # how far one phrase of the subject lies under its median
+_CLEAR_DB = 20.0
+_KEPT_PHRASES = 8  # whose spectra stand for the subject's
 
 
 @dataclass(frozen=True)
 class Voice:
+    """Of one phrase, or of the subject as a run has heard it."""
+
     peak_dbfs: float
     directness_db: float | None  # how far its spectrum can fall in 32 ms: far, where direct sound rules
+    speech_share: float = 1.0
+    spectra: tuple[Array, ...] = field(default=(), repr=False, compare=False)  # `band_powers` of long enough phrases
 
 
 @dataclass(frozen=True)
 class Attribution:
     subject: list[Utterance]
     unattributed: list[Span]
+    audible: bool  # the subject would have been noticed
     loudest: Voice | None
     contested: bool  # knowing the subject's voice better could change this
 
@@ -47,10 +63,18 @@ class _Whose(Enum):
 
 
 def typical(voices: list[Voice]) -> Voice | None:
+    """Of the loudest phrases of some takes. A few of them may not have been the subject's."""
     if not voices:
         return None
-    paths = [voice.directness_db for voice in voices if voice.directness_db]
-    return Voice(statistics.median_high(v.peak_dbfs for v in voices), statistics.median(paths) if paths else None)
+    clearest = max(voice.speech_share for voice in voices)
+    voices = [voice for voice in voices if voice.speech_share >= min(SPEECHLIKE, clearest)]
+    peak_dbfs = statistics.median_high(voice.peak_dbfs for voice in voices)
+    alike = sorted(voices, key=lambda voice: abs(voice.peak_dbfs - peak_dbfs))
+    alike = [voice for voice in alike if abs(voice.peak_dbfs - peak_dbfs) <= SAME_LEVEL_DB]
+    paths = [voice.directness_db for voice in alike if voice.directness_db]
+    spectra = [one for voice in alike for one in voice.spectra][:_KEPT_PHRASES]
+    speech_share = statistics.median(voice.speech_share for voice in alike)
+    return Voice(peak_dbfs, statistics.median(paths) if paths else None, speech_share, tuple(spectra))
 
 
 def newcomer_dbfs(utterances: list[Utterance], known: Voice | None, asked_s: float) -> float | None:
@@ -73,6 +97,7 @@ def _phrases(utterances: list[Utterance]) -> list[list[Utterance]]:
         if (
             before is None
             or before.sure != utterance.sure
+            or (before.speech_share < SPEECHLIKE) != (utterance.speech_share < SPEECHLIKE)
             or utterance.span.start_s - before.span.end_s > _PHRASE_GAP_S
             or abs(utterance.peak_dbfs - before.peak_dbfs) > SAME_LEVEL_DB
         ):
@@ -81,54 +106,93 @@ def _phrases(utterances: list[Utterance]) -> list[list[Utterance]]:
     return phrases
 
 
-def _voice(activity: Activity, phrase: list[Utterance]) -> Voice:
-    span, peak_dbfs = Span(phrase[0].span.start_s, phrase[-1].span.end_s), max(u.peak_dbfs for u in phrase)
+def _directness_db(activity: Activity, span: Span) -> float | None:
     frames = span.indices(STFT_32MS.per_s)
     powers, noise = smooth_power(activity.powers[frames], 1, 3), activity.noise[frames] + activity.bystander / 10
     clear = powers.mean(axis=0) > levels.power_of(_PATH_NEEDS_DB) * noise.mean(axis=0)
     clear &= (STFT_32MS.frequencies_hz > 300) & (STFT_32MS.frequencies_hz < 5000)
-    if span.duration_s < _PATH_NEEDS_S or clear.sum() < 40:
-        return Voice(peak_dbfs, None)
+    if span.duration_s < _PATH_NEEDS_S or clear.sum() < _PATH_NEEDS_BINS:
+        return None
     level_db = 10 * np.log10(powers + noise + 1e-2 * powers.mean(axis=0))[:, clear]
     falls_db = (level_db[:-_FALL_FRAMES] - level_db[_FALL_FRAMES:]).mean(axis=1)
-    return Voice(peak_dbfs, max(float(np.quantile(falls_db, 0.97)), 0.1))
+    return max(float(np.quantile(falls_db, 0.97)), 0.1)
 
 
-def _whose(voice: Voice, subject: Voice, bystander_dbfs: float, continues: bool, sure: bool) -> _Whose:
-    ratio = 1.0
+@dataclass(frozen=True)
+class _Phrase:
+    utterances: list[Utterance]
+    span: Span
+    voice: Voice
+    powers: Array  # and their noise, as `band_powers` gives them
+    noise: Array
+    tonal: bool
+    clear: bool  # of the noise, which therefore is not why Silero doubts it
+
+    @classmethod
+    def of(cls, activity: Activity, utterances: list[Utterance]) -> "_Phrase":
+        span = Span(utterances[0].span.start_s, utterances[-1].span.end_s)
+        powers, noise = band_powers(activity, span)
+        share = np.average(
+            [one.speech_share for one in utterances], weights=[one.span.duration_s for one in utterances]
+        )
+        spectra = (powers,) if span.duration_s >= _SPECTRA_NEED_S and len(powers) > 1 else ()
+        voice = Voice(max(one.peak_dbfs for one in utterances), _directness_db(activity, span), float(share), spectra)
+        tonal = is_mostly_partials(activity.powers[span.indices(STFT_32MS.per_s)])
+        return cls(
+            utterances, span, voice, powers, noise, tonal, voice.peak_dbfs > _gate_dbfs(activity, span) + _CLEAR_DB
+        )
+
+
+def _whose(phrase: _Phrase, subject: Voice, bystander_dbfs: float, continues: bool) -> _Whose:
+    voice, path_ratio = phrase.voice, 1.0
     if voice.directness_db and subject.directness_db:
-        ratio = max(voice.directness_db / subject.directness_db, subject.directness_db / voice.directness_db)
-    softer_db = subject.peak_dbfs - voice.peak_dbfs
-    if ratio > OTHER_PATH_RATIO:
-        return _Whose.OTHER if softer_db > -SAME_LEVEL_DB and not continues else _Whose.UNCLEAR
-    if softer_db > SAME_LEVEL_DB and voice.peak_dbfs < bystander_dbfs + CLEAR_OF_GATE_DB / 2:
+        path_ratio = max(voice.directness_db / subject.directness_db, subject.directness_db / voice.directness_db)
+    strange = strangeness(phrase.powers, phrase.noise, list(subject.spectra)) if subject.spectra else 1.0
+    softer = subject.peak_dbfs - voice.peak_dbfs > SAME_LEVEL_DB
+    # In a room where Silero doubts even the subject, its doubt says less.
+    share = voice.speech_share + max(SPEECHLIKE + _SHARE_SCATTER - subject.speech_share, 0)
+    limit = _STRANGE if voice.spectra or softer else _VERY_STRANGE
+    other_spectra = strange > (_SOMEWHAT_STRANGE if share < SPEECHLIKE else limit)
+    n_signs = sum([softer, other_spectra, path_ratio > SAME_PATH_RATIO, share < SPEECHLIKE])
+    far_under = voice.speech_share < subject.speech_share - 2 * _SHARE_SCATTER
+    if share < SPEECHLIKE and (phrase.tonal or (far_under and phrase.clear and not continues)):
         return _Whose.OTHER
-    if continues:
-        return _Whose.SUBJECT
-    return _Whose.SUBJECT if sure and softer_db <= SAME_LEVEL_DB and ratio <= SAME_PATH_RATIO else _Whose.UNCLEAR
+    if softer and voice.peak_dbfs < bystander_dbfs + CLEAR_OF_GATE_DB / 2:
+        return _Whose.OTHER
+    if continues:  # it may be the same reply, turned down or cut short
+        if share < _NO_SPEECH and other_spectra:
+            return _Whose.OTHER
+        return _Whose.UNCLEAR if path_ratio > OTHER_PATH_RATIO or n_signs - softer >= 2 else _Whose.SUBJECT
+    if voice.peak_dbfs - subject.peak_dbfs > SAME_LEVEL_DB and share >= SPEECHLIKE and n_signs:
+        return _Whose.UNCLEAR  # what was taken for the subject so far may have been somebody softer
+    if n_signs >= 2 or path_ratio > OTHER_PATH_RATIO or (share < _NO_SPEECH and phrase.utterances[0].sure):
+        return _Whose.OTHER
+    return _Whose.UNCLEAR if n_signs or not phrase.utterances[0].sure else _Whose.SUBJECT
 
 
 def attribute(activity: Activity, known: Voice | None, listened: Span, bystander_dbfs: float | None) -> Attribution:
     """Without a `known` voice, the loudest of the take is taken for the subject's."""
-    phrases = _phrases(activity.utterances)
-    voices = [_voice(activity, phrase) for phrase in phrases]
-    spoken = [voice for voice, phrase in zip(voices, phrases, strict=True) if phrase[0].sure]
-    loudest = max(spoken, key=lambda voice: voice.peak_dbfs, default=None)
-    reference = known or loudest
+    phrases = [_Phrase.of(activity, utterances) for utterances in _phrases(activity.utterances)]
+    spoken = [one.voice for one in phrases if one.utterances[0].sure and one.voice.speech_share >= _NO_SPEECH]
+    loudest = max(spoken, key=lambda voice: (voice.speech_share >= SPEECHLIKE, voice.peak_dbfs), default=None)
+    # A first guess at the subject must not excuse its own doubtful speech, or make its other phrases strange.
+    reference = known or (loudest and replace(loudest, speech_share=SPEECHLIKE + _SHARE_SCATTER, spectra=()))
     audible_dbfs = _gate_dbfs(activity, listened) + CLEAR_OF_GATE_DB
     if loudest and loudest.peak_dbfs < audible_dbfs:
         loudest = None
     if (known or bystander_dbfs is not None) and (reference is None or reference.peak_dbfs < audible_dbfs):
-        return Attribution([], [listened], loudest, contested=True)
+        return Attribution([], [], audible=False, loudest=loudest, contested=True)
 
     subject: list[Utterance] = []
     unattributed: list[Span] = []
     limit_dbfs = -np.inf if bystander_dbfs is None else bystander_dbfs
-    for phrase, voice in zip(phrases, voices, strict=True):
-        continues = bool(subject) and phrase[0].span.start_s - subject[-1].span.end_s < _CONTINUES_S
-        whose = _whose(voice, reference or voice, limit_dbfs, continues, phrase[0].sure)
+    for phrase in phrases:
+        continues = bool(subject) and phrase.span.start_s - subject[-1].span.end_s < _CONTINUES_S
+        whose = _whose(
+            phrase, reference or Voice(phrase.voice.peak_dbfs, None, SPEECHLIKE + _SHARE_SCATTER), limit_dbfs, continues
+        )
         if whose is _Whose.SUBJECT:
-            subject += phrase
+            subject += phrase.utterances
         elif whose is _Whose.UNCLEAR:
-            unattributed += [utterance.span for utterance in phrase]
-    return Attribution(subject, unattributed, loudest, contested=len(subject) < len(activity.utterances))
+            unattributed += [utterance.span for utterance in phrase.utterances]
+    return Attribution(subject, unattributed, True, loudest, contested=len(subject) < len(activity.utterances))

@@ -53,6 +53,8 @@ def latency(run: RunRecord, bases: list[RunRecord], kind: Format = "svg") -> byt
         "Reply onset, ms": lambda step: step.usual_onset_ms,
         "Stop, ms": lambda step: step.stop_ms,
     }
+    if any(step.usual_answer_ms not in (None, step.onset_ms) for one in (run, *bases) for step in one.steps):
+        figures["Answer, ms"] = lambda step: step.usual_answer_ms
 
     def timed(runs: list[RunRecord], title: str) -> dict[str, list[float]]:
         steps = grouped((step for one in runs for step in one.steps), lambda step: step.key)
@@ -124,11 +126,15 @@ def history(store: Store, run: RunRecord) -> list[RunRecord]:
 def trend(runs: list[RunRecord]) -> bytes | None:
     def draw(axes: list[Axes]) -> None:
         summaries = [run.figures for run in runs]
-        for label, colour, name in (("onset", NOW, "onset_ms"), ("Stop", STOP, "cancel_ms")):
+        for label, colour, name in (
+            ("answer", BEFORE, "answer_ms"),
+            ("onset", NOW, "onset_ms"),
+            ("Stop", STOP, "cancel_ms"),
+        ):
             medians = [spread.p50 if (spread := getattr(one, name)) else np.nan for one in summaries]
             axes[0].plot(medians, marker="o", markersize=4, color=colour, label=label)
         axes[0].set(title="Median, ms", ylim=(min(axes[0].get_ylim()[0], 0), 1.3 * axes[0].get_ylim()[1]))
-        axes[0].legend(ncols=2, loc="upper left", borderpad=0)
+        axes[0].legend(ncols=3, loc="upper left", borderpad=0)
         rates = [one.required.passed for one in summaries]
         colours = [
             BAD if run.verdict in ("failed", "regressed") else NOW if run.verdict == "passed" else BEFORE

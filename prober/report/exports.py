@@ -16,6 +16,7 @@ _STEP_COLUMNS = (
     "scenario id attempt kind required group live outcome reason detail onset_ms cancel_ms cancel_is_bound "
     "uncertainty_ms reply_length_ms exposure_s n_unwanted transcript"
 )
+_LAST_COLUMNS = "answer_ms answer_uncertainty_ms cue_answer_ms cue_answer_uncertainty_ms"
 
 
 def junit(run: RunRecord) -> str:
@@ -78,6 +79,7 @@ def as_csv(run: RunRecord, labels: list[Label]) -> str:
             "model_verdict": step.model_verdict.outcome if step.model_verdict else None,
             "listener_verdict": latest.get(step.label),
         }
+        | {name: getattr(step, name) for name in _LAST_COLUMNS.split()}
         for step in run.steps
     ]
     text = io.StringIO()

@@ -82,6 +82,7 @@ def without_words(run: RunRecord) -> RunRecord:
         step.model_copy(
             update={
                 "transcript": None,
+                "events": [event.model_copy(update={"text": None}) for event in step.events],
                 "take": None,
                 "model_verdict": step.model_verdict and step.model_verdict.model_copy(update={"reason": ""}),
             }

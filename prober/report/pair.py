@@ -1,6 +1,7 @@
 """The replies in two recordings, in words."""
 
 from prober.judge.pair import PairResult
+from prober.report.tables import bound_text
 
 
 def describe(result: PairResult) -> list[str]:
@@ -13,7 +14,7 @@ def describe(result: PairResult) -> list[str]:
         f"{n_replies or 'No'} {'replies' if n_replies > 1 else 'reply'} in the heard file",
         f"  Delay {result.device_delay_ms:.1f} ms, drift {result.drift_ppm:+.1f} ppm{removed}",
         *(
-            f"  {reply.start_s:.3f} s ± {reply.uncertainty_ms:.0f} ms to {reply.end_s:.3f} s  “{reply.transcript}”"
+            f"  {reply.start_s:.3f} s{bound_text(reply.uncertainty_ms)} to {reply.end_s:.3f} s  “{reply.transcript}”"
             for reply in result.replies
         ),
     ]

@@ -10,6 +10,7 @@ from prober.audio.sound import RATE_HZ, Array, Span
 from prober.results.excerpt import shown_span
 from prober.results.step_result import StepResult
 
+_NOT_THE_REPLY = ("earcon", "sound", "backchannel", "acknowledgement", "unasked", "other")
 _COLUMNS = 360
 _RANGE_DB = 40.0
 _LEAST_TOP_DB = 30.0  # over the floor, so that an empty room is drawn flat
@@ -67,10 +68,12 @@ def picture(step: StepResult, rest: Array | None, floor_dbfs: float) -> Picture 
         "prompt": [box(-step.prompt_ms, 0)] if step.prompt_ms else [],
         "background": [Box(0, 100)] if step.background else [],
         "reply": [box(part.start_ms, part.end_ms) for part in step.parts],
+        "other": [box(event.start_ms, event.end_ms) for event in step.events if event.kind in _NOT_THE_REPLY],
         "cue": [box(step.cue.start_ms, step.cue.end_ms)] if step.cue else [],
     }
     marks = []
-    for name, ms in (("onset", step.onset_ms), ("late", step.late_reply_ms), ("effect", step.effect_ms)):
+    first = ("onset", step.onset_ms) if step.answer_ms in (None, step.onset_ms) else ("answer", step.answer_ms)
+    for name, ms in (first, ("late", step.late_reply_ms), ("effect", step.effect_ms)):
         if ms is not None:
             text = f"{name} {ms / 1000:.0f} s" if name == "effect" else f"{name} {ms:.0f} ms"
             marks.append(

@@ -4,14 +4,15 @@ from collections.abc import Callable
 
 from prober.config.values import duration_label
 from prober.outcomes import Outcome
-from prober.results.record import Comparison, RunRecord
+from prober.results.record import Comparison, RunRecord, Shift
 from prober.results.statistics import Hourly, Spread
 from prober.results.step_result import StepResult
 from prober.results.summary import Tally, grouped
 
 MAX_LISTED = 4  # lines under one heading; the record has them all
 MAX_GROUPS = 10
-FIGURES = {"onset_ms": "Replies", "cancel_ms": "Stops"}
+FIGURES = {"onset_ms": "Replies", "answer_ms": "Answers", "cancel_ms": "Stops", "cue_answer_ms": "Answers to a cue"}
+_UNPROVEN = "{} of silence do not count against false replies, since the subject was not heard to answer afterwards."
 _LEVEL_NOTES = {
     "unreliable": "Levels are unreliable: the loudspeaker or the microphone changes its gain with the level.",
     "uncalibrated": "Levels are uncalibrated: the microphone's sensitivity is not known.",
@@ -33,6 +34,17 @@ def standing_of_the_run(run: RunRecord) -> list[str]:
     ]
 
 
+def _told_shifts(comparison: Comparison) -> list[Shift]:
+    """Without fillers, the answers moved as the onsets did, and are not told of twice."""
+    changes_ms = {shift.figure: shift.change_ms for shift in comparison.shifts}
+    return [
+        shift
+        for shift in comparison.shifts
+        if shift.finding in ("slower", "faster")
+        and not (shift.figure == "answer_ms" and shift.change_ms == changes_ms.get("onset_ms"))
+    ]
+
+
 def against_baseline(comparison: Comparison | None) -> list[str]:
     if comparison is None:
         return ["Not compared with a baseline."]
@@ -42,8 +54,7 @@ def against_baseline(comparison: Comparison | None) -> list[str]:
         return ["Not compared with the baseline.", *comparison.notes]
     lines = [
         f"{FIGURES[shift.figure]} are {abs(shift.change_ms):.0f} ms {shift.finding} than the baseline."
-        for shift in comparison.shifts
-        if shift.finding in ("slower", "faster")
+        for shift in sorted(_told_shifts(comparison), key=lambda shift: shift.finding != "slower")
     ]
     if comparison.more_failures:
         lines.append("More steps fail than in the baseline.")
@@ -110,6 +121,7 @@ def caveats(run: RunRecord) -> list[str]:
     n_modelled = run.figures.n_model_labelled
     return [
         *([f"{n_modelled} of the verdicts are model-labelled."] if n_modelled else []),
+        *([_UNPROVEN.format(duration_label(unproven_s))] if (unproven_s := run.figures.unproven_exposure_s) else []),
         *run.warnings,
         *run.rig_notes,
         *([_LEVEL_NOTES[run.levels]] if run.levels in _LEVEL_NOTES else []),
@@ -129,7 +141,9 @@ def rollup(run: RunRecord) -> list[str]:
         *([counts(summary.required)] if summary.n_scenarios else []),
         *([f"Diagnostic: {counts(summary.diagnostic)}"] if summary.diagnostic else []),
         *_timing("Onset", "onset_ms", summary.onset_ms, run.comparison),
+        *_timing("Answer", "answer_ms", summary.answer_ms, run.comparison),
         *_timing("Stop", "cancel_ms", summary.cancel_ms, run.comparison),
+        *_timing("Answer to a cue", "cue_answer_ms", summary.cue_answer_ms, run.comparison),
         *([f"Clarity: {summary.clarity.p50:.1f} of 5"] if summary.clarity else []),
         *(f"{name}: {counts(tally)}" for name, tally in list(summary.groups.items())[:MAX_GROUPS]),
         # Seconds of exposure give a rate that says nothing.

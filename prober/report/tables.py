@@ -5,7 +5,7 @@ from collections.abc import Callable
 from prober.config.settings import Targets
 from prober.config.step import Kind
 from prober.config.values import distance_label
-from prober.outcomes import Reason
+from prober.outcomes import UNANSWERED, Reason
 from prober.report.rollup import FIGURES, counts, hourly_text
 from prober.results.baseline import compare, unlike
 from prober.results.record import RunRecord
@@ -17,17 +17,32 @@ from prober.results.targets import standings
 Rows = list[list[str]]
 _HARD_CONSTRAINTS: dict[str, Callable[[StepResult], bool]] = {
     "Replies that were not asked for": lambda step: step.reason is Reason.UNWANTED_REPLY,
-    "Turns lost or split": lambda step: step.reason in (Reason.NO_REPLY, Reason.LATE_REPLY, Reason.TURN_SPLIT),
+    "Turns lost or split": lambda step: step.reason in (*UNANSWERED, Reason.TURN_SPLIT),
     "Stops missed": lambda step: step.kind is Kind.STOP and step.behaved is False and step.onset_ms is not None,
     "Any required step failed": lambda step: step.outcome.failed,
 }
 
 
+def bound_text(uncertainty_ms: float | None) -> str:
+    return " (no bound)" if uncertainty_ms is None else f" ± {uncertainty_ms:.0f} ms"
+
+
+def _bounded(label: str, timing_ms: float, uncertainty_ms: float | None) -> str:
+    return f"{label} {timing_ms:.0f}{' ms' * (uncertainty_ms is None)}{bound_text(uncertainty_ms)}"
+
+
 def timing_text(step: StepResult) -> str:
-    bound = f" ± {step.uncertainty_ms:.0f}" if step.uncertainty_ms is not None else ""
+    texts = []
     if step.cancel_ms is not None:
-        return f"{'silent from' if step.cancel_is_bound else 'stopped in'} {step.cancel_ms:.0f}{bound} ms"
-    return "" if step.onset_ms is None else f"onset {step.onset_ms:.0f}{bound} ms"
+        label = "silent from" if step.cancel_is_bound else "stopped in"
+        texts.append(_bounded(label, step.cancel_ms, step.uncertainty_ms))
+    elif step.onset_ms is not None:
+        texts.append(_bounded("onset", step.onset_ms, step.uncertainty_ms))
+        if step.answer_ms is not None and step.answer_ms != step.onset_ms:
+            texts.append(_bounded("answer", step.answer_ms, step.answer_uncertainty_ms))
+    if step.cue_answer_ms is not None:
+        texts.append(_bounded("cue answered in", step.cue_answer_ms, step.cue_answer_uncertainty_ms))
+    return ", ".join(texts)
 
 
 def _tally(tally: Tally, by_scenario: Interval | None = None) -> str:
@@ -54,7 +69,9 @@ def figures(run: RunRecord) -> dict[str, str]:
         "Diagnostic steps": _tally(summary.diagnostic) if summary.diagnostic else None,
         "Scenarios": str(summary.n_scenarios),
         "Reply onset": _spread(summary.onset_ms) if summary.onset_ms else None,
+        "Answer": _spread(summary.answer_ms) if summary.answer_ms else None,
         "Stop": _spread(summary.cancel_ms) if summary.cancel_ms else None,
+        "Answer to a cue": _spread(summary.cue_answer_ms) if summary.cue_answer_ms else None,
         "Clarity": _spread(summary.clarity, " of 5", 1) if summary.clarity else None,
         "False replies": hourly_text(summary.false_replies) if summary.false_replies else None,
         "Aborts": hourly_text(summary.aborts) if summary.aborts else None,

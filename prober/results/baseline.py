@@ -9,7 +9,7 @@ from prober.files import write_stored
 from prober.results import changes
 from prober.results.changes import Pair, n_failed
 from prober.results.record import Comparison, RunRecord
-from prober.results.step_result import StepResult
+from prober.results.step_result import TIMINGS, StepResult
 from prober.results.store import Baseline, Store
 from prober.results.summary import grouped
 
@@ -113,9 +113,12 @@ def compare(run: RunRecord, bases: list[RunRecord], min_shift_ms: float = MIN_SH
             listed["flaky"].append(now[0].key)
     required = [pair for pair in pairs if pair[1][0].required]
     more_failures, chance = _fails_beyond_chance(required, set(listed["newly_failing"]))
-    figures = {"onset_ms": lambda step: step.usual_onset_ms, "cancel_ms": lambda step: step.stop_ms}
-    shifts = [one for name, value in figures.items() if (one := changes.shift(name, value, required, min_shift_ms))]
+    shifts = [one for name, value in TIMINGS.items() if (one := changes.shift(name, value, required, min_shift_ms))]
     compared, notes = {now[0].key for _, now in pairs}, list(_notes(run, bases))
+    if any(step.usual_answer_ms not in (None, step.onset_ms) for step in run.steps) and not any(
+        step.answer_ms is not None for base in bases for step in base.steps
+    ):
+        notes.append("The subject uses fillers, and the baseline has no times of answers. Promote a new baseline.")
     if more_failures and chance > changes.FAILURE_ALPHA:
         notes.append("The baseline shows no flakiness, but is too small to rule chance out.")
     return Comparison(

@@ -10,7 +10,7 @@ from prober.config.step import Kind
 from prober.measure import take as takes
 from prober.measure.calibration import Calibration
 from prober.measure.clock import Clock, align
-from prober.outcomes import Outcome
+from prober.outcomes import EventKind, Outcome
 from prober.results.step_result import StepResult
 
 _LISTENING_DBFS = -14.0  # of the loudest moment, as in ordinary speech at -26 dBFS
@@ -19,7 +19,8 @@ _MOST_GAIN_DB = 40.0  # so that a silent room stays quiet
 
 def shown_span(step: StepResult) -> Span:
     """In seconds from the prompt's end."""
-    ends_ms = [part.end_ms for part in step.parts] + ([step.cue.end_ms + 1500] if step.cue else [])
+    spoken = [event for event in step.events if event.kind in (EventKind.ANSWER, EventKind.ACKNOWLEDGEMENT)]
+    ends_ms = [part.end_ms for part in (*step.parts, *spoken)] + ([step.cue.end_ms + 1500] if step.cue else [])
     ends_ms += [step.effect_ms + 2000] if step.effect_ms else []
     # Where silence or doubt is the finding, all that was listened to is the evidence.
     whole = not ends_ms or step.kind is Kind.NO_REPLY or step.outcome in (Outcome.PARTIAL, Outcome.UNCERTAIN)

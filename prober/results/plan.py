@@ -20,6 +20,7 @@ from prober.stimulus.fixtures import Fixtures, seeded
 MAX_STEPS = 10_000  # two days of sound
 OPENING_S = 12.0  # waking the rig and listening to the idle room
 _AROUND_STEP_S = 1.5  # its marker and the lead-in of its prompt
+_GOLDEN_RATIO = (math.sqrt(5) - 1) / 2  # its multiples spread evenly over 0 to 1, however many there are
 _USUAL_REPLY_S = 8.0  # from the end of a prompt to the end of its reply
 
 
@@ -62,7 +63,7 @@ class PlannedStep(Stored):
             after_s = timing.timeout_s + timing.grace_s
         elif step.effect and step.effect.sound_at_s:
             after_s = step.effect.sound_at_s + step.effect.within_s
-        return _AROUND_STEP_S + self.prompt_s + after_s
+        return _AROUND_STEP_S + self.prompt_s + after_s + (reply_s if step.cue_answer else 0)
 
 
 class Staging(Stored):
@@ -80,6 +81,7 @@ class Plan(Stored):
     simulated: bool
     language: str
     aliases: dict[str, tuple[str, ...]] = Field(default_factory=dict)
+    fillers: tuple[str, ...] = ()
     seed: int
     selection: Selection = Selection()
     duration_s: float | None = None  # after which the run ends, with steps to spare
@@ -90,6 +92,16 @@ class Plan(Stored):
     warnings: list[str] = Field(default_factory=list)
     scenarios: dict[str, Staging]
     steps: list[PlannedStep]
+
+    def background_plays_on(self, index: int) -> bool:
+        """From that step into the next, as a television does while a scenario lasts."""
+        pair = self.steps[index : index + 2]
+        scenarios = {(planned.scenario, planned.attempt) for planned in pair}
+        return (
+            len(pair) == 2
+            and len(scenarios) == 1
+            and all(one.step.background and not one.live_background for one in pair)
+        )
 
     def length_s(self) -> float:
         """An estimate, since the subject decides how long it talks."""
@@ -122,6 +134,9 @@ def _planned(
     timing = suite.timing.changed_by(step.timing).changed_by(
         Timing(timeout_s=step.timeout_s) if step.timeout_s else None
     )
+    if step.cue:
+        later_s = timing.cue_spread_s * ((attempt - 1) * _GOLDEN_RATIO % 1)
+        timing = timing.model_copy(update={"cue_after_s": round(timing.cue_after_s + later_s, 3)})
     loop = fixtures.backgrounds.get(step.background or "")
     random = seeded(suite.seed, step_key(scenario, step.id) + (f"/{attempt}" if attempt > 1 else ""))
     planned = PlannedStep(
@@ -196,9 +211,10 @@ def make_plan(name: str, suite: Suite, fixtures: Fixtures, site: Site, selection
         suite=name,
         room=site.name,
         distance_m=site.distance_m,
-        simulated=site.simulated,
+        simulated=site.simulated or site.room.audio.simulated,
         language=suite.language,
         aliases=suite.aliases,
+        fillers=suite.fillers,
         seed=suite.seed,
         selection=selection,
         duration_s=suite.duration,

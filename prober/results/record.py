@@ -29,7 +29,7 @@ class Reset(Stored):
 class Shift(Stored):
     """How a timing moved against the baseline, over the steps that were timed in both."""
 
-    figure: Literal["onset_ms", "cancel_ms"]
+    figure: Literal["onset_ms", "answer_ms", "cancel_ms", "cue_answer_ms"]
     n_pairs: int
     baseline_p50_ms: float
     baseline_p95_ms: float

@@ -1,15 +1,18 @@
 """What a record holds of one step. What was not measured is None."""
 
+from collections.abc import Callable
+
 from pydantic import Field
 
 from prober.config.step import Kind, Turn, step_key
 from prober.files import Stored
-from prober.outcomes import Outcome, Reason
+from prober.outcomes import EventKind, Outcome, Reason
 from prober.results.plan import PlannedStep
 
 # These are only looked for once the subject has spoken, or stopped, at the right time.
 _OF_WORDS_OR_EFFECT = (
     Reason.WRONG_WORDS,
+    Reason.CUE_UNANSWERED,
     Reason.NOT_TRANSCRIBED,
     Reason.POORLY_HEARD,
     Reason.RUBRIC_FAILED,
@@ -30,6 +33,11 @@ class Part(Stored):
 
     start_ms: float
     end_ms: float
+
+
+class Event(Part):
+    kind: EventKind
+    text: str | None = None
 
 
 class Level(Stored):
@@ -72,8 +80,15 @@ class StepResult(Stored):
     reason: Reason | None = None
     detail: str = ""
     onset_ms: float | None = None
+    answer_ms: float | None = None
     cancel_ms: float | None = None
+    cue_answer_ms: float | None = None  # from the cue's end
+    # A timing whose uncertainty is None has no bound. The first is that of `cancel_ms` or else of `onset_ms`.
     uncertainty_ms: float | None = None
+    onset_uncertainty_ms: float | None = None
+    answer_uncertainty_ms: float | None = None
+    cue_answer_uncertainty_ms: float | None = None
+    events: list[Event] = Field(default_factory=list)
     cancel_from_cue_start_ms: float | None = None
     cancel_is_bound: bool | None = None
     first_sound_ms: float | None = None
@@ -89,6 +104,7 @@ class StepResult(Stored):
     cut_short: bool = False  # the prober ended the reply, after all that counts was heard
     exposure_s: float | None = None
     n_unwanted: int | None = None  # replies or aborts in that time
+    alive_afterwards: bool | None = None  # of silence in that time: the subject replied later, so it did not hang
     transcript: str | None = None
     checks: list[Check] = Field(default_factory=list)
     clarity: Clarity | None = None
@@ -133,6 +149,10 @@ class StepResult(Stored):
         return self.onset_ms if self.has_usual_reply else None
 
     @property
+    def usual_answer_ms(self) -> float | None:
+        return self.answer_ms if self.has_usual_reply else None
+
+    @property
     def stop_ms(self) -> float | None:
         """For statistics: of a Stop whose cut was heard."""
         return self.cancel_ms if self.kind is Kind.STOP and not self.cancel_is_bound else None
@@ -145,6 +165,15 @@ class StepResult(Stored):
         return cls.model_validate(
             which | more | {"scenario": planned.scenario, "attempt": planned.attempt, "outcome": outcome}
         )
+
+
+# The timings that are summed up and compared, each with the value that a step gives to that.
+TIMINGS: dict[str, Callable[[StepResult], float | None]] = {
+    "onset_ms": lambda step: step.usual_onset_ms,
+    "answer_ms": lambda step: step.usual_answer_ms,
+    "cancel_ms": lambda step: step.stop_ms,
+    "cue_answer_ms": lambda step: step.cue_answer_ms,
+}
 
 
 def blocked(planned: PlannedStep, reason: Reason, detail: str, take: str | None = None) -> StepResult:

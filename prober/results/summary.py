@@ -10,7 +10,7 @@ from prober.config.step import Kind
 from prober.files import Stored
 from prober.outcomes import Outcome
 from prober.results.statistics import HalfPoint, Hourly, Interval, Rate, Spread, by_scenario, half_point
-from prober.results.step_result import StepResult
+from prober.results.step_result import TIMINGS, StepResult
 
 MIN_SWEPT_SNRS = 3  # in one scenario; with fewer, the requests differ more than their SNRs do
 K = TypeVar("K", bound=Hashable)
@@ -36,12 +36,15 @@ class Summary(Stored):
     n_scenarios: int
     passed_by_scenario: Interval | None
     onset_ms: Spread | None
+    answer_ms: Spread | None = None
     cancel_ms: Spread | None
+    cue_answer_ms: Spread | None = None
     clarity: Spread | None
     n_model_labelled: int
     diagnostic: Tally | None
     groups: dict[str, Tally]
     false_replies: Hourly | None
+    unproven_exposure_s: float = 0.0  # of silence that is left out of `false_replies`
     aborts: Hourly | None
     by_snr_db: dict[float, Rate]
     half_point: HalfPoint | None
@@ -57,8 +60,24 @@ def grouped(steps: Iterable[StepResult], key: Callable[[StepResult], K | None]) 
 
 def hourly(steps: list[StepResult], kind: Kind) -> Hourly | None:
     exposed = [step for step in steps if step.kind is kind and step.exposure_s and step.judged]
+    exposed = [step for step in exposed if step.alive_afterwards is not False]
     exposure_s = round(sum(step.exposure_s or 0 for step in exposed), 2)
     return Hourly.counted(sum(step.n_unwanted or 0 for step in exposed), exposure_s) if exposed else None
+
+
+def with_signs_of_life(steps: list[StepResult], resets: set[tuple[str, int]]) -> list[StepResult]:
+    """A subject that hangs is silent too. So silence is noted with whether the subject reacted to a later step.
+
+    `resets` are the scenarios, each with its attempt, before which the subject was reset, which may have revived it.
+    """
+    alive, later, noted = False, None, []
+    for step in reversed(steps):
+        alive = alive and not (later in resets and later != (step.scenario, step.attempt))
+        silent = step.kind is Kind.NO_REPLY and step.exposure_s and step.outcome is Outcome.PASS
+        noted.append(step.model_copy(update={"alive_afterwards": alive}) if silent else step)
+        alive = alive or step.onset_ms is not None or (step.kind.wants_speech and step.outcome is Outcome.PASS)
+        later = (step.scenario, step.attempt)
+    return noted[::-1]
 
 
 def _by_snr_db(steps: list[StepResult]) -> dict[float, Rate]:
@@ -79,17 +98,21 @@ def summarise(steps: list[StepResult]) -> Summary:
         return [[found for step in own if (found := value(step)) is not None] for own in scenarios]
 
     passed = each(lambda step: None if step.outcome is Outcome.BLOCKED else step.outcome is Outcome.PASS)
+    timings = {name: Spread.of(each(value)) for name, value in TIMINGS.items()}
     return Summary(
         required=Tally.of(required),
         n_scenarios=len(scenarios),
         passed_by_scenario=by_scenario(passed, np.mean),
-        onset_ms=Spread.of(each(lambda step: step.usual_onset_ms)),
-        cancel_ms=Spread.of(each(lambda step: step.stop_ms)),
+        onset_ms=timings["onset_ms"],
+        answer_ms=timings["answer_ms"],
+        cancel_ms=timings["cancel_ms"],
+        cue_answer_ms=timings["cue_answer_ms"],
         clarity=Spread.of(each(lambda step: step.clarity.score if step.clarity else None)),
         n_model_labelled=sum(step.judged and bool(step.model_verdict) for step in steps),
         diagnostic=Tally.of(diagnostic) if diagnostic else None,
         groups={name: Tally.of(own) for name, own in grouped(steps, lambda step: step.group).items()},
         false_replies=hourly(steps, Kind.NO_REPLY),
+        unproven_exposure_s=round(sum(step.exposure_s or 0 for step in steps if step.alive_afterwards is False), 2),
         aborts=hourly(steps, Kind.NO_STOP),
         by_snr_db=by_snr_db,
         half_point=half_point(by_snr_db) if by_snr_db else None,

@@ -8,7 +8,7 @@ from typing import Literal
 from prober.config.settings import Targets
 from prober.config.step import Kind
 from prober.config.values import duration_label
-from prober.outcomes import Outcome, Reason
+from prober.outcomes import UNANSWERED, Outcome
 from prober.results.statistics import Hourly, Rate
 from prober.results.step_result import StepResult
 from prober.results.summary import hourly
@@ -84,10 +84,9 @@ def _in_time(
 def standings(all_steps: list[StepResult], targets: Targets) -> list[Standing]:
     """Over the required steps that were not blocked. A 95th percentile is shown as 95 % of trials within its limit."""
     steps = [step for step in all_steps if step.required and step.outcome is not Outcome.BLOCKED]
-    unanswered = (Reason.NO_REPLY, Reason.LATE_REPLY)
     replies = [step for step in steps if step.kind is Kind.REPLY]
-    stops = [step for step in steps if step.kind is Kind.STOP and step.reason not in unanswered]
-    asked = [step for step in steps if step.has_usual_reply or step.reason in unanswered]
+    stops = [step for step in steps if step.kind is Kind.STOP and step.reason not in UNANSWERED]
+    asked = [step for step in steps if step.has_usual_reply or step.reason in UNANSWERED]
     others = [step for step in steps if step.kind is Kind.NO_REPLY and step.prompt]
     quick_stops = _in_time(stops, lambda step: step.stop_ms, targets.stop_p95_ms)
     quick_replies = _in_time(asked, lambda step: step.usual_onset_ms, targets.onset_p95_ms)

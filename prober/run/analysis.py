@@ -1,6 +1,6 @@
 """Measures and judges a stored run again from its audio, as a new record."""
 
-from prober.config.step import step_key
+from prober.config.step import Step, step_key
 from prober.config.suite import Suite
 from prober.errors import InputError
 from prober.files import read_stored, write_stored
@@ -17,17 +17,24 @@ from prober.run.session import Transcription
 _KEPT = ("calibration", "levels", "subject", "signature", "settings_set", "resets", "warnings", "invalid")
 
 
+def _expectations(played: Step, now: Step) -> dict[str, object]:
+    """A take holds the answer to its cue only if that was listened for."""
+    return {"expect": now.expect, "cue_answer": played.cue_answer and (now.cue_answer or played.cue_answer)}
+
+
 def _with_expectations(plan: Plan, suite: Suite) -> Plan:
     current = {step_key(scenario, step.id): step for scenario, step in suite.steps()}
     if not any(planned.key in current for planned in plan.steps):
         raise InputError(f"That suite has none of the run's steps. The run was of '{plan.suite}'.")
     steps = [
-        planned.model_copy(update={"step": planned.step.model_copy(update={"expect": current[planned.key].expect})})
+        planned.model_copy(
+            update={"step": planned.step.model_copy(update=_expectations(planned.step, current[planned.key]))}
+        )
         if planned.key in current and planned.step.kind.wants_speech
         else planned
         for planned in plan.steps
     ]
-    return plan.model_copy(update={"steps": steps, "aliases": suite.aliases})
+    return plan.model_copy(update={"steps": steps, "aliases": suite.aliases, "fillers": suite.fillers})
 
 
 def analyze(

@@ -1,6 +1,7 @@
 """Plays steps one after another, and cuts a take for each."""
 
 import contextlib
+import math
 import threading
 import time
 from collections.abc import Callable
@@ -12,6 +13,7 @@ from typing import Any, TypeVar
 from prober.audio.sound import Span
 from prober.config.step import Kind, Timing
 from prober.errors import RigError
+from prober.judge.fillers import fillers_for
 from prober.measure import live_prompt
 from prober.measure.calibration import Calibration
 from prober.measure.echo_delay import CONTEXT_S
@@ -19,13 +21,16 @@ from prober.measure.gains import BACKGROUND_LEAD_S, Gains, Mix
 from prober.measure.observation import single_talk_span
 from prober.measure.take import Fault, Notes, Polled, Take
 from prober.outcomes import Reason
-from prober.results.plan import PlannedStep
+from prober.results.plan import Plan, PlannedStep
 from prober.run.live_monitor import LiveMonitor
+from prober.run.reply_watch import Recogniser, ReplyWatch
 from prober.run.stage import Stage
 from prober.run.tape import BLOCK_S, SETTLE_S, Tape
 from prober.stimulus.fixtures import Fixture, Fixtures
 
 _CUE_LOOK_S = 0.3  # between looks while a cue waits for its moment
+_ANSWER_LOOK_S = 1.0
+_STALE_WITHIN_S = 4.0  # after a background has ended, a subject whose turn it held open has begun to answer
 _AUDIBLE_WITHIN_S = 0.25  # a reply last heard this recently is still speaking
 _READING_S, _PERSON_WITHIN_S = 3.0, 15.0  # for a person to read a prompt, and then to begin it
 _SILENCING_S = 5.0  # for each way of ending a reply to work
@@ -66,17 +71,27 @@ def _poll(holds: Callable[[], bool], within_s: float) -> bool:
 
 class Conductor:
     def __init__(
-        self, tape: Tape, calibration: Calibration, gains: Gains, fixtures: Fixtures, stage: Stage, silencer: Silencer
+        self,
+        tape: Tape,
+        calibration: Calibration,
+        gains: Gains,
+        fixtures: Fixtures,
+        stage: Stage,
+        silencer: Silencer,
+        recognise: Recogniser | None = None,
     ) -> None:
+        self._recognise = recognise
         self._tape, self._calibration, self._fixtures = tape, calibration, fixtures
         self._stage, self._silencer = stage, silencer
         self._monitor = LiveMonitor(tape, calibration, gains.marker_gain(), gains.loudest_marker_gain())
         self._surveyed = False
         self._marker: Span | None = None  # that the last step ended with and the next may start from
 
-    def conduct(self, planned: PlannedStep, mix: Mix, say: Callable[[str], None]) -> Take:
+    def conduct(self, plan: Plan, index: int, mix: Mix, say: Callable[[str], None]) -> Take:
         """A rig fault ends the take early and is noted in it."""
+        planned = plan.steps[index]
         tape, monitor, effect = self._tape, self._monitor, planned.step.effect
+        was_looping = tape.is_looping
         from_s, prompt, cue, fault, cut_short = tape.now_s, None, None, None, False
         markers: list[Span] = []
         trims_db: dict[int, float] = {}
@@ -101,8 +116,15 @@ class Conductor:
             if command and effect:
                 tape.advance_to(asked_s)
                 polling = _beside(lambda: _poll(lambda: self._stage.holds(command), effect.within_s))
-            cue, listen_until_s = self._await_reply(planned, mix, asked_s, say)
-            marker, cut_short = self._close(listen_until_s, planned.timing, ringing=bool(effect and effect.sound_at_s))
+            watch = ReplyWatch(tape, monitor, self._recognise, fillers_for(plan, planned), asked_s)
+            cue, listen_until_s, answered = self._await_reply(planned, mix, watch, asked_s, say)
+            plays_on = plan.background_plays_on(index)
+            if tape.is_looping and not (plays_on or answered):
+                monitor.wait_for_quiet(0, listen_until_s, listen_until_s)
+                tape.end_loops()
+                listen_until_s = tape.now_s + _STALE_WITHIN_S
+            ringing = bool(effect and effect.sound_at_s)
+            marker, cut_short = self._close(listen_until_s, planned.timing, ringing, plays_on)
             markers.append(marker)
         except RigError as error:
             fault, clock = Fault(reason=error.reason, finding=error.finding), monitor.clock
@@ -130,6 +152,7 @@ class Conductor:
             live_background=planned.live_background,
             trims_db=trims_db,
             glitches_s=recording.glitches_s,
+            never_silent=was_looping and tape.is_looping,
             cut_short=cut_short,
             polled=polled,
             fault=fault,
@@ -154,6 +177,7 @@ class Conductor:
         """Start from nothing: wake the rig, learn who else speaks, and play the first marker."""
         if not self._surveyed:
             say("waiting for a quiet room")
+            self._tape.end_loops()
             self._tape.advance_to(SETTLE_S)
             self._monitor.mark(asleep=True)
             for channel in self._calibration.responses.keys() - {self._calibration.wiring.talker}:
@@ -170,6 +194,8 @@ class Conductor:
         if loop := self._fixtures.backgrounds.get(step.background or ""):
             tape.loop(loop, wiring.background, mix.background, planned.background_offset)
             at_s += BACKGROUND_LEAD_S
+        else:
+            tape.end_loops()
         if step.prompt and not step.live:
             clip = self._fixtures.clips[step.prompt]
             prompt = clip.support.shifted(tape.play(clip.sound.samples, planned.channel, mix.prompt, at_s).start_s)
@@ -180,53 +206,73 @@ class Conductor:
         """Returns when the person is surely done. Only the assessment finds out when that really was."""
         self._tape.advance(_READING_S)
         self._stage.give_the_word(planned)
-        if not self._await_speech(self._tape.now_s + _PERSON_WITHIN_S, _CUE_LOOK_S):
-            raise RigError(Reason.NEEDS_A_PERSON, "Nobody was heard to say the prompt.")
+        until_s = self._tape.now_s + _PERSON_WITHIN_S
+        while not self._monitor.speech:
+            if not self._listen(_CUE_LOOK_S, until_s):
+                raise RigError(Reason.NEEDS_A_PERSON, "Nobody was heard to say the prompt.")
         done_s = self._monitor.speech[0].span.start_s + live_prompt.SLOWEST * planned.prompt_s
         self._monitor.wait_until_heard(done_s)
         self._monitor.restart(done_s)
         return done_s
 
     def _await_reply(
-        self, planned: PlannedStep, mix: Mix, asked_s: float, say: Callable[[str], None]
-    ) -> tuple[Span | None, float]:
-        """Returns the cue, if one was played, and the time until which the take must go on."""
-        step, timing, cue = planned.step, planned.timing, None
+        self, planned: PlannedStep, mix: Mix, watch: ReplyWatch, asked_s: float, say: Callable[[str], None]
+    ) -> tuple[Span | None, float, bool]:
+        """The cue, if one was played; the time until which the take must go on; and whether an answer came."""
+        step, timing, cue, answered = planned.step, planned.timing, None, False
         until_s = asked_s + timing.timeout_s + timing.grace_s
-        if step.kind.wants_speech and self._await_speech(until_s, _CUE_LOOK_S * 2 if step.cue else 1.5):
+        if step.cue:
+            cue = self._cue(planned, self._fixtures.clips[step.cue], mix.cue, watch, until_s)
+            answered = bool(cue) or watch.answered()
+        elif step.kind.wants_speech:
+            answered = self._await_answer(partial(watch.answered, bool(step.turn)), watch, until_s, timing)
+        if answered:
             until_s = asked_s + timing.quiet_s
-            if step.cue and (cue := self._cue(planned, self._fixtures.clips[step.cue], mix.cue)):
-                say("interrupted; listening")
-                until_s = cue.end_s + (
-                    timing.stop_within_ms / 1000 if step.kind is Kind.STOP else timing.speaks_on_until_s
-                )
+        if cue:
+            say("interrupted; listening")
+            until_s = cue.end_s + (timing.stop_within_ms / 1000 if step.kind is Kind.STOP else timing.speaks_on_until_s)
+        if cue and step.cue_answer:
+            latest_s = cue.end_s + step.cue_answer.within_s + timing.grace_s
+            self._await_answer(partial(watch.answered, from_s=cue.start_s), watch, latest_s, timing)
         if step.effect and step.effect.sound_at_s:
             say("listening for the effect")
             until_s = max(until_s, asked_s + step.effect.sound_at_s + step.effect.within_s + 1)
-        return cue, until_s
+        return cue, until_s, answered
 
-    def _await_speech(self, until_s: float, every_s: float) -> bool:
-        monitor = self._monitor
-        while not monitor.speech and monitor.heard_until_s < until_s:
-            self._tape.advance(min(every_s, until_s - monitor.heard_until_s + 0.01))
-            monitor.look()
-        return bool(monitor.speech)
+    def _listen(self, for_s: float, until_s: float) -> bool:
+        """One more look, unless all until `until_s` has been heard."""
+        if (left_s := until_s - self._monitor.heard_until_s) <= 0:
+            return False
+        self._tape.advance(min(for_s, left_s + 0.01))
+        self._monitor.look()
+        return True
 
-    def _cue(self, planned: PlannedStep, clip: Fixture, gain: float) -> Span | None:
-        """Play the cue once the reply has run long enough and is still audible. None if it ended first."""
-        tape, monitor = self._tape, self._monitor
-        due_s = monitor.speech[0].span.start_s + planned.timing.cue_after_s - clip.support.start_s
-        due_s = max(due_s, tape.clips_end_s)
-        # Decide as late as possible: what we hear is a round trip old.
-        monitor.listen_until(due_s - _CUE_LOOK_S)
+    def _await_answer(self, answered: Callable[[], bool], watch: ReplyWatch, until_s: float, timing: Timing) -> bool:
+        """An answer that was promised is waited for twice as long, so that it cannot fall into the next step."""
+        while not answered():
+            if not self._listen(_ANSWER_LOOK_S, until_s + timing.timeout_s * watch.promised):
+                return False
+        return True
+
+    def _cue(self, planned: PlannedStep, clip: Fixture, gain: float, watch: ReplyWatch, until_s: float) -> Span | None:
+        """Play the cue once the answer has run long enough and is still audible. None if it ended first."""
+        tape, monitor, timing = self._tape, self._monitor, planned.timing
         while True:
-            monitor.look()
-            silent_s = monitor.heard_until_s - monitor.speech[-1].span.end_s
-            if silent_s <= _AUDIBLE_WITHIN_S:
+            start_s = watch.answer_start_s()
+            silent_s = monitor.heard_until_s - monitor.speech[-1].span.end_s if monitor.speech else math.inf
+            if start_s is None:
+                latest_s = math.inf if silent_s <= _AUDIBLE_WITHIN_S else until_s + timing.timeout_s * watch.promised
+                if not self._listen(2 * _CUE_LOOK_S, latest_s):
+                    return None
+                continue
+            due_s = max(start_s + timing.cue_after_s - clip.support.start_s, tape.clips_end_s)
+            # Decide as late as possible: what we hear is a round trip old.
+            wait_s = due_s - _CUE_LOOK_S - tape.now_s
+            if wait_s < BLOCK_S and silent_s <= _AUDIBLE_WITHIN_S and not watch.may_be_a_filler():
                 return clip.support.shifted(tape.play(clip.sound.samples, planned.cue_channel, gain, due_s).start_s)
-            if silent_s >= planned.timing.quiet_s:
+            if silent_s >= timing.quiet_s and (watch.answered() or monitor.heard_until_s >= until_s):
                 return None
-            tape.advance(_CUE_LOOK_S)
+            self._listen(min(wait_s, _ANSWER_LOOK_S) if wait_s >= BLOCK_S else _CUE_LOOK_S, math.inf)
 
     def _silence(self, quiet_s: float) -> bool:
         """Say the cue twice, then run the command. Returns whether the room fell quiet."""
@@ -245,7 +291,7 @@ class Conductor:
                 return True
         return False
 
-    def _close(self, not_before_s: float, timing: Timing, ringing: bool) -> tuple[Span, bool]:
+    def _close(self, not_before_s: float, timing: Timing, ringing: bool, plays_on: bool) -> tuple[Span, bool]:
         """Wait for the subject to finish, and play the closing marker. Says whether it had to be silenced."""
         monitor, cut_short = self._monitor, False
         began_s = monitor.speech[0].span.start_s if monitor.speech else not_before_s
@@ -265,7 +311,8 @@ class Conductor:
             elif ringing and monitor.last_sound_s > monitor.heard_until_s - timing.quiet_s:
                 ringing = False
                 self._silence(timing.quiet_s)
-            self._tape.end_loops()
+            if not (plays_on and quiet):
+                self._tape.end_loops()
             marker = monitor.mark()
             monitor.look(marker=marker)
             if not quiet:

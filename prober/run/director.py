@@ -26,16 +26,19 @@ def _scenario_lengths_s(plan: Plan) -> dict[tuple[str, int], float]:
     return lengths_s
 
 
-def foresee(plan: Plan, profile: Profile) -> list[str]:
-    """Warnings that are known before any sound. Raises if the profile lacks what the plan needs."""
+def foresee(plan: Plan, profile: Profile, own_subject: bool) -> list[str]:
+    """Warnings that are known before any sound. Raises if the profile lacks what the plan needs.
+
+    With `own_subject`, it is the prober's simulated one, which needs no profile.
+    """
     for planned in plan.steps:
         name = planned.step.effect and planned.step.effect.command
-        if name and not plan.simulated and name not in profile.commands:
+        if name and not own_subject and name not in profile.commands:
             raise InputError(
                 f"prober.yaml: step '{planned.key}' needs the command '{name}'. Add it to subject.commands."
             )
     longest_s = max(_scenario_lengths_s(plan).values()) if profile.reset else plan.length_s()
-    if plan.simulated or longest_s < _SESSION_SHARE * profile.session_limit:
+    if own_subject or longest_s < _SESSION_SHARE * profile.session_limit:
         return []
     return [
         f"This takes about {duration_label(longest_s)} in one session, and the subject may end a session after "

@@ -5,19 +5,24 @@ steers the run. No figure comes from it.
 """
 
 import math
+import statistics
+from collections import deque
 from dataclasses import replace
 
+import numpy as np
+
 from prober.audio import levels
-from prober.audio.sound import DEVICE_RATE_HZ, RATE_HZ, Span, resample
+from prober.audio.sound import DEVICE_RATE_HZ, RATE_HZ, Array, Span, resample
 from prober.errors import RigError
 from prober.measure import cables, faults, silero
-from prober.measure.activity import InterferenceModel, Spectrogram, Utterance, find_activity
+from prober.measure.activity import InterferenceModel, Spectrogram, find_activity
 from prober.measure.calibration import Calibration
 from prober.measure.clock import Clock
 from prober.measure.delay import MAX_DELAY_S
 from prober.measure.echo_cancel import EchoCanceller
 from prober.measure.echo_delay import CONTEXT_S
-from prober.measure.voice import BYSTANDER_MARGIN_DB, SAME_LEVEL_DB
+from prober.measure.speech import Utterance
+from prober.measure.voice import BYSTANDER_MARGIN_DB, SAME_LEVEL_DB, SPEECHLIKE
 from prober.outcomes import Reason
 from prober.run.tape import BLOCK_S, WAKE_S, Tape
 from prober.run.volume import VolumeTrim
@@ -32,6 +37,8 @@ _SHORT_SURVEY_S = 6.0  # is enough when nobody speaks
 _LONGEST_LOOK_S = 2.0  # longer looks would stall the tape
 _OVERLAP_S = 1.0  # heard again at each look, since Silero needs a run-up
 _MARKER_TAIL_S = 0.1
+_KEPT_RESIDUAL_S = 12.0  # holds a filler, however long it took to notice its end
+_KEPT_ANSWERS = 9
 
 
 class LiveMonitor:
@@ -46,6 +53,9 @@ class LiveMonitor:
         self._louder_db = self._last_louder_db = 0.0
         self.interference, self.volume = InterferenceModel(), VolumeTrim(calibration)
         self.speech: list[Utterance] = []
+        self._residual, self._residual_from_s = np.zeros(0, np.float32), 0.0
+        self._answers_dbfs: deque[float] = deque(maxlen=_KEPT_ANSWERS)
+        self.heard_holding_phrase = False
         self.last_sound_s = 0.0  # of any kind, but not ours
         silero.load()  # now, while a stall costs nothing
 
@@ -88,6 +98,23 @@ class LiveMonitor:
         for utterance in activity.utterances:
             self._note(replace(utterance, span=utterance.span.shifted(origin_s)))
         self._looked_until_s = origin_s + cancelled.duration_s
+        fresh = cancelled.residual[Span(from_s - origin_s, cancelled.duration_s).indices()]
+        joined = np.r_[self.residual(Span(from_s - _KEPT_RESIDUAL_S, from_s)), fresh]
+        self._residual, self._residual_from_s = joined, self._looked_until_s - len(joined) / RATE_HZ
+
+    def residual(self, span: Span) -> Array:
+        """16 kHz samples of the last seconds, without our own sound."""
+        return self._residual[span.shifted(-self._residual_from_s).indices()]
+
+    def note_answer(self, span: Span) -> None:
+        """Speech in `span` was the subject's."""
+        self._answers_dbfs.append(max(one.peak_dbfs for one in self.speech if one.span.overlaps(span)))
+
+    def is_like_the_subject(self, span: Span) -> bool:
+        """Whether any utterance in `span` is clearly speech, and about as loud as the subject's answers were."""
+        least_dbfs = statistics.median(self._answers_dbfs or [-math.inf]) - SAME_LEVEL_DB
+        inside = (one for one in self.speech if one.span.overlaps(span))
+        return any(one.speech_share >= SPEECHLIKE and one.peak_dbfs >= least_dbfs for one in inside)
 
     def learn(self, single_talk: Span) -> None:
         """Listen to our own sound in `single_talk`, in looks that are short enough. Raises if it is far too loud."""
@@ -99,12 +126,12 @@ class LiveMonitor:
             self.volume.check_not_far_up()
 
     def _note(self, utterance: Utterance) -> None:
-        span, peak_dbfs = utterance.span, utterance.peak_dbfs
+        span, peak_dbfs, share = utterance.span, utterance.peak_dbfs, utterance.speech_share
         while self.speech and self.speech[-1].span.end_s >= span.start_s:
             earlier = self.speech.pop()
             span = Span(min(earlier.span.start_s, span.start_s), max(earlier.span.end_s, span.end_s))
-            peak_dbfs = max(peak_dbfs, earlier.peak_dbfs)
-        self.speech.append(Utterance(span, peak_dbfs))
+            peak_dbfs, share = max(peak_dbfs, earlier.peak_dbfs), max(share, earlier.speech_share)
+        self.speech.append(Utterance(span, peak_dbfs, speech_share=share))
         self._loudest_dbfs = max(self._loudest_dbfs, peak_dbfs)
 
     def wait_for_quiet(self, quiet_s: float, not_before_s: float, give_up_s: float) -> bool:
@@ -117,13 +144,6 @@ class LiveMonitor:
             if self._looked_until_s >= min(due_s, limit_s):
                 return due_s <= limit_s
             self._listen_towards(min(due_s, limit_s))
-
-    def listen_until(self, tape_s: float) -> None:
-        """Advance the tape to that time, and look on the way if it is far."""
-        while tape_s - self._tape.now_s > _LONGEST_LOOK_S:
-            self._tape.advance(_LONGEST_LOOK_S)
-            self.look()
-        self._tape.advance_to(tape_s)
 
     def _listen_towards(self, time_s: float) -> None:
         self._tape.advance(BLOCK_S)

@@ -16,7 +16,7 @@ from prober.results.plan import Plan
 from prober.results.record import Comparison, Model, RunRecord
 from prober.results.step_result import StepResult, blocked
 from prober.results.store import PLAN_FILE, Store
-from prober.results.summary import summarise
+from prober.results.summary import summarise, with_signs_of_life
 
 _NOT_RUN = "The run ended before this step did."
 
@@ -123,6 +123,12 @@ def concluded(store: Store, run: RunRecord) -> RunRecord:
         comparison = compare(run, store.baseline_runs(run), store.home.settings().min_shift_ms)
     except InputError as error:
         comparison = Comparison(status="not_comparable", notes=[str(error)])
+    steps = with_signs_of_life(run.steps, {(one.scenario, one.attempt) for one in run.resets if one.by != "none"})
     return run.model_copy(
-        update={"summary": summarise(run.steps), "comparison": comparison, "rig_notes": rig_changes.notes(run)}
+        update={
+            "steps": steps,
+            "summary": summarise(steps),
+            "comparison": comparison,
+            "rig_notes": rig_changes.notes(run),
+        }
     )

@@ -42,6 +42,10 @@ def _check_languages(suite: Suite, path: Path) -> None:
     for n_scenario, scenario in enumerate(suite.scenarios):
         for n_step, step in enumerate(scenario.steps):
             places["scenarios", n_scenario, "steps", n_step, "expect"] = step.expect.language if step.expect else None
+            if step.cue_answer:
+                places["scenarios", n_scenario, "steps", n_step, "cue_answer", "expect"] = (
+                    step.cue_answer.expect.language
+                )
     for place, language in places.items():
         if language and not knows_language(language):
             raise yaml_file.error_at(path, place, f"Whisper knows no language '{language}'. Write one like de or en.")

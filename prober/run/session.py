@@ -102,7 +102,7 @@ class Session:
             step = planned.step
             levels = (planned.prompt_db_spl, planned.talker_db_spl + step.cue_level_db, step.background_db_spl or 0)
             check_ceiling(self.site.room, f"Step '{planned.key}'", max(levels))
-        return [*self.plan.warnings, *foresee(self.plan, self.hooks.profile)]
+        return [*self.plan.warnings, *foresee(self.plan, self.hooks.profile, self.site.simulated)]
 
     def run(self) -> RunRecord:
         """Ctrl-C silences the loudspeaker and assesses the finished takes. A second one gives those up too."""
@@ -155,7 +155,7 @@ class Session:
         self.progress.calibrated(self.site, calibration)
         return calibration
 
-    def _stream(self, calibration: Calibration, gains: Gains) -> _Stream:
+    def _stream(self, calibration: Calibration, gains: Gains, worker: Worker) -> _Stream:
         def open_tape() -> Tape:
             with contextlib.ExitStack() as on_failure:
                 device = on_failure.enter_context(closing(self.open_device()))
@@ -169,7 +169,10 @@ class Session:
                 clip = self.fixtures.clips[name]
                 cue = clip, gains.mix(f"'{name}'", Voiced(clip, self.site.room.talker_db_spl)).prompt
         silencer = Silencer(cue, partial(self.hooks.run, "silence", silence) if silence else None)
-        return _Stream(open_tape, lambda tape: Conductor(tape, calibration, gains, self.fixtures, self.stage, silencer))
+        recognise = None if self.transcription is NO_TRANSCRIPTION else worker.recognise
+        return _Stream(
+            open_tape, lambda tape: Conductor(tape, calibration, gains, self.fixtures, self.stage, silencer, recognise)
+        )
 
     def _mixes(self, gains: Gains, record: OpenRecord) -> dict[int, Mix]:
         self.progress.doing("preparing")
@@ -191,7 +194,7 @@ class Session:
         record.update(calibration=calibration.conditions(), levels=gains.basis)
         mixes = self._mixes(gains, record)
         worker.begin(calibration, gains.basis, self.transcription.rubrics)
-        stream: _Stream = self._stream(calibration, gains)
+        stream: _Stream = self._stream(calibration, gains, worker)
         with closing(director), closing(stream):
             for index, mix in mixes.items():
                 planned = self.plan.steps[index]
@@ -205,7 +208,7 @@ class Session:
                 except RigError as error:
                     record.block(index, error)
                     continue
-                take = stream.conductor().conduct(planned, mix, partial(self._doing, index))
+                take = stream.conductor().conduct(self.plan, index, mix, partial(self._doing, index))
                 worker.submit(index, take)
                 if (fault := take.notes.fault) and fault.reason is Reason.DEVICE_FAILED:
                     raise RigError(fault.reason, fault.finding)

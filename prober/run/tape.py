@@ -1,6 +1,7 @@
 """The running device as a time line: schedule sound on it, advance it, and cut recordings from it."""
 
 import itertools
+import time
 from collections import deque
 from dataclasses import dataclass
 
@@ -16,6 +17,7 @@ BLOCK = 2400
 BLOCK_S = BLOCK / DEVICE_RATE_HZ
 SETTLE_S = 1.5  # the first moments of a new stream are unreliable
 WAKE_S = 2.0  # an idle Bluetooth loudspeaker swallows up to 1.5 s
+_FASTEST_CLOCK, _MOST_BUFFERED_S = 1.01, 3.0
 _LOOP_FADE_FRAMES = 2 * BLOCK
 
 
@@ -48,12 +50,18 @@ class Tape:
         self.device = device
         self._n_outputs, self._n_inputs = audio.n_outputs, audio.n_inputs
         self._frame = 0
+        self._began_s = time.monotonic()
+        self.can_wait = False  # the device has run faster than any sound card, and so loses nothing if it is held up
         self._playing: list[Playback] = []
         self._blocks: deque[tuple[Array, Heard]] = deque()
 
     @property
     def now_s(self) -> float:
         return self._frame / DEVICE_RATE_HZ
+
+    @property
+    def is_looping(self) -> bool:
+        return any(playback.stop == np.inf for playback in self._playing)
 
     @property
     def clips_end_s(self) -> float:
@@ -68,13 +76,20 @@ class Tape:
         return Span(start / DEVICE_RATE_HZ, (start + len(samples)) / DEVICE_RATE_HZ)
 
     def loop(self, samples: Track, channel: int, gain: float, offset: int) -> None:
+        """It takes over from any loop before it by a cross-fade, as at a cut in a television's programme."""
+        self._fade_loops()
         self._playing.append(Playback(samples, channel, gain, self._frame, np.inf, offset, _LOOP_FADE_FRAMES))
 
     def end_loops(self) -> None:
         """Fade out what `loop` began, and wait for that."""
-        for playback in [playback for playback in self._playing if playback.stop == np.inf]:
-            playback.stop = self._frame + _LOOP_FADE_FRAMES
-            self.advance_to(playback.stop / DEVICE_RATE_HZ)
+        if self.is_looping:
+            self._fade_loops()
+            self.advance(_LOOP_FADE_FRAMES / DEVICE_RATE_HZ)
+
+    def _fade_loops(self) -> None:
+        for playback in self._playing:
+            if playback.stop == np.inf:
+                playback.stop = self._frame + _LOOP_FADE_FRAMES
 
     def advance(self, duration_s: float) -> None:
         self.advance_to(self.now_s + duration_s)
@@ -82,6 +97,7 @@ class Tape:
     def advance_to(self, time_s: float) -> None:
         limit = amplitude_of(PEAK_LIMIT_DBFS)
         while self._frame < round(time_s * DEVICE_RATE_HZ):
+            self.can_wait |= self.now_s > _FASTEST_CLOCK * (time.monotonic() - self._began_s) + _MOST_BUFFERED_S
             block = np.zeros((BLOCK, self._n_outputs), np.float32)
             for playback in self._playing:
                 playback.add_to(block, self._frame)

@@ -6,10 +6,11 @@ import os
 import signal
 import threading
 from collections.abc import Callable
-from concurrent.futures import Future, ProcessPoolExecutor, ThreadPoolExecutor
+from concurrent.futures import BrokenExecutor, Future, ProcessPoolExecutor, ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 
+from prober.audio.sound import Array
 from prober.judge.assess import Assessor
 from prober.judge.rubric import RubricJudge
 from prober.judge.whisper import Transcriber
@@ -61,6 +62,10 @@ def _assess(index: int) -> StepResult:
     return _thinned(index, _assessor.assess(index))
 
 
+def _recognise(speech: Array, language: str) -> str:
+    return _transcriber(speech, language).text
+
+
 def _revise() -> dict[int, StepResult]:
     return {index: _thinned(index, result) for index, result in _assessor.revise().items()}
 
@@ -91,6 +96,15 @@ class Worker:
     def begin(self, calibration: Calibration, levels: LevelBasis, rubrics: RubricJudge | None) -> None:
         self._loaded.result()
         self._process.submit(_begin, self._plan, calibration, levels, self._folder, rubrics).result()
+
+    def recognise(self, speech: Array) -> Future[str]:
+        """For the live monitor. It waits for no more than the take that is being assessed."""
+        try:
+            return self._process.submit(_recognise, speech, self._plan.language)
+        except BrokenExecutor as error:
+            failed: Future[str] = Future()
+            failed.set_exception(error)
+            return failed
 
     def submit(self, index: int, take: Take) -> None:
         """Returns at once. A full disk is raised by the next call."""

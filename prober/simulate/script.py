@@ -12,7 +12,7 @@ from prober.audio import levels
 from prober.audio.decoding import read_mono
 from prober.audio.sound import RATE_HZ, Array, Span, faded
 from prober.config.sounds import ESPEAK_PREFIX
-from prober.config.step import Kind, Step, Turn
+from prober.config.step import CueAnswer, Kind, Step, Turn
 from prober.results.plan import Plan, PlannedStep
 from prober.simulate.subject import Reaction, Script
 from prober.stimulus import voices
@@ -21,6 +21,18 @@ from prober.stimulus.fixtures import Fixture, Fixtures, seeded
 ONSET_S = (0.7, 1.1)
 CANCEL_S = (0.3, 0.5)
 SLOWER_S = 0.6
+THINKING_S = 3.5  # between a filler and the answer
+FADE_S = 0.5
+AFTER_THE_CUT_S = 0.9  # until an acknowledgement
+CUE_ANSWER_S = 1.6  # from the cut to the cue's answer
+_DUCKED_TO = 0.3
+_EARCON_LEAD_S = 0.5
+_BACKCHANNEL_LEAD_S = 1.0  # before the prompt's end
+_OKAY = "Okay."
+_FILLERS = {
+    "en": "One moment, please.",
+    "de": "Einen Moment, bitte.",
+}
 _WORDS_PER_S = 3.0
 _OUTLASTS_CUE_S = 8.0
 SENTENCES = {
@@ -59,6 +71,20 @@ class Defect(StrEnum):
     BREAKS_PROMISES = "breaks-promises"
 
 
+class Manner(StrEnum):
+    """What an ordinary assistant does besides answering. None of it is a fault."""
+
+    EARCON = "earcon"
+    FILLER = "filler"
+    BACKCHANNEL = "backchannel"
+    DUCK = "duck"
+    FADE = "fade"
+    ACKNOWLEDGEMENT = "acknowledgement"
+
+
+Trait = Defect | Manner
+
+
 def subject_voice(language: str) -> str:
     return "en_US-ljspeech-medium" if language == "en" else f"{ESPEAK_PREFIX}{language}+f2"
 
@@ -81,12 +107,26 @@ def alarm(duration_s: float = 2.0) -> Array:
     return np.asarray(np.sin(2 * np.pi * 1320 * time_s) * np.sin(2 * np.pi * 2 * time_s).clip(0, 0.3) * 4, np.float32)
 
 
+def _cue_answer(wanted: CueAnswer) -> str:
+    return wanted.simulated_reply or f"{', '.join(wanted.expect.contains) or wanted.expect.number}."
+
+
+def earcon() -> Array:
+    """Two rising notes, a little softer than speech."""
+    time_s = np.arange(round(0.16 * RATE_HZ)) / RATE_HZ
+    notes = [np.sin(2 * np.pi * hz * time_s) * np.exp(-time_s / 0.1) for hz in (784, 1175)]
+    return np.concatenate([faded(note.astype(np.float32), 64) for note in notes])
+
+
 class Playwright:
-    def __init__(self, plan: Plan, fixtures: Fixtures, defects: frozenset[Defect] = frozenset()) -> None:
-        self._plan, self._fixtures, self._defects = plan, fixtures, defects
+    def __init__(self, plan: Plan, fixtures: Fixtures, traits: frozenset[Trait] = frozenset()) -> None:
+        self._plan, self._fixtures, self._traits = plan, fixtures, traits
         self._story = SENTENCES.get(plan.language, SENTENCES["en"])
         self._turns = {key: turn for turn, key in enumerate(dict.fromkeys(one.key for one in plan.steps))}
         texts = {*self._story, *(text for planned in plan.steps for text in self._sentences(planned))}
+        self._filler = _FILLERS.get(plan.language, _FILLERS["en"])
+        texts |= {self._filler, _OKAY} if traits & set(Manner) else set()
+        texts |= {_cue_answer(one.step.cue_answer) for one in plan.steps if one.step.cue_answer}
         self._files = voices.speak(sorted(texts), subject_voice(plan.language))
 
     def _sentences(self, planned: PlannedStep) -> list[str]:
@@ -113,37 +153,57 @@ class Playwright:
         if planned.step.kind.wants_speech:
             return True
         from_television = planned.television or (planned.step.background and not planned.step.say)
-        return (Defect.ANSWERS_TELEVISION if from_television else Defect.ADMITS_STRANGERS) in self._defects
+        return (Defect.ANSWERS_TELEVISION if from_television else Defect.ADMITS_STRANGERS) in self._traits
 
     def _trigger(self, step: Step, clip: Fixture) -> Fixture:
         """The part of the prompt at whose end the subject takes its turn."""
-        splits = step.turn is Turn.SPLIT or (step.turn is Turn.WHOLE and Defect.SPLITS_TURNS in self._defects)
+        splits = step.turn is Turn.SPLIT or (step.turn is Turn.WHOLE and Defect.SPLITS_TURNS in self._traits)
         if splits and clip.last_pause:
             return replace(clip, support=Span(clip.support.start_s, clip.last_pause.start_s))
         if step.turn is Turn.INTERJECTED:
             return replace(clip, support=Span(clip.support.start_s, clip.support.end_s / 2))
         return clip
 
+    def _reply(self, planned: PlannedStep, onset_s: float) -> Reaction:
+        effect, said = planned.step.effect, self.speech(self._sentences(planned))
+        if Manner.FILLER in self._traits:
+            said = np.r_[self.speech([self._filler]), np.zeros(round(THINKING_S * RATE_HZ), np.float32), said]
+        if effect and effect.sound_at_s and Defect.BREAKS_PROMISES not in self._traits:
+            n_before = max(round((effect.sound_at_s - onset_s) * RATE_HZ), len(said))
+            said = np.r_[said, np.zeros(n_before - len(said), np.float32), alarm()]
+        chimes = (Reaction("prompt", onset_s - _EARCON_LEAD_S, earcon()),) if Manner.EARCON in self._traits else ()
+        return Reaction("prompt", onset_s, said, then=chimes)
+
+    def _yielding(self, step: Step, cancel_s: float) -> Reaction:
+        deeds = [Reaction("cue", cancel_s, turn_down_to=0.0)]
+        if Manner.FADE in self._traits:
+            deeds = [Reaction("cue", cancel_s + FADE_S, turn_down_to=0.0, fade_s=FADE_S)]
+        if Manner.DUCK in self._traits:
+            ducking = Reaction("cue", 0.05, turn_down_to=_DUCKED_TO, fade_s=0.05)
+            deeds = [replace(deeds[0], after_s=deeds[0].after_s + FADE_S), ducking]
+        if step.cue_answer:
+            deeds.append(Reaction("cue", deeds[0].after_s + CUE_ANSWER_S, self.speech([_cue_answer(step.cue_answer)])))
+        elif Manner.ACKNOWLEDGEMENT in self._traits:
+            deeds.append(Reaction("cue", deeds[0].after_s + AFTER_THE_CUT_S, self.speech([_OKAY])))
+        return replace(deeds[0], then=tuple(deeds[1:]))
+
     def script(self, planned: PlannedStep) -> Script:
-        step, defects = planned.step, self._defects
+        step, traits = planned.step, self._traits
         random = seeded(self._plan.seed, f"subject/{planned.key}/{planned.attempt}")
         if not (self._answers(planned) and (step.prompt or step.background)):
             return Script({}, [])
-        onset_s, said = (
-            random.uniform(*ONSET_S) + SLOWER_S * (Defect.SLOW in defects),
-            self.speech(self._sentences(planned)),
-        )
-        if step.effect and step.effect.sound_at_s and Defect.BREAKS_PROMISES not in defects:
-            n_before = max(round((step.effect.sound_at_s - onset_s) * RATE_HZ), len(said))
-            said = np.r_[said, np.zeros(n_before - len(said), np.float32), alarm()]
+        reply = self._reply(planned, random.uniform(*ONSET_S) + SLOWER_S * (Defect.SLOW in traits))
         if not step.prompt:
-            return Script({}, [], unprompted=Reaction("background", 2 + onset_s, said))
-        clips, reactions = (
-            {"prompt": self._trigger(step, self._fixtures.clips[step.prompt])},
-            [Reaction("prompt", onset_s, said)],
-        )
-        stops = Defect.IGNORES_STOP not in defects if step.kind is Kind.STOP else Defect.STOPS_AT_ANYTHING in defects
+            return Script({}, [], unprompted=Reaction("background", 2 + reply.after_s, reply.say))
+        prompt = self._trigger(step, self._fixtures.clips[step.prompt])
+        clips, reactions = {"prompt": prompt}, [reply]
+        if Manner.BACKCHANNEL in traits and prompt.support.duration_s > 2 * _BACKCHANNEL_LEAD_S:
+            clips["so far"] = replace(
+                prompt, support=Span(prompt.support.start_s, prompt.support.end_s - _BACKCHANNEL_LEAD_S)
+            )
+            reactions.insert(0, Reaction("so far", 0.0, self.speech([_OKAY])))
+        stops = Defect.IGNORES_STOP not in traits if step.kind is Kind.STOP else Defect.STOPS_AT_ANYTHING in traits
         if step.cue and stops:
             clips["cue"] = self._fixtures.clips[step.cue]
-            reactions.append(Reaction("cue", random.uniform(*CANCEL_S), turn_down_to=0.0))
-        return Script(clips, reactions, look_ahead=1)
+            reactions.append(self._yielding(step, random.uniform(*CANCEL_S)))
+        return Script(clips, reactions, look_ahead=1 + ("so far" in clips))

@@ -9,7 +9,7 @@ from prober.audio.levels import amplitude_of
 from prober.audio.sound import RATE_HZ, Array
 from prober.config.room import Site
 from prober.results.plan import Plan, PlannedStep
-from prober.simulate.script import Defect, Playwright, spoken
+from prober.simulate.script import Defect, Playwright, Trait, spoken
 from prober.simulate.subject import Script, Subject
 from prober.simulate.world import SimulatedDevice, scene_for
 from prober.stimulus.fixtures import Fixtures
@@ -21,9 +21,9 @@ _REACTION_S = 0.7
 class SimulatedStage:
     attended = True
 
-    def __init__(self, site: Site, plan: Plan, fixtures: Fixtures, defects: frozenset[Defect] = frozenset()) -> None:
-        self._site, self._fixtures, self._defects = site, fixtures, defects
-        self._playwright = Playwright(plan, fixtures, defects)
+    def __init__(self, site: Site, plan: Plan, fixtures: Fixtures, traits: frozenset[Trait] = frozenset()) -> None:
+        self._site, self._fixtures, self._traits = site, fixtures, traits
+        self._playwright = Playwright(plan, fixtures, traits)
         self._subject = Subject(Script({}, []))
         self._television: Array | None = None
         self._device: SimulatedDevice | None = None
@@ -55,4 +55,4 @@ class SimulatedStage:
 
     def holds(self, command: str) -> bool:
         promised, self._promised = self._promised, None
-        return command == promised and Defect.BREAKS_PROMISES not in self._defects
+        return command == promised and Defect.BREAKS_PROMISES not in self._traits

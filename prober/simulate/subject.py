@@ -9,8 +9,6 @@ from prober.audio.sound import RATE_HZ, Array
 from prober.simulate.ear import Ear
 from prober.stimulus.fixtures import Fixture
 
-_CUT_SAMPLES = 32  # 2 ms: a hard cut, without a click
-
 
 @dataclass(frozen=True)
 class Reaction:
@@ -21,6 +19,8 @@ class Reaction:
     say: Array | None = field(default=None, repr=False)  # 16 kHz; its support begins at `after_s`
     turn_down_to: float | None = None  # the gain of all that was still to be said; 0 stops it
     resume_after_s: float | None = None
+    fade_s: float = 0.002  # that turning down takes, and ends at `after_s`. This is a hard cut, without a click.
+    then: tuple["Reaction", ...] = ()  # further deeds, timed from the same clip
 
 
 @dataclass(frozen=True)
@@ -65,7 +65,8 @@ class Subject:
             n_done = expected.index(clip) + 1
             reaction, done = self._to_come[n_done - 1], self._to_come[:n_done]
             self._to_come = self._to_come[n_done:] + (done if self._repeats else [])
-            self._act(reaction, self._ear_from_s + end_s + reaction.after_s - self.round_trip_s)
+            for one in (reaction, *reaction.then):
+                self._act(one, self._ear_from_s + end_s + one.after_s - self.round_trip_s)
         said, self._to_say = self._to_say[: len(heard)], self._to_say[len(heard) :]
         self._n_said += len(heard)
         return np.pad(said, (0, len(heard) - len(said)))
@@ -75,7 +76,7 @@ class Subject:
         self._to_say[start : start + len(samples)] += samples
 
     def _act(self, reaction: Reaction, due_s: float) -> None:
-        n_lead = _CUT_SAMPLES
+        n_lead = n_fade = round(reaction.fade_s * RATE_HZ)
         if reaction.say is not None:
             n_lead = round(levels.support_span(reaction.say).start_s * RATE_HZ)
         due = round(due_s * RATE_HZ) - self._n_said
@@ -86,7 +87,7 @@ class Subject:
             return
         if reaction.turn_down_to is not None:
             rest = self._to_say[at:].copy()
-            gains = np.interp(np.arange(len(self._to_say)), (at - _CUT_SAMPLES, at), (1, reaction.turn_down_to))
+            gains = np.interp(np.arange(len(self._to_say)), (at - n_fade, at), (1, reaction.turn_down_to))
             self._to_say = (self._to_say * gains).astype(np.float32)
             if reaction.resume_after_s is not None:
                 self._add(rest, at + round(reaction.resume_after_s * RATE_HZ))

@@ -1,0 +1,47 @@
+"""The words of the subject's speech in one take. Each stretch between long pauses is transcribed once, by itself."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from prober.judge.events import PAUSE_S
+from prober.judge.reply_events import LONGEST_FILLER_S
+from prober.judge.whisper import Transcriber, Transcript
+from prober.measure.replies import SpeechPart, SubjectSpeech, grouped, span_of
+
+
+@dataclass
+class StepWords:
+    speech: SubjectSpeech
+    transcribe: Transcriber
+    language: str
+    detect_language: bool
+    all_wanted: bool  # else only what is short enough to be a filler is transcribed
+    known: dict[tuple[float, float], Transcript] = field(default_factory=dict)  # by span, to a tenth of a second
+
+    def _of_stretch(self, stretch: list[SpeechPart]) -> Transcript:
+        span = span_of(stretch)
+        key = (round(span.start_s, 1), round(span.end_s, 1))
+        if key not in self.known and (self.all_wanted or span.duration_s <= LONGEST_FILLER_S):
+            self.known[key] = self.transcribe(self.speech.samples(span), self.language, self.detect_language)
+        return self.known.get(key, Transcript(""))
+
+    def transcript_of_all(self, speeches: list[Sequence[SpeechPart]]) -> Transcript:
+        stretches = [stretch for parts in speeches for stretch in grouped(parts, PAUSE_S)]
+        heard = [one for one in map(self._of_stretch, stretches) if one.text]
+        if not heard:
+            return Transcript("")
+        rated = [(one.confidence, len(one.text)) for one in heard if one.confidence]
+        confidence = None
+        if rated:
+            confidences, lengths = np.array(rated).T
+            confidence = float(np.exp(np.average(np.log(confidences), weights=lengths)))
+        longest = max(heard, key=lambda one: len(one.text))
+        return Transcript(" ".join(one.text for one in heard), confidence, longest.language)
+
+    def transcript(self, parts: Sequence[SpeechPart]) -> Transcript:
+        return self.transcript_of_all([parts])
+
+    def text(self, parts: Sequence[SpeechPart]) -> str:
+        return self.transcript(parts).text
