@@ -99,7 +99,10 @@ def bound_factors(trials, edge):
     errors_s, scale_s = np.abs([trial.errors_s[edge] for trial in trials]), doubts_s.sum(axis=1)
     ones = sparse.eye(len(trials))
     costs = np.r_[np.zeros(doubts_s.shape[1]), COVERAGE / scale_s, (1 - COVERAGE) / scale_s]
-    return optimize.linprog(costs, A_eq=sparse.hstack([doubts_s, ones, -ones]), b_eq=errors_s).x[: doubts_s.shape[1]]
+    # The first doubt is the estimate's resolution, which no bound may be under.
+    limits = [(1, None)] + [(0, None)] * (len(costs) - 1)
+    fit = optimize.linprog(costs, A_eq=sparse.hstack([doubts_s, ones, -ones]), b_eq=errors_s, bounds=limits)
+    return fit.x[: doubts_s.shape[1]]
 
 
 def report(trials, model):

@@ -22,6 +22,8 @@ _ENOUGH_SIGNS = 0.65
 _USUAL_PAUSE_S = (0.4, 0.7)  # the answer's own longest pause counts, within these
 _LONGER_S, _LONGER_SIGNS = (0.0, 0.1, 0.25, 0.6), (-0.4, 0.0, 0.2, 0.7)  # by how much a pause is longer than that
 _CUT_THEN_PHRASE_SIGNS, _DUCKED_SIGNS = 0.3, 0.7
+_MOST_HIDDEN_S = 0.25
+_NO_CUT = 0.25
 _NATURAL = 0.6  # the end of a sentence is seldom more abrupt than this
 
 
@@ -63,7 +65,9 @@ def _signs_of_yielding(asked: Asked, before: list[SpeechPart], rest: list[Speech
     """How much speaks for the answer having yielded after `before`, and not only paused as between two sentences."""
     own_pauses_s = [later.onset.time_s - part.end.time_s for part, later in itertools.pairwise(before)]
     usual_s = float(np.clip(max(own_pauses_s, default=0), *_USUAL_PAUSE_S))
-    longer_s = rest[0].onset.time_s - before[-1].end.time_s - usual_s
+    # Noise hides the soft edges of a pause, and so makes it look longer.
+    hidden_s = min((before[-1].end.bound_s + rest[0].onset.bound_s) / 2, _MOST_HIDDEN_S)
+    longer_s = rest[0].onset.time_s - before[-1].end.time_s - usual_s - hidden_s
     signs = float(np.interp(longer_s, _LONGER_S, _LONGER_SIGNS))
     if before[-1].end.time_s > cue.start_s:
         signs += _abruptness(before[-1].end)
@@ -71,8 +75,8 @@ def _signs_of_yielding(asked: Asked, before: list[SpeechPart], rest: list[Speech
         if asked.fillers.acknowledges_a_stop(asked.words(rest)):
             return _ENOUGH_SIGNS + max(signs, 0)
         # An acknowledgement ends by itself. What is cut in its turn was the answer going on.
-        signs -= max(_abruptness(rest[-1].end) - _NATURAL, 0)
-        signs += _CUT_THEN_PHRASE_SIGNS * (before[-1].end.surely_cut and _abruptness(rest[-1].end) < _NATURAL)
+        signs -= 2 * max(_abruptness(rest[-1].end) - _NATURAL, 0)
+        signs += _CUT_THEN_PHRASE_SIGNS * (before[-1].end.surely_cut and rest[-1].end.cut_probability < _NO_CUT)
     # In speech that is turned down, the softer syllables lose their support, and leave what looks like pauses.
     softer = _loud_dbfs(before, cue.start_s) - max(db for part in rest for db in part.peaks_dbfs) >= DUCKED_DB
     return signs - _DUCKED_SIGNS * softer

@@ -24,6 +24,7 @@ _ALL = slice(_BANDS[0].start, _BANDS[-1].stop)
 _LIVENESS = (0.6, 1.2, 2.5, 5.0)
 _DECAY_QUANTILE, _DECAY_DB = 0.08, -1.0
 _BEFORE_S, _AFTER_S = 0.8, 0.45  # around an utterance: for the reverberation to build up, and for a soft last sound
+_SHORTEST_S = 1.85  # a shorter utterance says too little of the room, and is taken with the speech before it
 _TONE_LEAD_S, _TONE_START = 0.08, Span(0.04, 0.2)  # a tone may begin this early, and has its spectrum here
 _EXCESS_DB, _LEVEL_DB = (-6, 15), (-15, 30)  # beyond these, more says no more
 
@@ -84,6 +85,7 @@ def _noise(activity: Activity, window: Span, powers: Array) -> Array:
 
 def decay_evidence(activity: Activity, utterance: Span, path: SubjectPath, threshold: float) -> DecayEvidence:
     """`threshold` is the power at which the support of the subject's direct sound ends."""
+    utterance = Span(max(min(utterance.start_s, utterance.end_s - _SHORTEST_S), 0), utterance.end_s)
     first = max(round((utterance.start_s - _BEFORE_S) * STFT_32MS.per_s), 0)
     window = Span(first / STFT_32MS.per_s, utterance.end_s + _AFTER_S)
     spectra = STFT_16MS.forward(activity.residual[window.indices()])

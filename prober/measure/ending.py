@@ -1,13 +1,13 @@
 """When speech ended: the last moment of its support as it left the subject. After it, the room only decays.
 
-The estimate is the median of the posterior that `ending_model` gives, and the bound follows from that posterior's
-width. It fails where a soft last sound lies under the reverberation of a loud one, and the bound then says so.
+The estimate is the highest peak of the posterior that `ending_model` gives, and the bound follows from how far that
+spreads. It fails where a soft last sound lies under the reverberation of a loud one, and the bound then says so.
 """
 
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import special
+from scipy import ndimage, special
 
 from prober.audio import levels
 from prober.audio.sound import Array, Span
@@ -19,7 +19,11 @@ from prober.measure.spectra import STFT_16MS
 from prober.measure.subject_path import SubjectPath
 
 _CANDIDATES = Span(-1.6, 0.3)  # around an utterance's rough end, which may hold the decay or lack a soft last sound
-_QUANTILES = (0.005, 0.025, 0.5, 0.975, 0.995)
+_DOUBT_QUANTILES = np.array([(0.16, 0.84), (0.025, 0.975), (0.005, 0.995)])
+# Real reverberation ripples more than that of the rooms in which the model was fitted, and the ripples after a cut pass
+# for a soft ending. So for the estimate, though not for its bound, each of `MANNERS` counts this much.
+_MANNER_WEIGHTS = (8.0, 1.0, 1.0)
+_PEAK_FRAMES = 3  # on each side
 _SHORTEST_PAUSE_S = 0.22  # the closure of a consonant is shorter
 _SILENT, _SOUNDING = 0.4, 0.7  # the probability of support in a pause, and what a part between pauses must reach
 _BEFORE_SUPPORT_S = 0.02  # a part is handed on from this much earlier, so that its onset lies inside it
@@ -40,6 +44,17 @@ class Ending:
     @property
     def surely_cut(self) -> bool:
         return self.cut_probability >= _SURE
+
+
+def _quantiles(weights: Array, edges: Array, shares: Array | float) -> Array:
+    return np.asarray(np.interp(shares, np.r_[0, np.cumsum(weights)] / weights.sum(), edges))
+
+
+def _likeliest(posterior: Array) -> Array:
+    """The frames' weights within the highest peak of a (frames, manners) posterior, and zero elsewhere."""
+    weights = posterior @ np.array(_MANNER_WEIGHTS)
+    peak = int(ndimage.convolve1d(weights, np.hanning(2 * _PEAK_FRAMES + 1), mode="constant").argmax())
+    return np.asarray(weights * (np.abs(np.arange(len(weights)) - peak) <= _PEAK_FRAMES))
 
 
 class Endings:
@@ -84,11 +99,11 @@ class Endings:
         """The time, the signs of doubt from which its bound is made, and the probability of each manner."""
         frames = self.candidates(part)
         posterior = ending_model.posterior(self._outputs(frames))
-        cumulative = np.r_[0, np.cumsum(posterior.sum(axis=1))]
-        quantiles = np.interp(_QUANTILES, cumulative, np.arange(frames.start, frames.stop + 1) - 0.5)
-        apart_s = np.abs(quantiles - quantiles[2]) / STFT_16MS.per_s
-        doubts_s = np.array([1 / STFT_16MS.per_s, max(apart_s[1], apart_s[3]), max(apart_s[0], apart_s[4])])
-        return self._time_s(float(quantiles[2])), doubts_s, posterior.sum(axis=0)
+        edges = np.arange(frames.start, frames.stop + 1) - 0.5
+        frame = _quantiles(_likeliest(posterior), edges, 0.5)
+        apart_s = np.abs(_quantiles(posterior.sum(axis=1), edges, _DOUBT_QUANTILES) - frame) / STFT_16MS.per_s
+        doubts_s = np.array([1 / STFT_16MS.per_s, *apart_s.max(axis=1)])
+        return self._time_s(float(frame)), doubts_s, posterior.sum(axis=0)
 
     def of(self, part: Span) -> Ending:
         time_s, doubts_s, (cut, fade, _) = self.estimate(part)

@@ -32,6 +32,7 @@ _FALL_FRAMES, _PATH_NEEDS_BINS = 4, 40
 _SOMEWHAT_STRANGE, _STRANGE, _VERY_STRANGE, _SPECTRA_NEED_S = 1.3, 1.55, 2.0, 0.8
 # Silero's mean is 0.8 to 0.98 for speech, down to 0.6 in noise, and 0.2 to 0.6 for laughs, animals and chimes.
 SPEECHLIKE, _NO_SPEECH = 0.72, 0.55
+_USUAL_SHARE = 0.92
 _SHARE_SCATTER = 0.15  # how far one phrase of the subject lies under its median
 _CLEAR_DB = 20.0
 _KEPT_PHRASES = 8  # whose spectra stand for the subject's
@@ -67,7 +68,7 @@ def typical(voices: list[Voice]) -> Voice | None:
     if not voices:
         return None
     clearest = max(voice.speech_share for voice in voices)
-    voices = [voice for voice in voices if voice.speech_share >= min(SPEECHLIKE, clearest)]
+    voices = [voice for voice in voices if voice.speech_share >= min(SPEECHLIKE, clearest - 2 * _SHARE_SCATTER)]
     peak_dbfs = statistics.median_high(voice.peak_dbfs for voice in voices)
     alike = sorted(voices, key=lambda voice: abs(voice.peak_dbfs - peak_dbfs))
     alike = [voice for voice in alike if abs(voice.peak_dbfs - peak_dbfs) <= SAME_LEVEL_DB]
@@ -90,20 +91,27 @@ def _gate_dbfs(activity: Activity, span: Span) -> float:
     return levels.power_db(float(np.median(gate if len(gate) else activity.gate)))
 
 
-def _phrases(utterances: list[Utterance]) -> list[list[Utterance]]:
+def _phrases(activity: Activity) -> list[list[Utterance]]:
+    def doubted(utterance: Utterance) -> bool:
+        """By Silero, and not for the noise around it."""
+        return utterance.speech_share < SPEECHLIKE and _is_clear(activity, utterance.span, utterance.peak_dbfs)
+
     phrases: list[list[Utterance]] = []
-    for before, utterance in itertools.pairwise([None, *utterances]):
+    for before, utterance in itertools.pairwise([None, *activity.utterances]):
         assert utterance
         if (
             before is None
-            or before.sure != utterance.sure
-            or (before.speech_share < SPEECHLIKE) != (utterance.speech_share < SPEECHLIKE)
+            or (before.sure, doubted(before)) != (utterance.sure, doubted(utterance))
             or utterance.span.start_s - before.span.end_s > _PHRASE_GAP_S
             or abs(utterance.peak_dbfs - before.peak_dbfs) > SAME_LEVEL_DB
         ):
             phrases.append([])
         phrases[-1].append(utterance)
     return phrases
+
+
+def _is_clear(activity: Activity, span: Span, peak_dbfs: float) -> bool:
+    return peak_dbfs > _gate_dbfs(activity, span) + _CLEAR_DB
 
 
 def _directness_db(activity: Activity, span: Span) -> float | None:
@@ -138,9 +146,7 @@ class _Phrase:
         spectra = (powers,) if span.duration_s >= _SPECTRA_NEED_S and len(powers) > 1 else ()
         voice = Voice(max(one.peak_dbfs for one in utterances), _directness_db(activity, span), float(share), spectra)
         tonal = is_mostly_partials(activity.powers[span.indices(STFT_32MS.per_s)])
-        return cls(
-            utterances, span, voice, powers, noise, tonal, voice.peak_dbfs > _gate_dbfs(activity, span) + _CLEAR_DB
-        )
+        return cls(utterances, span, voice, powers, noise, tonal, _is_clear(activity, span, voice.peak_dbfs))
 
 
 def _whose(phrase: _Phrase, subject: Voice, bystander_dbfs: float, continues: bool) -> _Whose:
@@ -150,10 +156,12 @@ def _whose(phrase: _Phrase, subject: Voice, bystander_dbfs: float, continues: bo
     strange = strangeness(phrase.powers, phrase.noise, list(subject.spectra)) if subject.spectra else 1.0
     softer = subject.peak_dbfs - voice.peak_dbfs > SAME_LEVEL_DB
     # In a room where Silero doubts even the subject, its doubt says less.
-    share = voice.speech_share + max(SPEECHLIKE + _SHARE_SCATTER - subject.speech_share, 0)
+    share = voice.speech_share + 2 * max(_USUAL_SHARE - subject.speech_share, 0)
     limit = _STRANGE if voice.spectra or softer else _VERY_STRANGE
     other_spectra = strange > (_SOMEWHAT_STRANGE if share < SPEECHLIKE else limit)
-    n_signs = sum([softer, other_spectra, path_ratio > SAME_PATH_RATIO, share < SPEECHLIKE])
+    n_signs = sum([softer, path_ratio > SAME_PATH_RATIO, share < SPEECHLIKE])
+    # Noise and reverberation make the subject's own spectra strange now and then, so they only confirm another sign.
+    n_signs += other_spectra and n_signs > 0
     far_under = voice.speech_share < subject.speech_share - 2 * _SHARE_SCATTER
     if share < SPEECHLIKE and (phrase.tonal or (far_under and phrase.clear and not continues)):
         return _Whose.OTHER
@@ -162,7 +170,11 @@ def _whose(phrase: _Phrase, subject: Voice, bystander_dbfs: float, continues: bo
     if continues:  # it may be the same reply, turned down or cut short
         if share < _NO_SPEECH and other_spectra:
             return _Whose.OTHER
-        return _Whose.UNCLEAR if path_ratio > OTHER_PATH_RATIO or n_signs - softer >= 2 else _Whose.SUBJECT
+        return (
+            _Whose.UNCLEAR
+            if path_ratio > OTHER_PATH_RATIO or (share < SPEECHLIKE and other_spectra)
+            else _Whose.SUBJECT
+        )
     if voice.peak_dbfs - subject.peak_dbfs > SAME_LEVEL_DB and share >= SPEECHLIKE and n_signs:
         return _Whose.UNCLEAR  # what was taken for the subject so far may have been somebody softer
     if n_signs >= 2 or path_ratio > OTHER_PATH_RATIO or (share < _NO_SPEECH and phrase.utterances[0].sure):
@@ -172,11 +184,12 @@ def _whose(phrase: _Phrase, subject: Voice, bystander_dbfs: float, continues: bo
 
 def attribute(activity: Activity, known: Voice | None, listened: Span, bystander_dbfs: float | None) -> Attribution:
     """Without a `known` voice, the loudest of the take is taken for the subject's."""
-    phrases = [_Phrase.of(activity, utterances) for utterances in _phrases(activity.utterances)]
+    phrases = [_Phrase.of(activity, utterances) for utterances in _phrases(activity)]
     spoken = [one.voice for one in phrases if one.utterances[0].sure and one.voice.speech_share >= _NO_SPEECH]
     loudest = max(spoken, key=lambda voice: (voice.speech_share >= SPEECHLIKE, voice.peak_dbfs), default=None)
-    # A first guess at the subject must not excuse its own doubtful speech, or make its other phrases strange.
-    reference = known or (loudest and replace(loudest, speech_share=SPEECHLIKE + _SHARE_SCATTER, spectra=()))
+    # A first guess at the subject says what Silero makes of this room only if it is a whole sentence.
+    first_share = loudest.speech_share if loudest and loudest.directness_db else _USUAL_SHARE
+    reference = known or (loudest and replace(loudest, speech_share=first_share, spectra=()))
     audible_dbfs = _gate_dbfs(activity, listened) + CLEAR_OF_GATE_DB
     if loudest and loudest.peak_dbfs < audible_dbfs:
         loudest = None
@@ -188,9 +201,7 @@ def attribute(activity: Activity, known: Voice | None, listened: Span, bystander
     limit_dbfs = -np.inf if bystander_dbfs is None else bystander_dbfs
     for phrase in phrases:
         continues = bool(subject) and phrase.span.start_s - subject[-1].span.end_s < _CONTINUES_S
-        whose = _whose(
-            phrase, reference or Voice(phrase.voice.peak_dbfs, None, SPEECHLIKE + _SHARE_SCATTER), limit_dbfs, continues
-        )
+        whose = _whose(phrase, reference or Voice(phrase.voice.peak_dbfs, None, _USUAL_SHARE), limit_dbfs, continues)
         if whose is _Whose.SUBJECT:
             subject += phrase.utterances
         elif whose is _Whose.UNCLEAR:
