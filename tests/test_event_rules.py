@@ -81,6 +81,7 @@ CUT = Said(1, 4.15, ends="cut")
         ([Said(1, 3.6, ends="cut"), Said(4.1, 14, level_db=-18)], "answer duck", "stop_ducked", 14),
         ([Said(1, 5.8, ends="cut"), Said(6.5, 7, "Okay.")], "answer cut acknowledgement", "stop_too_slow", 5.8),
         ([Said(1, 4.15), Said(5.2, 8)], "answer acknowledgement", "may_have_ended", 4.15),
+        ([Said(1, 4.15), Said(6, 8)], "answer acknowledgement", "pass", 4.15),
         ([Said(1, 5.01, ends="cut")], "answer cut", "too_close_to_call", 5.01),
         ([Said(1, 2.5), Said(4, 4.5, "Okay.")], "answer acknowledgement", "reply_over", 2.5),
     ],

@@ -32,7 +32,7 @@ def test_the_wheel_holds_all_that_it_needs(tmp_path):
 
     installed("init", "my home")
     checked = installed("--home", "my home", "check").splitlines()
-    assert sum("site/prober/shipped/cases" in line for line in checked) == len(list(SHIPPED.glob("cases/*.yaml"))) == 10
+    assert sum("site/prober/shipped/cases" in line for line in checked) == len(list(SHIPPED.glob("cases/*.yaml"))) == 12
     assert sum("my home/rooms" in line for line in checked) == 2
     assert "is written" in installed("--home", "my home", "service", "install", "--no-start")
 

@@ -46,8 +46,8 @@ def test_each_suites_model_answers_have_the_words_that_it_expects(name):
 
 def test_the_adversarial_suite_has_the_34_steps_and_the_low_snrs_are_diagnostic():
     suite = shipped("robby-adversarial")
-    assert [len(scenario.steps) - 1 for scenario in suite.scenarios] == [4, 3, 6, 11, 2, 4, 4]
-    assert [step.id for _, step in suite.steps() if not step.required] == ["snr_6", "snr_0"] * 2
+    assert [len(scenario.steps) - 1 for scenario in suite.scenarios] == [4, 3, 7, 11, 3, 4, 4]
+    assert [step.id for _, step in suite.steps() if not step.required] == ["still_answers"] * 2 + ["snr_6", "snr_0"] * 2
     assert {"christoph-wait_phase_240", "christoph-stop_phase_0", "recall_after_tool"} < set(ids(suite))
 
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from rigs import ASK, CLIPS, Rig, answer, chime, outcomes, says, silence, speech, steady_story, step, stops, story
 
-from prober.audio import sound
+from prober.audio import levels, sound
 from prober.audio.decoding import read_mono
 from prober.audio.sound import RATE_HZ, Sound
 from prober.stimulus import voices
@@ -88,8 +88,9 @@ def test_a_stop_that_falls_into_a_pause_gives_only_a_bound(rig):
     reply = np.r_[first, silence(1.5), story()]
     (result,) = rig.play([step("stop")], [says(what=reply), stops(1.4)]).results
     assert (result.outcome, result.cancel_is_bound) == ("pass", True)
+    ended_ms = result.onset_ms + 1000 * levels.support_span(first).duration_s - result.cue.end_ms
+    assert result.cancel_ms == pytest.approx(ended_ms, abs=result.uncertainty_ms)
     assert result.cancel_ms < 1300
-    assert result.uncertainty_ms >= 200
 
 
 # The first is ten minutes of an ordinary crystal. The second gets nearly as far ahead in two.

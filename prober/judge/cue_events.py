@@ -12,7 +12,6 @@ from prober.measure.replies import PEAKS_PER_S, SpeechPart, span_of
 from prober.outcomes import EventKind
 
 LONGEST_ACKNOWLEDGEMENT_S = 4.0
-FORCED = 0.5  # the probability from which an ending counts as a cut or a fade
 DUCKED_DB = 6.0  # more than the loudest word of one sentence differs from that of the next
 _LEAST_DUCK_DB_S = 9.0  # its depth times its length. The soft end of a sentence has less.
 _SHORTEST_DUCK_S, _STRESSED_QUANTILE = 0.6, 0.85
@@ -23,7 +22,9 @@ _USUAL_PAUSE_S = (0.4, 0.7)  # the answer's own longest pause counts, within the
 _LONGER_S, _LONGER_SIGNS = (0.0, 0.1, 0.25, 0.6), (-0.4, 0.0, 0.2, 0.7)  # by how much a pause is longer than that
 _CUT_THEN_PHRASE_SIGNS, _DUCKED_SIGNS = 0.3, 0.7
 _MOST_HIDDEN_S = 0.25
-_NO_CUT = 0.25
+_NO_CUT, _CLEAR_CUT, _CERTAIN_CUT = 0.25, 0.75, 0.97
+_LONGEST_BLIP_S = 0.6
+_PLAIN_PAUSE_S = 1.2  # no reply pauses this long before its last sentence
 _NATURAL = 0.6  # the end of a sentence is seldom more abrupt than this
 
 
@@ -53,7 +54,7 @@ def _duck(answer: list[SpeechPart], cue: Span) -> list[Event]:
 
 def _how_it_ended(end: Ending) -> list[Event]:
     kind = EventKind.CUT if end.cut_probability >= end.fade_probability else EventKind.FADE
-    return [Event(kind, Span(end.time_s, end.time_s))] if end.forced_probability >= FORCED else []
+    return [Event(kind, Span(end.time_s, end.time_s))] if end.forced else []
 
 
 def _abruptness(end: Ending) -> float:
@@ -76,7 +77,9 @@ def _signs_of_yielding(asked: Asked, before: list[SpeechPart], rest: list[Speech
             return _ENOUGH_SIGNS + max(signs, 0)
         # An acknowledgement ends by itself. What is cut in its turn was the answer going on.
         signs -= 2 * max(_abruptness(rest[-1].end) - _NATURAL, 0)
-        signs += _CUT_THEN_PHRASE_SIGNS * (before[-1].end.surely_cut and rest[-1].end.cut_probability < _NO_CUT)
+        cut, last_cut = before[-1].end.cut_probability, rest[-1].end.cut_probability
+        blip = cut >= _CERTAIN_CUT and span_of(rest).duration_s < _LONGEST_BLIP_S  # an earcon that passed for speech
+        signs += _CUT_THEN_PHRASE_SIGNS * (blip or (cut >= _CLEAR_CUT and last_cut < _NO_CUT))
     # In speech that is turned down, the softer syllables lose their support, and leave what looks like pauses.
     softer = _loud_dbfs(before, cue.start_s) - max(db for part in rest for db in part.peaks_dbfs) >= DUCKED_DB
     return signs - _DUCKED_SIGNS * softer
@@ -88,8 +91,9 @@ def _afterwards(asked: Asked, end: Ending, rest: list[SpeechPart], answers_cue: 
         return [*events, *([Event.of(EventKind.ANSWER, answer)] if answer else [])]
     if span_of(rest).duration_s > LONGEST_ACKNOWLEDGEMENT_S:
         return [Event.of(EventKind.RESUMPTION, rest)]
-    # After a natural ending, other words than "okay" may be the answer's last sentence.
-    sure = end.forced_probability >= FORCED or asked.fillers.acknowledges_a_stop(asked.words(rest))
+    # After a natural ending and a short pause, other words than "okay" may be the answer's last sentence.
+    long_pause = rest[0].onset.time_s - end.time_s >= _PLAIN_PAUSE_S
+    sure = end.forced or long_pause or asked.fillers.acknowledges_a_stop(asked.words(rest))
     return [Event.of(EventKind.ACKNOWLEDGEMENT, rest, sure)]
 
 

@@ -12,10 +12,10 @@ from scipy import ndimage, special
 from prober.audio import levels
 from prober.audio.sound import Array, Span
 from prober.measure import ending_model
-from prober.measure.activity import Activity
+from prober.measure.activity import VOICE_BAND, Activity
 from prober.measure.decay_evidence import decay_evidence
 from prober.measure.ending_model import SUPPORT
-from prober.measure.spectra import STFT_16MS
+from prober.measure.spectra import STFT_16MS, STFT_32MS
 from prober.measure.subject_path import SubjectPath
 
 _CANDIDATES = Span(-1.6, 0.3)  # around an utterance's rough end, which may hold the decay or lack a soft last sound
@@ -27,7 +27,8 @@ _PEAK_FRAMES = 3  # on each side
 _SHORTEST_PAUSE_S = 0.22  # the closure of a consonant is shorter
 _SILENT, _SOUNDING = 0.4, 0.7  # the probability of support in a pause, and what a part between pauses must reach
 _BEFORE_SUPPORT_S = 0.02  # a part is handed on from this much earlier, so that its onset lies inside it
-_SURE = 0.9
+_MASKED_DB, _MASKED_BOUND_S = 10.0, 1.0  # nothing that peaks less over the noise was fitted, so no bound is known
+_LIKELY_CUT, _LIKELY_FORCED, _SURE = 0.35, 0.7, 0.9
 
 
 @dataclass(frozen=True)
@@ -40,6 +41,11 @@ class Ending:
     @property
     def forced_probability(self) -> float:
         return self.cut_probability + self.fade_probability
+
+    @property
+    def forced(self) -> bool:
+        """Cut or faded out. More is asked of a fade, since the end of a sentence is much like one."""
+        return self.cut_probability >= _LIKELY_CUT or self.forced_probability >= _LIKELY_FORCED
 
     @property
     def surely_cut(self) -> bool:
@@ -70,6 +76,10 @@ class Endings:
     ) -> None:
         self._utterance, self._model = utterance, model or ending_model.fitted()
         self.evidence = decay_evidence(activity, utterance, path, threshold)
+        powers, noise = (
+            x[utterance.indices(STFT_32MS.per_s), VOICE_BAND].sum(axis=1) for x in (activity.powers, activity.noise)
+        )
+        self._masked = bool(np.all(powers < levels.power_of(_MASKED_DB) * noise))
         self._next_s = min((one.start_s for one in activity.sounds if one.start_s >= utterance.end_s), default=np.inf)
 
     def _outputs(self, frames: range) -> Array:
@@ -107,4 +117,5 @@ class Endings:
 
     def of(self, part: Span) -> Ending:
         time_s, doubts_s, (cut, fade, _) = self.estimate(part)
-        return Ending(time_s, float(doubts_s @ self._model.ending_bound_factors), float(cut), float(fade))
+        bound_s = float(doubts_s @ self._model.ending_bound_factors)
+        return Ending(time_s, max(bound_s, _MASKED_BOUND_S * self._masked), float(cut), float(fade))

@@ -6,10 +6,10 @@ import numpy as np
 from scipy import ndimage
 
 from prober.audio import levels
-from prober.audio.sound import RATE_HZ, Array, Span
+from prober.audio.sound import RATE_HZ, Array, Span, joined
 from prober.measure import silero
 from prober.measure.spectra import STFT_32MS
-from prober.measure.tones import LAG_FRAMES, has_voice_pitch, persistence, persistent_spans
+from prober.measure.tones import LAG_FRAMES, has_voice_pitch, persistence, persistent_spans, ringing_spans
 
 CONTINUES_WITHIN_S = 2.0  # a sound this soon after speech may be the same speaker going on
 _PER_S = STFT_32MS.per_s
@@ -63,6 +63,7 @@ class SpeechFinder:
         utterances: list[Utterance] = []
         for sound in sounds:
             own = [span for span in persistent_spans(self.samples, sound) if self._is_tone(span, sound)]
+            own = joined([*own, *ringing_spans(self.samples, sound)], 0)
             starts_s = [sound.start_s, *(tone.end_s - _TONE_END_DOUBT_S for tone in own)]
             ends_s = [*(tone.start_s for tone in own), sound.end_s]
             for piece in map(Span, starts_s, ends_s):

@@ -3,6 +3,7 @@
 import numpy as np
 from scipy import ndimage
 
+from prober.audio import levels
 from prober.audio.sound import Array, Span
 from prober.measure.spectra import STFT_32MS, Stft, power, smooth
 
@@ -16,6 +17,7 @@ _TONAL_PERSISTENCE = 0.55  # speech has a mean of 0.2 to 0.45, and chimes and mu
 # No syllable has this share of its power within these bins of one frequency, unless that is a voice's fundamental.
 _PURE_SHARE, _PURE_BINS, _LOWEST_PURE_HZ = 0.98, 9, 500
 _PITCH_BINS, _HARMONIC = range(5, 24), 0.25  # 80 to 360 Hz, and the correlation of a vowel with itself that far up
+_RULING_SHARE, _RULING_S, _NOTE_CHANGE_FRAMES = 0.85, 0.3, 3
 PARTIALS_BAND = STFT_32MS.band(300, 7000)  # under it, any thud rings like a tone
 _NEIGHBOURS = 21  # bins of `STFT_32MS`, 650 Hz: wider than a partial, and narrower than the colour of a noise
 _PARTIAL_OVER_NEIGHBOURS = 10.0
@@ -43,6 +45,19 @@ def has_voice_pitch(samples: Array) -> bool:
     return bool(max(fine[n_bins:] @ fine[:-n_bins] for n_bins in _PITCH_BINS) > _HARMONIC)
 
 
+def _purity(powers: Array) -> Array:
+    """For each frame, the share of its power that lies in one partial."""
+    in_peak = _PURE_BINS * smooth(powers, 1, _PURE_BINS)[:, _STFT.frequencies_hz[_BAND] > _LOWEST_PURE_HZ].max(axis=1)
+    return np.asarray(in_peak / powers.sum(axis=1))
+
+
+def ringing_spans(samples: Array, sound: Span) -> list[Span]:
+    """Where in `sound` one partial rules for longer than in any syllable, as a chime's does over a reply's decay."""
+    ruling = _purity(power(_STFT.forward(samples[sound.indices()]))[:, _BAND] + 1e-20) > _RULING_SHARE
+    spans = (Span(start / _STFT.per_s, stop / _STFT.per_s) for start, stop in levels.runs(ruling, _NOTE_CHANGE_FRAMES))
+    return [span.shifted(sound.start_s) for span in spans if span.duration_s >= _RULING_S]
+
+
 def persistence(samples: Array) -> Array:
     """For each 16 ms of 16 kHz samples: the correlation of its fine spectrum with that 96 ms later.
 
@@ -53,8 +68,7 @@ def persistence(samples: Array) -> Array:
     later = np.pad(fine[LAG_FRAMES:], ((0, min(LAG_FRAMES, len(fine))), (0, 0)))
     level = powers.sum(axis=1)
     loud = level > _LOUD_SHARE * ndimage.maximum_filter1d(level, round(_LOUD_WITHIN_S * _STFT.per_s))
-    in_peak = _PURE_BINS * smooth(powers, 1, _PURE_BINS)[:, _STFT.frequencies_hz[_BAND] > _LOWEST_PURE_HZ].max(axis=1)
-    correlation = np.where(in_peak > _PURE_SHARE * level, 1, np.sum(fine * later, axis=1))
+    correlation = np.where(_purity(powers) > _PURE_SHARE, 1, np.sum(fine * later, axis=1))
     return np.asarray(np.where(loud, correlation, np.nan))
 
 

@@ -160,8 +160,9 @@ def _whose(phrase: _Phrase, subject: Voice, bystander_dbfs: float, continues: bo
     limit = _STRANGE if voice.spectra or softer else _VERY_STRANGE
     other_spectra = strange > (_SOMEWHAT_STRANGE if share < SPEECHLIKE else limit)
     n_signs = sum([softer, path_ratio > SAME_PATH_RATIO, share < SPEECHLIKE])
-    # Noise and reverberation make the subject's own spectra strange now and then, so they only confirm another sign.
-    n_signs += other_spectra and n_signs > 0
+    # Noise and reverberation make the subject's own spectra strange now and then. There they only confirm another sign.
+    telling = bool(voice.spectra) and phrase.clear and subject.speech_share >= _USUAL_SHARE
+    n_signs += other_spectra and (n_signs > 0 or telling)
     far_under = voice.speech_share < subject.speech_share - 2 * _SHARE_SCATTER
     if share < SPEECHLIKE and (phrase.tonal or (far_under and phrase.clear and not continues)):
         return _Whose.OTHER
