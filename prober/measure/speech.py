@@ -9,7 +9,7 @@ from prober.audio import levels
 from prober.audio.sound import RATE_HZ, Array, Span, joined
 from prober.measure import silero
 from prober.measure.spectra import STFT_32MS
-from prober.measure.tones import LAG_FRAMES, has_voice_pitch, persistence, persistent_spans, ringing_spans
+from prober.measure.tones import LAG_FRAMES, has_voice_pitch, is_blips, persistence, persistent_spans, ringing_spans
 
 CONTINUES_WITHIN_S = 2.0  # a sound this soon after speech may be the same speaker going on
 _PER_S = STFT_32MS.per_s
@@ -25,6 +25,8 @@ _HELD_VOWEL = 0.55  # Silero's mean for a held vowel alone is 0.6 to 0.95, and f
 _LONGEST_VOWEL_S = 0.8  # with its reverberation
 _STEADIER_THAN_A_VOICE, _STEADINESS_DOUBT = 0.88, 0.05  # the persistence of a held vowel is 0.6 to 0.85
 _TONE_END_DOUBT_S = 0.1
+_LONGEST_LEAD_S, _DEEP_DIP = 1.2, 10 ** (25 / 10)
+_A_FIRST_WORD = 0.73  # Silero gives a first word alone more than this
 _SENTENCE_GAP_S, _CUT_WORD_S, _LOUDER_WORD_DB = 0.6, 0.3, 3.0
 
 
@@ -63,7 +65,7 @@ class SpeechFinder:
         utterances: list[Utterance] = []
         for sound in sounds:
             own = [span for span in persistent_spans(self.samples, sound) if self._is_tone(span, sound)]
-            own = joined([*own, *ringing_spans(self.samples, sound)], 0)
+            own = joined([*own, *ringing_spans(self.samples, sound), *self._leading_blips(sound)], 0)
             starts_s = [sound.start_s, *(tone.end_s - _TONE_END_DOUBT_S for tone in own)]
             ends_s = [*(tone.start_s for tone in own), sound.end_s]
             for piece in map(Span, starts_s, ends_s):
@@ -75,6 +77,19 @@ class SpeechFinder:
 
     def _peak(self, span: Span) -> float:
         return float(self.level[span.indices(_PER_S)].max(initial=levels.SILENCE_POWER))
+
+    def _leading_blips(self, sound: Span) -> list[Span]:
+        """An earcon of short notes and a swish, just before speech. Silero takes it for that speech's first word."""
+        # On the samples and not on the masked level, so that in noise, where Silero doubts speech too, no dip is deep.
+        first = Span(sound.start_s, min(sound.start_s + _LONGEST_LEAD_S, sound.end_s))
+        level = levels.moving_power(self.samples[first.indices()], levels.ENVELOPE_S)[:: STFT_32MS.hop]
+        around = np.minimum(np.maximum.accumulate(level), np.maximum.accumulate(level[::-1])[::-1])
+        depths = around / (level + levels.SILENCE_POWER)
+        lead = Span(sound.start_s, sound.start_s + int(depths.argmax()) / _PER_S)
+        if depths.max() < _DEEP_DIP or lead.duration_s < _MIN_SPEECH_S or not is_blips(self.samples[lead.indices()]):
+            return []
+        alone = _probabilities(self.samples[lead.indices()], Span(0, lead.duration_s), self._peak(lead))
+        return [lead] if self._utterance(lead, alone).speech_share < _A_FIRST_WORD else []
 
     def _is_tone(self, span: Span, sound: Span) -> bool:
         inside = span.start_s - sound.start_s > _SPEECH_SLACK_S and sound.end_s - span.end_s > _DECAY_S

@@ -18,6 +18,7 @@ _TONAL_PERSISTENCE = 0.55  # speech has a mean of 0.2 to 0.45, and chimes and mu
 _PURE_SHARE, _PURE_BINS, _LOWEST_PURE_HZ = 0.98, 9, 500
 _PITCH_BINS, _HARMONIC = range(5, 24), 0.25  # 80 to 360 Hz, and the correlation of a vowel with itself that far up
 _RULING_SHARE, _RULING_S, _NOTE_CHANGE_FRAMES = 0.85, 0.3, 3
+_BLIP_SHARE, _LOWEST_BLIP_HZ = 0.52, 320
 PARTIALS_BAND = STFT_32MS.band(300, 7000)  # under it, any thud rings like a tone
 _NEIGHBOURS = 21  # bins of `STFT_32MS`, 650 Hz: wider than a partial, and narrower than the colour of a noise
 _PARTIAL_OVER_NEIGHBOURS = 10.0
@@ -45,10 +46,16 @@ def has_voice_pitch(samples: Array) -> bool:
     return bool(max(fine[n_bins:] @ fine[:-n_bins] for n_bins in _PITCH_BINS) > _HARMONIC)
 
 
-def _purity(powers: Array) -> Array:
+def _purity(powers: Array, lowest_hz: float = _LOWEST_PURE_HZ) -> Array:
     """For each frame, the share of its power that lies in one partial."""
-    in_peak = _PURE_BINS * smooth(powers, 1, _PURE_BINS)[:, _STFT.frequencies_hz[_BAND] > _LOWEST_PURE_HZ].max(axis=1)
+    in_peak = _PURE_BINS * smooth(powers, 1, _PURE_BINS)[:, _STFT.frequencies_hz[_BAND] > lowest_hz].max(axis=1)
     return np.asarray(in_peak / powers.sum(axis=1))
+
+
+def is_blips(samples: Array) -> bool:
+    """Whether most of the energy of 16 kHz samples lies in one partial at a time, above a voice's usual pitch."""
+    powers = power(_STFT.forward(samples))[:, _BAND] + 1e-20
+    return bool(np.average(_purity(powers, _LOWEST_BLIP_HZ), weights=powers.sum(axis=1)) > _BLIP_SHARE)
 
 
 def ringing_spans(samples: Array, sound: Span) -> list[Span]:
