@@ -206,4 +206,4 @@ class Playwright:
         if step.cue and stops:
             clips["cue"] = self._fixtures.clips[step.cue]
             reactions.append(self._yielding(step, random.uniform(*CANCEL_S)))
-        return Script(clips, reactions, look_ahead=1 + ("so far" in clips))
+        return Script(clips, reactions, look_ahead=1)
