@@ -10,6 +10,7 @@ from prober.audio import levels
 from prober.audio.sound import RATE_HZ, Array
 
 _SHORT_SUM = 9  # up to this many terms, adding shifted copies is faster than a running sum
+_LOUD_SHARE, _LOUD_WITHIN_S = 1 / 30, 0.5  # of the loudest frame nearby. A fainter one may be reverberation.
 _QUIETEST_DBFS = -100.0  # stands in for the floor of a line that has none
 
 
@@ -38,6 +39,10 @@ class Stft:
 
     def band(self, low_hz: float, high_hz: float) -> slice:
         return slice(*np.searchsorted(self.frequencies_hz, (low_hz, high_hz)))
+
+    def loud_frames(self, level: Array) -> Array:
+        """From each frame's power: whether it is within 15 dB of the loudest nearby, and so not mere reverberation."""
+        return np.asarray(level >= _LOUD_SHARE * ndimage.maximum_filter1d(level, round(_LOUD_WITHIN_S * self.per_s)))
 
     def forward(self, samples: Array) -> Array:
         """As (frames, bins)."""

@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import ndimage
 
 from prober.audio import levels
 from prober.audio.sound import RATE_HZ, Array, Span, joined
@@ -20,7 +19,6 @@ _SILERO_PIECE_S, _SILERO_RUN_UP_S = 3.0, 0.2
 _SPEECH_SLACK_S = 0.15  # Silero is this late at most in noticing anything of speech
 _DECAY_S = 0.7  # after its last sure window, a sound may ring on this long and still be that speech
 _CONTEXT_S = 0.5  # of earlier speech, with which Silero hears half a syllable
-_LOUD_SHARE, _LOUD_WITHIN_S = 1 / 30, 0.5  # of the loudest frame nearby. A fainter one may be reverberation.
 _HELD_VOWEL = 0.55  # Silero's mean for a held vowel alone is 0.6 to 0.95, and for a chime or music under 0.45
 _LONGEST_VOWEL_S = 0.8  # with its reverberation
 _STEADIER_THAN_A_VOICE, _STEADINESS_DOUBT = 0.88, 0.05  # the persistence of a held vowel is 0.6 to 0.85
@@ -110,7 +108,7 @@ class SpeechFinder:
     def _utterance(self, span: Span, probability: Array, sure: bool = True) -> Utterance:
         """`probability` begins where `span` does."""
         level = self.level[span.indices(_PER_S)][: len(probability)]
-        loud = level >= _LOUD_SHARE * ndimage.maximum_filter1d(level, round(_LOUD_WITHIN_S * _PER_S))
+        loud = STFT_32MS.loud_frames(level)
         share = float(probability[: len(level)][loud].mean()) if len(level) else 0.0
         return Utterance(span, levels.power_db(self._peak(span)), sure, share)
 

@@ -12,7 +12,6 @@ _BAND = _STFT.band(150, 4000)
 LAG_FRAMES = 6  # 96 ms, about the length of a vowel
 _ENVELOPE_BINS = 13  # what is wider than these 200 Hz is a formant or a room's colour, and no partial
 _RANGE = 1e-3  # of a frame's strongest bin: fainter partials count for little
-_LOUD_SHARE, _LOUD_WITHIN_S = 1 / 30, 0.5  # of the loudest frame nearby. A fainter one may be reverberation.
 _TONAL_PERSISTENCE = 0.55  # speech has a mean of 0.2 to 0.45, and chimes and music 0.6 to 0.95
 # No syllable has this share of its power within these bins of one frequency, unless that is a voice's fundamental.
 _PURE_SHARE, _PURE_BINS, _LOWEST_PURE_HZ = 0.98, 9, 500
@@ -33,6 +32,11 @@ def is_mostly_partials(powers: Array) -> bool:
     return bool(np.sum(spectrum[partials]) >= _TONAL_SHARE * spectrum.sum())
 
 
+def _powers(samples: Array) -> Array:
+    """(frames, bins of `_BAND`), above zero."""
+    return power(_STFT.forward(samples))[:, _BAND] + 1e-20
+
+
 def _fine_structure(powers: Array) -> Array:
     """Rows of unit length, from (frames, bins) powers."""
     compressed = (powers + _RANGE * powers.max(axis=1, keepdims=True)) ** 0.25
@@ -42,7 +46,7 @@ def _fine_structure(powers: Array) -> Array:
 
 def has_voice_pitch(samples: Array) -> bool:
     """Whether the partials of 16 kHz samples are spaced as a voice's harmonics are."""
-    fine = _fine_structure(power(_STFT.forward(samples))[:, _BAND].mean(axis=0, keepdims=True) + 1e-20)[0]
+    fine = _fine_structure(_powers(samples).mean(axis=0, keepdims=True))[0]
     return bool(max(fine[n_bins:] @ fine[:-n_bins] for n_bins in _PITCH_BINS) > _HARMONIC)
 
 
@@ -54,13 +58,13 @@ def _purity(powers: Array, lowest_hz: float = _LOWEST_PURE_HZ) -> Array:
 
 def is_blips(samples: Array) -> bool:
     """Whether most of the energy of 16 kHz samples lies in one partial at a time, above a voice's usual pitch."""
-    powers = power(_STFT.forward(samples))[:, _BAND] + 1e-20
+    powers = _powers(samples)
     return bool(np.average(_purity(powers, _LOWEST_BLIP_HZ), weights=powers.sum(axis=1)) > _BLIP_SHARE)
 
 
 def ringing_spans(samples: Array, sound: Span) -> list[Span]:
     """Where in `sound` one partial rules for longer than in any syllable, as a chime's does over a reply's decay."""
-    ruling = _purity(power(_STFT.forward(samples[sound.indices()]))[:, _BAND] + 1e-20) > _RULING_SHARE
+    ruling = _purity(_powers(samples[sound.indices()])) > _RULING_SHARE
     spans = (Span(start / _STFT.per_s, stop / _STFT.per_s) for start, stop in levels.runs(ruling, _NOTE_CHANGE_FRAMES))
     return [span.shifted(sound.start_s) for span in spans if span.duration_s >= _RULING_S]
 
@@ -70,11 +74,10 @@ def persistence(samples: Array) -> Array:
 
     It is 1 in a pure tone, which may be shorter than that, and NaN in frames that are too faint to tell.
     """
-    powers = power(_STFT.forward(samples))[:, _BAND] + 1e-20
+    powers = _powers(samples)
     fine = _fine_structure(powers)
     later = np.pad(fine[LAG_FRAMES:], ((0, min(LAG_FRAMES, len(fine))), (0, 0)))
-    level = powers.sum(axis=1)
-    loud = level > _LOUD_SHARE * ndimage.maximum_filter1d(level, round(_LOUD_WITHIN_S * _STFT.per_s))
+    loud = _STFT.loud_frames(powers.sum(axis=1))
     correlation = np.where(_purity(powers) > _PURE_SHARE, 1, np.sum(fine * later, axis=1))
     return np.asarray(np.where(loud, correlation, np.nan))
 

@@ -78,6 +78,11 @@ def typical(voices: list[Voice]) -> Voice | None:
     return Voice(peak_dbfs, statistics.median(paths) if paths else None, speech_share, tuple(spectra))
 
 
+def share_in_this_room(speech_share: float, subject: Voice) -> float:
+    """Silero's mean for a sound, made comparable with `SPEECHLIKE`. Doubt says less where it doubts the subject too."""
+    return speech_share + 2 * max(_USUAL_SHARE - subject.speech_share, 0)
+
+
 def newcomer_dbfs(utterances: list[Utterance], known: Voice | None, asked_s: float) -> float | None:
     """The gate for a bystander whom the run did not know of: a soft voice that did not wait to be asked."""
     soft = [u for u in utterances if known and u.peak_dbfs < known.peak_dbfs - SAME_LEVEL_DB]
@@ -155,8 +160,7 @@ def _whose(phrase: _Phrase, subject: Voice, bystander_dbfs: float, continues: bo
         path_ratio = max(voice.directness_db / subject.directness_db, subject.directness_db / voice.directness_db)
     strange = strangeness(phrase.powers, phrase.noise, list(subject.spectra)) if subject.spectra else 1.0
     softer = subject.peak_dbfs - voice.peak_dbfs > SAME_LEVEL_DB
-    # In a room where Silero doubts even the subject, its doubt says less.
-    share = voice.speech_share + 2 * max(_USUAL_SHARE - subject.speech_share, 0)
+    share = share_in_this_room(voice.speech_share, subject)
     limit = _STRANGE if voice.spectra or softer else _VERY_STRANGE
     other_spectra = strange > (_SOMEWHAT_STRANGE if share < SPEECHLIKE else limit)
     n_signs = sum([softer, path_ratio > SAME_PATH_RATIO, share < SPEECHLIKE])

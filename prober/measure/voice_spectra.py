@@ -6,14 +6,12 @@ half a second, and of a voice that shares the subject's pitch and place.
 """
 
 import numpy as np
-from scipy import ndimage
 
 from prober.audio.sound import Array, Span
 from prober.measure.activity import Activity
 from prober.measure.spectra import STFT_32MS, smooth_power
 
 _N_BANDS, _BAND_HZ = 64, (90.0, 7000.0)  # on the mel scale, whose lowest bands part a voice's harmonics
-_LOUD_SHARE, _LOUD_WITHIN_S = 1 / 30, 0.5  # of the loudest frame nearby. A fainter one may be reverberation.
 _MAX_FRAMES = 120  # of one phrase
 _COMPRESSION, _LEAST_SHARE = 0.15, 3e-5  # the exponent on a band's share of a frame's power, and what is added first
 # A subject that says one sentence again and again is no nearer to its next sentence than this share of the distance
@@ -37,9 +35,7 @@ def band_powers(activity: Activity, span: Span) -> tuple[Array, Array]:
     noise = (activity.noise[frames] + activity.bystander / 10) @ _BANDS
     powers = (smooth_power(activity.powers[frames], 3, 1) @ _BANDS - 2 * noise).clip(1e-20)
     level = powers.sum(axis=1)
-    loud = np.flatnonzero(
-        level >= _LOUD_SHARE * ndimage.maximum_filter1d(level, round(_LOUD_WITHIN_S * STFT_32MS.per_s))
-    )
+    loud = np.flatnonzero(STFT_32MS.loud_frames(level))
     kept = loud[:: max(-(-len(loud) // _MAX_FRAMES), 2)]
     return powers[kept] / level[kept].mean(), noise[kept].mean(axis=0) / level[kept].mean()
 

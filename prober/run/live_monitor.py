@@ -5,7 +5,6 @@ steers the run. No figure comes from it.
 """
 
 import math
-import statistics
 from collections import deque
 from dataclasses import replace
 
@@ -22,7 +21,7 @@ from prober.measure.delay import MAX_DELAY_S
 from prober.measure.echo_cancel import EchoCanceller
 from prober.measure.echo_delay import CONTEXT_S
 from prober.measure.speech import Utterance
-from prober.measure.voice import BYSTANDER_MARGIN_DB, SAME_LEVEL_DB, SPEECHLIKE
+from prober.measure.voice import BYSTANDER_MARGIN_DB, SAME_LEVEL_DB, SPEECHLIKE, Voice, share_in_this_room, typical
 from prober.outcomes import Reason
 from prober.run.tape import BLOCK_S, WAKE_S, Tape
 from prober.run.volume import VolumeTrim
@@ -54,7 +53,7 @@ class LiveMonitor:
         self.interference, self.volume = InterferenceModel(), VolumeTrim(calibration)
         self.speech: list[Utterance] = []
         self._residual, self._residual_from_s = np.zeros(0, np.float32), 0.0
-        self._answers_dbfs: deque[float] = deque(maxlen=_KEPT_ANSWERS)
+        self._answers: deque[Voice] = deque(maxlen=_KEPT_ANSWERS)
         self.heard_holding_phrase = False
         self.last_sound_s = 0.0  # of any kind, but not ours
         silero.load()  # now, while a stall costs nothing
@@ -108,13 +107,18 @@ class LiveMonitor:
 
     def note_answer(self, span: Span) -> None:
         """Speech in `span` was the subject's."""
-        self._answers_dbfs.append(max(one.peak_dbfs for one in self.speech if one.span.overlaps(span)))
+        loudest = max((one for one in self.speech if one.span.overlaps(span)), key=lambda one: one.peak_dbfs)
+        self._answers.append(Voice(loudest.peak_dbfs, None, loudest.speech_share))
 
     def is_like_the_subject(self, span: Span) -> bool:
-        """Whether any utterance in `span` is clearly speech, and about as loud as the subject's answers were."""
-        least_dbfs = statistics.median(self._answers_dbfs or [-math.inf]) - SAME_LEVEL_DB
-        inside = (one for one in self.speech if one.span.overlaps(span))
-        return any(one.speech_share >= SPEECHLIKE and one.peak_dbfs >= least_dbfs for one in inside)
+        """Whether any utterance in `span` is about as loud as the subject's answers were, and as clearly speech."""
+        subject = typical(list(self._answers)) or Voice(-math.inf, None)
+        return any(
+            one.span.overlaps(span)
+            and one.peak_dbfs >= subject.peak_dbfs - SAME_LEVEL_DB
+            and share_in_this_room(one.speech_share, subject) >= SPEECHLIKE
+            for one in self.speech
+        )
 
     def learn(self, single_talk: Span) -> None:
         """Listen to our own sound in `single_talk`, in looks that are short enough. Raises if it is far too loud."""

@@ -38,6 +38,7 @@ class ReplyWatch:
         self._recognise, self._fillers = recognise, fillers
         self._words: dict[tuple[float, bool], Future[str]] = {}  # by a stretch's start, and whether it was whole
         self._holding_until_s = -1.0  # a moment inside a holding phrase that the speech has gone on from
+        self._noted = False  # the monitor knows this step's answer
         self.promised = False  # a holding phrase was heard
 
     def _stretches(self) -> list[Span]:
@@ -78,7 +79,9 @@ class ReplyWatch:
         """By speech that began after `from_s`."""
         for stretch in self._stretches():
             if stretch.start_s >= from_s and self._what(stretch, may_interrupt) is _Is.ANSWER:
-                self._monitor.note_answer(stretch)
+                if not self._noted:
+                    self._monitor.note_answer(stretch)
+                self._noted = True
                 return True
         return False
 
