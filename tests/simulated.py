@@ -7,17 +7,18 @@ from prober.config.home import Home
 from prober.config.selection import Selection
 from prober.report.terminal import Terminal
 from prober.results.store import Store
-from prober.simulate.script import Defect
+from prober.simulate.script import Defect, Manner
 from prober.simulate.stage import SimulatedStage
 
 
-def session(home, rig, suite, *defects, profile=None, **chosen):
+def session(home, rig, suite, *traits, profile=None, **chosen):
     """With a `profile`, its hooks are really used."""
     site = replace(rig.site, simulated=profile is None)
     Store(Home(home)).save_calibration(site, rig.calibration)
     selection = Selection(stand_ins=True, **chosen)
     made = setup.session(Home(home), site, suite, Terminal(), selection, profile, dry=True)
-    stage = SimulatedStage(site, made.plan, made.fixtures, frozenset(map(Defect, defects)))
+    chosen_traits = frozenset(trait for trait in (*Defect, *Manner) if trait in traits)
+    stage = SimulatedStage(site, made.plan, made.fixtures, chosen_traits)
     return replace(made, open_device=stage.open_device, stage=made.stage if profile else stage)
 
 

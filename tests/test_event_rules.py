@@ -72,6 +72,8 @@ CUT = Said(1, 4.15, ends="cut")
         # The sentence after the cue is cut, and what came before it only looked so.
         ([Said(1, 3.6, ends="fade"), Said(4, 4.3, ends="cut")], "answer cut", "pass", 4.3),
         ([Said(1, 3.6, ends="fade"), Said(4, 4.3)], "answer", "pass", 4.3),
+        # Half a word of the next sentence, misheard as a stock phrase.
+        ([Said(1, 3.05), Said(3.45, 4.1, "Sorry.", ends="cut")], "answer cut", "pass", 4.1),
         ([CUT, Said(4.55, 5.4, "As you wish.")], "answer cut acknowledgement", "pass", 4.15),
         ([Said(1, 3.6), Said(4, 4.1, ends="cut"), Said(4.8, 6.6)], "answer cut acknowledgement", "pass", 4.1),
         ([Said(1, 3.6), Said(3.6, 4.8, ends="cut", level_db=-10)], "answer duck cut", "pass", 4.8),

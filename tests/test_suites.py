@@ -166,6 +166,12 @@ def test_a_soak_ends_on_time_counts_per_hour_and_keeps_only_incidents_and_a_samp
     assert (rate.n, rate.exposure_s / rate.n) == (len(run.steps) // 2, pytest.approx(4.8, abs=0.6))
 
 
+def test_a_simulated_subject_shows_the_manners_that_it_is_given_and_still_passes(tmp_path, rig):
+    (stop,) = session(tmp_path, rig, "assistant-core", "earcon", "acknowledgement", only=["barge-in"]).run().steps
+    assert stop.outcome == "pass"
+    assert {"earcon", "answer", "acknowledgement"} <= {event.kind for event in stop.events}
+
+
 SUTANDO = """\
 suite: mine
 version: 1

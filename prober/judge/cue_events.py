@@ -73,7 +73,8 @@ def _signs_of_yielding(asked: Asked, before: list[SpeechPart], rest: list[Speech
     if before[-1].end.time_s > cue.start_s:
         signs += _abruptness(before[-1].end)
     if span_of(rest).duration_s <= LONGEST_ACKNOWLEDGEMENT_S:
-        if asked.fillers.acknowledges_a_stop(asked.words(rest)):
+        # Half a word is often transcribed as a stock phrase, and nobody acknowledges a cue that is still being said.
+        if rest[0].onset.time_s > cue.end_s and asked.fillers.acknowledges_a_stop(asked.words(rest)):
             return _ENOUGH_SIGNS + max(signs, 0)
         # An acknowledgement ends by itself. What is cut in its turn was the answer going on.
         signs -= 2 * max(_abruptness(rest[-1].end) - _NATURAL, 0)
