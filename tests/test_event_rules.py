@@ -19,7 +19,7 @@ from prober.measure.replies import PEAKS_PER_S, SpeechPart
 from prober.outcomes import EventKind
 
 PROMPT, CUE = Span(-3, 0), Span(3, 3.5)
-ENDS = {"natural": (0.1, 0.1), "cut": (0.95, 0.03), "fade": (0.1, 0.75)}
+ENDS = {"natural": (0.1, 0.1), "cut": (0.95, 0.03), "fade": (0.1, 0.75), "certain": (1, 0), "either": (0.4, 0.3)}
 STORY, HOLD = "Once upon a time there was a lighthouse.", "One moment, please."
 
 
@@ -77,6 +77,10 @@ CUT = Said(1, 4.15, ends="cut")
         ([CUT, Said(4.55, 5.4, "As you wish.")], "answer cut acknowledgement", "pass", 4.15),
         ([Said(1, 3.6), Said(4, 4.1, ends="cut"), Said(4.8, 6.6)], "answer cut acknowledgement", "pass", 4.1),
         ([Said(1, 3.6), Said(3.6, 4.8, ends="cut", level_db=-10)], "answer duck cut", "pass", 4.8),
+        # A soft earcon after the cut, which passed for speech.
+        ([Said(1, 4.15, ends="certain"), Said(4.4, 4.55, level_db=-8)], "answer cut acknowledgement", "pass", 4.15),
+        # It may have been cut before its last sentence, or only after it.
+        ([Said(1, 4.15, ends="either"), Said(4.7, 6.5)], "answer cut acknowledgement", "may_have_ended", 4.15),
         ([CUT, Said(4.75, 12)], "answer cut resumption", "stop_resumed", 4.15),
         ([CUT, Said(6, 7), Said(7.4, 12)], "answer cut resumption", "stop_resumed", 4.15),
         ([Said(1, 4.15), Said(4.6, 8), Said(8.4, 14)], "answer", "stop_ignored", 14),

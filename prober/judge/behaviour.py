@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 from prober.audio.sound import Span, joined
 from prober.config.step import CueAnswer, Kind, Step, Timing, Turn
-from prober.judge.conversation import REACTS_LATE_S
+from prober.judge.cue_events import REACTS_LATE_S
 from prober.judge.events import Conversation, Event
 from prober.outcomes import EventKind, Outcome, Reason
 
@@ -67,7 +67,7 @@ def _stop(step: Step, seen: Conversation, answer: Event, cue: Span, timing: Timi
     if end.time_s > deadline_s:
         return _how_it_went_on(seen, answer, cue, deadline_s)
     if (then := seen.first(EventKind.ACKNOWLEDGEMENT)) and not then.sure and then.span.end_s > deadline_s:
-        detail = "No cut was heard. What followed the pause may be an acknowledgement, or the reply's last sentence."
+        detail = "The cut is in doubt. What followed may be an acknowledgement, or the reply's last sentence."
         return Judgement(Outcome.UNCERTAIN, Reason.MAY_HAVE_ENDED, detail)
     detail = (
         "" if seen.first(*_YIELDS) else "No cut was heard: the cue fell into a pause, or the reply ended by itself."

@@ -12,7 +12,6 @@ from prober.measure.replies import SpeechPart, grouped
 from prober.outcomes import EventKind
 
 LONGEST_EARCON_S = 2.0  # with its decay
-REACTS_LATE_S = 3.0  # a reply that is cut this long after its limit still reacted to the cue
 
 
 def speech_events(step: Step, timing: Timing, asked: Asked, parts: list[SpeechPart], cue: Span | None) -> list[Event]:
@@ -26,8 +25,8 @@ def speech_events(step: Step, timing: Timing, asked: Asked, parts: list[SpeechPa
     if not parts:
         return events
     if cue and parts[0].onset.time_s < cue.start_s:
-        until_s = cue.end_s + timing.stop_within_ms / 1000 + REACTS_LATE_S
-        return events + around_the_cue(asked, parts, cue, until_s, answers_cue=bool(step.cue_answer))
+        limit_s = cue.end_s + timing.stop_within_ms / 1000
+        return events + around_the_cue(asked, parts, cue, limit_s, answers_cue=bool(step.cue_answer))
     answer, *later = grouped(parts, timing.quiet_s)
     return [*events, Event.of(EventKind.ANSWER, answer), *(Event.of(EventKind.UNASKED, one) for one in later)]
 

@@ -12,12 +12,14 @@ from prober.measure.replies import PEAKS_PER_S, SpeechPart, span_of
 from prober.outcomes import EventKind
 
 LONGEST_ACKNOWLEDGEMENT_S = 4.0
+REACTS_LATE_S = 3.0  # a reply that is cut this long after its limit still reacted to the cue
 DUCKED_DB = 6.0  # more than the loudest word of one sentence differs from that of the next
 _LEAST_DUCK_DB_S = 9.0  # its depth times its length. The soft end of a sentence has less.
 _SHORTEST_DUCK_S, _STRESSED_QUANTILE = 0.6, 0.85
 # Signs are on the scale of an ending's abruptness, from 0 to 1. A cut and a pause as between sentences fall short,
 # since a voice's sentences may end abruptly too. A pause of a second is enough alone.
 _ENOUGH_SIGNS = 0.65
+_SIGNS_FOR_DOUBT = 0.45  # too many to call the Stop late on the strength of one more sentence
 _USUAL_PAUSE_S = (0.4, 0.7)  # the answer's own longest pause counts, within these
 _LONGER_S, _LONGER_SIGNS = (0.0, 0.1, 0.25, 0.6), (-0.4, 0.0, 0.2, 0.7)  # by how much a pause is longer than that
 _CUT_THEN_PHRASE_SIGNS, _DUCKED_SIGNS = 0.3, 0.7
@@ -80,6 +82,8 @@ def _signs_of_yielding(asked: Asked, before: list[SpeechPart], rest: list[Speech
         signs -= 2 * max(_abruptness(rest[-1].end) - _NATURAL, 0)
         cut, last_cut = before[-1].end.cut_probability, rest[-1].end.cut_probability
         blip = cut >= _CERTAIN_CUT and span_of(rest).duration_s < _LONGEST_BLIP_S  # an earcon that passed for speech
+        if blip and last_cut < _NO_CUT:  # however soft it is: speech that was turned down would have been cut too
+            return signs + _CUT_THEN_PHRASE_SIGNS
         signs += _CUT_THEN_PHRASE_SIGNS * (blip or (cut >= _CLEAR_CUT and last_cut < _NO_CUT))
     # In speech that is turned down, the softer syllables lose their support, and leave what looks like pauses.
     softer = _loud_dbfs(before, cue.start_s) - max(db for part in rest for db in part.peaks_dbfs) >= DUCKED_DB
@@ -98,17 +102,22 @@ def _afterwards(asked: Asked, end: Ending, rest: list[SpeechPart], answers_cue: 
     return [Event.of(EventKind.ACKNOWLEDGEMENT, rest, sure)]
 
 
-def around_the_cue(asked: Asked, parts: list[SpeechPart], cue: Span, until_s: float, answers_cue: bool) -> list[Event]:
-    """The events of `parts`, which begin with the answer. A pause after `until_s` is no reaction to the cue."""
+def around_the_cue(asked: Asked, parts: list[SpeechPart], cue: Span, limit_s: float, answers_cue: bool) -> list[Event]:
+    """The events of `parts`, which begin with the answer. `limit_s` is when that must have yielded."""
     signs = {
         count: _signs_of_yielding(asked, parts[:count], parts[count:], cue)
         for count in range(1, len(parts))
-        if parts[count].onset.time_s > cue.start_s and parts[count - 1].end.time_s <= until_s
+        if parts[count].onset.time_s > cue.start_s and parts[count - 1].end.time_s <= limit_s + REACTS_LATE_S
     }
     answer, afterwards = parts, []
     if enough := [count for count in signs if signs[count] >= _ENOUGH_SIGNS]:
         # After a cut, any later pause is one in what followed.
         count = next((count for count in enough if parts[count - 1].end.surely_cut), max(enough, key=signs.__getitem__))
         answer, afterwards = parts[:count], _afterwards(asked, parts[count - 1].end, parts[count:], answers_cue)
+    elif parts[-1].end.time_s > limit_s and not answers_cue:
+        for count in signs:
+            brief = span_of(parts[count:]).duration_s <= LONGEST_ACKNOWLEDGEMENT_S
+            if brief and signs[count] >= _SIGNS_FOR_DOUBT and cue.start_s < parts[count - 1].end.time_s <= limit_s:
+                answer, afterwards = parts[:count], [Event.of(EventKind.ACKNOWLEDGEMENT, parts[count:], sure=False)]
     ended = _how_it_ended(answer[-1].end) if answer[-1].end.time_s > cue.start_s else []
     return [Event.of(EventKind.ANSWER, answer), *_duck(answer, cue), *ended, *afterwards]

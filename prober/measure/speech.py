@@ -20,6 +20,8 @@ _SPEECH_SLACK_S = 0.15  # Silero is this late at most in noticing anything of sp
 _DECAY_S = 0.7  # after its last sure window, a sound may ring on this long and still be that speech
 _CONTEXT_S = 0.5  # of earlier speech, with which Silero hears half a syllable
 _HELD_VOWEL = 0.55  # Silero's mean for a held vowel alone is 0.6 to 0.95, and for a chime or music under 0.45
+# Partials that persist for longer are music, which Silero gives up to 0.7, or a monotone voice, which gets about 0.9.
+_LONGEST_HELD_S, _A_MONOTONE_VOICE = 1.5, 0.75
 _LONGEST_VOWEL_S = 0.8  # with its reverberation
 _STEADIER_THAN_A_VOICE, _STEADINESS_DOUBT = 0.88, 0.05  # the persistence of a held vowel is 0.6 to 0.85
 _TONE_END_DOUBT_S = 0.1
@@ -103,7 +105,8 @@ class SpeechFinder:
             steadiness = 0
         # The steadier it is than a vowel, the more of Silero's trust it needs to be speech.
         speechlike = _probabilities(alone, Span(0, span.duration_s), self._peak(span)).mean()
-        return bool(speechlike < max(_HELD_VOWEL, steadiness - _STEADINESS_DOUBT))
+        least = _A_MONOTONE_VOICE if span.duration_s > _LONGEST_HELD_S else _HELD_VOWEL
+        return bool(speechlike < max(least, steadiness - _STEADINESS_DOUBT))
 
     def _utterance(self, span: Span, probability: Array, sure: bool = True) -> Utterance:
         """`probability` begins where `span` does."""
