@@ -93,6 +93,12 @@ def _best_stretches(excess: Array, first: int = 0) -> list[tuple[int, int]]:
     return [*before, (first + start, first + stop), *after]
 
 
+def may_be_vowels(samples: Array, sound: Span) -> bool:
+    """Whether the partials in one `sound` of 16 kHz samples neither persist nor come one at a time without a pitch."""
+    alone = samples[sound.indices()]
+    return (has_voice_pitch(alone) or not is_blips(alone)) and not persistent_spans(samples, sound)
+
+
 def persistent_spans(samples: Array, sound: Span) -> list[Span]:
     """Where in one `sound` of 16 kHz samples the partials persist. A vowel that is held on one pitch does too."""
     n_after = (LAG_FRAMES + 2) * _STFT.hop

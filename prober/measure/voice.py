@@ -16,7 +16,7 @@ from prober.audio.sound import Array, Span
 from prober.measure.activity import Activity
 from prober.measure.spectra import STFT_32MS, smooth_power
 from prober.measure.speech import Utterance
-from prober.measure.tones import is_mostly_partials
+from prober.measure.tones import is_mostly_partials, may_be_vowels
 from prober.measure.voice_spectra import band_powers, strangeness
 
 SAME_LEVEL_DB = 12.0  # the sentences of one voice peak within this of each other
@@ -138,7 +138,8 @@ class _Phrase:
     voice: Voice
     powers: Array  # and their noise, as `band_powers` gives them
     noise: Array
-    tonal: bool
+    tonal: bool  # most of its power is in partials, as in a chime or a vowel
+    voiced: bool  # they behave as a voice's harmonics do
     clear: bool  # of the noise, which therefore is not why Silero doubts it
 
     @classmethod
@@ -151,7 +152,8 @@ class _Phrase:
         spectra = (powers,) if span.duration_s >= _SPECTRA_NEED_S and len(powers) > 1 else ()
         voice = Voice(max(one.peak_dbfs for one in utterances), _directness_db(activity, span), float(share), spectra)
         tonal = is_mostly_partials(activity.powers[span.indices(STFT_32MS.per_s)])
-        return cls(utterances, span, voice, powers, noise, tonal, _is_clear(activity, span, voice.peak_dbfs))
+        voiced = tonal and may_be_vowels(activity.clean, span)
+        return cls(utterances, span, voice, powers, noise, tonal, voiced, _is_clear(activity, span, voice.peak_dbfs))
 
 
 def _whose(phrase: _Phrase, subject: Voice, bystander_dbfs: float, continues: bool) -> _Whose:
@@ -168,7 +170,9 @@ def _whose(phrase: _Phrase, subject: Voice, bystander_dbfs: float, continues: bo
     telling = bool(voice.spectra) and phrase.clear and subject.speech_share >= _USUAL_SHARE
     n_signs += other_spectra and (n_signs > 0 or telling)
     far_under = voice.speech_share < subject.speech_share - 2 * _SHARE_SCATTER
-    if share < SPEECHLIKE and (phrase.tonal or (far_under and phrase.clear and not continues)):
+    # Silero doubts the half word that a cut leaves, and that is often one vowel.
+    chime = phrase.tonal and not (continues and phrase.voiced and share >= _NO_SPEECH)
+    if share < SPEECHLIKE and (chime or (far_under and phrase.clear and not continues)):
         return _Whose.OTHER
     if softer and voice.peak_dbfs < bystander_dbfs + CLEAR_OF_GATE_DB / 2:
         return _Whose.OTHER
