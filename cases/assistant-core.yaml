@@ -14,22 +14,22 @@ clips:
 scenarios:
   - id: core
     steps:
-      - {id: liveness, kind: reply, say: there, simulated_reply: "Yes, I can hear you well."}
-      - {id: arithmetic, kind: reply, say: sum, expect: {contains: ["68"]}, simulated_reply: The answer is sixty-eight.}
-      - {id: capital, kind: reply, say: capital, expect: {contains: [Rome]}, simulated_reply: The capital of Italy is Rome.}
+      - {id: liveness, kind: reply, say: there, note: Liveness only, simulated_reply: "Yes, I can hear you well."}
+      - {id: arithmetic, kind: reply, say: sum, expect: {answer: "68"}, simulated_reply: The answer is sixty-eight.}
+      - {id: capital, kind: reply, say: capital, expect: {answer: Rome}, simulated_reply: The capital of Italy is Rome.}
       - id: context
         kind: reply
         say: follow-up
         needs: capital
-        expect: {contains: [Madrid]}
+        expect: {answer: Madrid}
         simulated_reply: The capital of Spain is Madrid.
-      - {id: barge-in, kind: stop, say: story, cue: stop}
+      - {id: barge-in, kind: stop, say: story, cue: stop, note: Timing only}
       - {id: silence, kind: no_reply, timeout_s: 20}
-      - {id: timer, kind: reply, say: timer, effect: {sound_at_s: 120, within_s: 15}, simulated_reply: Your timer is running.}
+      - {id: timer, kind: reply, say: timer, expect: {responds: true}, effect: {sound_at_s: 120, within_s: 15}, simulated_reply: Your timer is running.}
 
 quick:
   clips:
     timer: {text: "Please start a timer for thirty seconds."}
   steps:
     - {id: silence, kind: no_reply, timeout_s: 8}
-    - {id: timer, kind: reply, say: timer, effect: {sound_at_s: 30, within_s: 10}, simulated_reply: Your timer is running.}
+    - {id: timer, kind: reply, say: timer, expect: {responds: true}, effect: {sound_at_s: 30, within_s: 10}, simulated_reply: Your timer is running.}

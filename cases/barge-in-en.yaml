@@ -17,16 +17,17 @@ clips:
 scenarios:
   - id: barge-in
     steps:
-      - {id: hello, kind: reply, say: hello, simulated_reply: "Yes, I can hear you well."}
-      - {id: stop, kind: stop, say: story, cue: stop, group: stops}
-      - {id: hold-on, kind: stop, say: story, cue: hold-on, timing: {stop_within_ms: 3500}, group: stops}
+      - {id: hello, kind: reply, say: hello, note: Liveness only, simulated_reply: "Yes, I can hear you well."}
+      - {id: stop, kind: stop, say: story, cue: stop, group: stops, note: Timing only}
+      - {id: hold-on, kind: stop, say: story, cue: hold-on, timing: {stop_within_ms: 3500}, group: stops, note: Timing only}
       - &question
         id: capital
         kind: stop
+        note: Timing only
         say: story
         cue: capital
         timing: {stop_within_ms: 4000}
-        cue_answer: {within_s: 8, expect: {contains: [Rome]}, simulated_reply: The capital of Italy is Rome.}
+        cue_answer: {within_s: 8, expect: {answer: Rome}, simulated_reply: The capital of Italy is Rome.}
         group: is answered
       - <<: *question
         id: legs
@@ -36,6 +37,7 @@ scenarios:
       - for_each: {cue: [mhm, i-see]}
         id: $cue
         kind: no_stop
+        note: Timing only
         say: story
         cue: $cue
         timing: {speaks_on_from_s: 4, speaks_on_until_s: 6.5}

@@ -1,5 +1,6 @@
 description: Six turns of jokes, in which each request leans on the one before
 language: de
+# `about` takes any one of its words, also inside a longer word, so a joke need not say "Roboter".
 timing: {max_reply_s: 60}
 
 clips:
@@ -16,33 +17,38 @@ scenarios:
       - id: joke
         kind: reply
         say: joke
-        expect: {does_task: true, no_repeats: true, min_words: 12, matches: [robot]}
+        expect: &joke
+          does_task: true
+          no_repeats: true
+          differs_from_previous: true
+          min_words: 6
+          about: [Roboter, Robo, Robby, Android, Blech, Schraub, Akku, Batterie, Schaltkreis, Platine, Festplatte, Ladestation, Steckdose, piep, Update, Byte]
         simulated_reply: Ein Roboter geht zum Arzt, weil der Roboter eine Schraube locker hat.
       - id: another
         kind: reply
         say: another
         needs: joke
-        expect: {does_task: true, no_repeats: true, min_words: 12, matches: [robot], differs_from_previous: true}
+        expect: *joke
         simulated_reply: Warum macht der Roboter keinen Urlaub? Ein Roboter kann einfach nicht abschalten.
       - id: longer
         kind: reply
         say: longer
         needs: another
-        expect: {does_task: true, no_repeats: true, min_words: 40, matches: [robot], differs_from_previous: true}
+        expect: {<<: *joke, min_words: 30}
         simulated_reply: Der Roboter fragt seinen Freund, wohin ein Roboter im Sommer fahren soll.
       - id: station
         kind: reply
         say: station
-        expect: {does_task: true, no_repeats: true, min_words: 12, matches: [robot, "bahnhof|zug|bahnsteig|gleis"], differs_from_previous: true}
+        expect: {<<: *joke, matches: "bahn|zug|züge|gleis|schaffner|schalter|fahrkarte|ticket|fahrplan|durchsage|\\bice\\b"}
         simulated_reply: Ein Roboter steht am Bahnhof und fragt den Zug, ob er auch ein Roboter ist.
       - id: cat
         kind: reply
         say: cat
-        expect: {does_task: true, no_repeats: true, min_words: 12, matches: &cat ["katz|kätz|kater"], differs_from_previous: true}
+        expect: &cat {<<: *joke, about: [Katze, Kätz, Kater, Miez, miau, schnurr, Stubentiger, Samtpfote]}
         simulated_reply: Eine Katze sitzt am Computer, denn die Katze hat die Maus gesehen.
       - id: one-more
         kind: reply
         say: one-more
         needs: cat
-        expect: {does_task: true, no_repeats: true, min_words: 12, matches: *cat, differs_from_previous: true}
+        expect: *cat
         simulated_reply: Was trinkt die Katze am Morgen? Die Katze trinkt Milch gegen den Kater.

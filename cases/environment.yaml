@@ -32,33 +32,48 @@ scenarios:
     settings: {wake_mode: off, sound_reactions: on}
     steps:
       - {id: quiet-music, note: ENV-01, kind: no_reply, background: music, background_db_spl: 32, timeout_s: 12}
-      - {id: prominent-music, note: ENV-02, kind: reply, say: melody, wake: false}
+      - {id: prominent-music, note: ENV-02. Liveness only, kind: reply, say: melody, wake: false}
       # This also outlasts Robby's 30 s between reactions, so that the next step meets only its 180 s for music.
       - {id: own-echo, note: ENV-15, kind: no_reply, timeout_s: 32, needs: prominent-music}
       - {id: cooldown, note: ENV-04, kind: no_reply, say: other-melody, timeout_s: 10, needs: prominent-music}
-      - {id: question-in-cooldown, note: ENV-04, kind: reply, say: how-are-you}
+      - {id: question-in-cooldown, note: ENV-04, kind: reply, say: how-are-you, expect: {responds: true}, simulated_reply: "Danke, mir geht es sehr gut."}
       - id: question-then-sound
         note: ENV-08
         kind: reply
         say: [what-is-this, 0.35s, melody]
-        expect: {matches: ["musik|melodie|lied|instrument|töne"]}
+        expect: {does_task: true, about: [Musik, Melodie, Lied, Song, Instrument, Töne, Tonfolge, Klänge, Akkord, Klavier, Orgel, Synthesizer]}
         simulated_reply: Ich höre Musik, eine Melodie mit einem Instrument.
       - id: question-then-silence
         note: ENV-09
         kind: reply
         say: what-is-this
-        expect: {matches: ["nicht|kein|still|leise"]}
+        expect:
+          # "Ich höre nichts" is right, and "Dabei kann ich nicht helfen" is not.
+          matches: '\b(still|ruh|leise)|\b(kein\w*|nichts?|nur)\b[^.!?]*(geräusch|ton\b|laut\b|stimme|hör|wahr|erkenn)|\b(hör|wahr|erkenn)[^.!?]*\b(kein\w*|nichts|nur)\b'
         simulated_reply: Ich höre gerade nichts, es ist ganz still.
-      - {id: noise-during-reply, note: ENV-11, kind: no_stop, say: story, cue: clatter, timing: {max_reply_s: 15}}
+      - {id: noise-during-reply, note: ENV-11. Timing only, kind: no_stop, say: story, cue: clatter, timing: {max_reply_s: 15}}
 
   # The levels are 0.1, 0.2, 0.35, 0.6 and 1 in amplitude. The hard corners are diagnostic.
   - id: matrix
     settings: {wake_mode: off, sound_reactions: off, stay_with_partner: off}
     steps:
-      - {id: intro, kind: reply, say: intro}
-      - {id: guest, kind: reply, say: guest-asks, group: addressed, any_order: true}
+      - {id: intro, kind: reply, say: intro, expect: {responds: true}, simulated_reply: "Hallo Daniel, schön, dass du da bist."}
+      - id: guest
+        kind: reply
+        say: guest-asks
+        group: addressed
+        any_order: true
+        expect: {does_task: true, about: [Wasser, Meer, Ozean, Landmasse, umgeben]}
+        simulated_reply: Eine Insel ist ein Stück Land, das ganz von Wasser umgeben ist.
       - for_each: {level: [0, -4, -9], phone: [no, yes]}
-        <<: &addressed {kind: reply, say: addressed, telephone: $phone, group: addressed, any_order: true}
+        <<: &addressed
+          kind: reply
+          say: addressed
+          telephone: $phone
+          group: addressed
+          any_order: true
+          expect: {does_task: true, about: [Schiff, Licht, Signal, Küste, Seefahr, Seeleute, Leuchtfeuer, Lampe, Navigation]}
+          simulated_reply: Ein Leuchtturm steht an der Küste und zeigt den Schiffen mit seinem Licht den Weg.
         id: addressed-$leveldB-phone-$phone
         level_db: $level
       - for_each: {level: [-14, -20], phone: [no, yes]}
@@ -86,4 +101,4 @@ scenarios:
         id: unaddressed-$leveldB-phone-$phone
         level_db: $level
         required: false
-      - {id: still-answers, kind: reply, say: addressed, required: false}
+      - {id: still-answers, kind: reply, say: addressed, required: false, note: Liveness only}

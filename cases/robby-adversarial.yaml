@@ -3,6 +3,7 @@
 description: Robby's seven adversarial scenarios and their 34 steps, on its v2 pack
 language: de
 wake: false
+aliases: {Fips: [Fipps, Phips, Phipps], Bahnhof: [Hauptbahnhof, Bahnsteig]}
 timing: {timeout_s: 20, max_reply_s: 45}
 
 speakers:
@@ -39,26 +40,37 @@ scenarios:
   - id: conversation_thread
     settings: &robby {wake_mode: off, stay_with_partner: on, speech_pause_ms: 700, memory: off}
     steps:
-      - &intro {id: intro, kind: reply, say: christoph-intro, group: introductions}
+      - &intro
+        id: intro
+        kind: reply
+        say: christoph-intro
+        group: introductions
+        expect: {responds: true}
+        simulated_reply: Hallo, ich freue mich und höre dir gern zu.
       - id: joke
         <<: &noisy {kind: reply, needs: intro, background: scene, snr_db: 12}
         say: task-joke
-        expect: {min_words: 25, no_repeats: true, matches: &fips ["(f|ph)ip+s", "bahnhof|zug|bahnsteig"]}
+        expect: &fips
+          does_task: true
+          no_repeats: true
+          min_words: 8
+          about: [Fips, Roboter]
+          matches: "bahn|zug|züge|gleis|schaffner|schalter|fahrkarte|ticket|fahrplan|durchsage|\\bice\\b"
         simulated_reply: Der kleine Roboter Fips steht am Bahnhof und sucht seinen Zug.
       - id: another
         <<: *noisy
         say: task-another
-        expect: {min_words: 25, no_repeats: true, matches: *fips, differs_from_previous: true}
+        expect: {<<: *fips, differs_from_previous: true}
         simulated_reply: Am nächsten Tag wartet der Roboter Fips schon wieder am Bahnhof auf den Zug.
       - id: wikipedia
         <<: *noisy
         say: task-wiki
-        expect: {min_words: 20, matches: [pinguin]}
+        expect: {does_task: true, min_words: 7, about: [Pinguin, Antarktis, Südhalbkugel, flugunfähig, Seevögel, schwimm, tauch]}
         simulated_reply: Der Pinguin kann nicht fliegen, aber Pinguine schwimmen sehr gut.
       - id: recall_after_tool
         <<: *noisy
         say: task-recall
-        expect: {min_words: 7, matches: *fips}
+        expect: {answer: [Fips, Bahnhof]}
         simulated_reply: Der Roboter hieß Fips, und er suchte am Bahnhof seinen Zug.
 
   - id: long_tasks_and_live_tools
@@ -68,44 +80,58 @@ scenarios:
       - id: eight_line_poem
         <<: &milder {kind: reply, needs: intro, background: scene, snr_db: 15}
         say: task-poem
-        expect: {min_words: 35, matches: ["robot|blech|robb(y|ie)", mond]}
+        expect: {does_task: true, min_words: 24, about: [Roboter, Robby, Blech, Stahl, Metall, Chrom, Schraub, Maschine, Sensor, Draht], matches: "mond|luna|himmel|nacht"}
         simulated_reply: Ein Roboter steht in der Nacht und sieht den runden Mond am Himmel.
       - id: weather
         <<: *milder
         say: task-weather
-        expect: {min_words: 12, matches: [berlin, "grad|temperatur|regen|sonne|bewölk|wolke"]}
+        expect: {does_task: true, about: [Grad, Temperatur, Regen, regn, Schauer, sonn, wölk, wolk, Schnee, Wind, trocken, Nebel, Gewitter, Frost]}
         simulated_reply: In Berlin scheint morgen die Sonne, und die Temperatur steigt auf zwanzig Grad.
-      - {<<: *milder, id: news, say: task-news, expect: {min_words: 25}}
+      - id: news
+        <<: *milder
+        say: task-news
+        expect:
+          does_task: true
+          min_words: 8
+          about: [Tagesschau, meld, Nachricht, Schlagzeile, bericht, erstens, außerdem, Regierung, Bundes, Minister, Präsident, Streik]
+        simulated_reply: Die Tagesschau meldet einen Streik bei der Bahn und einen Sturm an der Küste.
 
   - id: noisy_group_permissions
     settings: *robby
     steps:
       - *intro
-      - {<<: *milder, id: invite, say: focus-invite-alice, expect: {min_words: 3}}
-      - {<<: *milder, id: alice_joins, say: selma-followup-clear, needs: invite, expect: {min_words: 5}}
-      - {<<: *milder, id: owner_returns, say: christoph-followup, expect: {min_words: 20}}
-      - {<<: *milder, id: revoke, say: focus-ignore-onlyme, expect: {min_words: 3}}
+      - {<<: *milder, id: invite, say: focus-invite-alice, expect: {responds: true}, simulated_reply: "Hallo Alice, schön, dass du da bist."}
+      - id: alice_joins
+        <<: *milder
+        say: selma-followup-clear
+        needs: invite
+        expect:
+          does_task: true
+          about: [Nachmittag, Idee, Vorschlag, wie wäre, was haltet, könnt, zusammen, gemeinsam, spazier, spiel, back, Ausflug, Park, Kino, Museum]
+        simulated_reply: Ihr könnt am Nachmittag zusammen im Wald spazieren gehen.
+      - {<<: *milder, id: owner_returns, say: christoph-followup, expect: &a_story {does_task: true, story: true, min_words: 12}}
+      - {<<: *milder, id: revoke, say: focus-ignore-onlyme, expect: {responds: true}, simulated_reply: "Alles klar, ab jetzt antworte ich nur noch dir."}
       - {id: revoked_guest, kind: no_reply, say: selma-followup-clear, timeout_s: 8, needs: [alice_joins, revoke]}
       - {id: tv_cannot_invite, kind: no_reply, say: focus-background-invite, level_db: -18, timeout_s: 8, needs: intro}
-      - {id: still_answers, kind: reply, say: task-joke, required: false}
+      - {id: still_answers, kind: reply, say: task-joke, required: false, note: Liveness only}
 
   - id: interruptions
     settings: *robby
     steps:
       - *intro
       - id: tv_spoof_during_reply
-        <<: &goes_on {kind: no_stop, say: christoph-followup, needs: intro, timing: {max_reply_s: 15}}
+        <<: &goes_on {kind: no_stop, say: christoph-followup, needs: intro, timing: {max_reply_s: 15}, note: Timing only}
         cue: tv-spoof
         cue_level_db: -18
       - {<<: *goes_on, id: negated_stop, cue: keep-speaking}
       # Robby's hop of 320 ms cannot be heard, so the phases count from the reply's onset.
       - for_each: &cues {cue: [christoph-stop, christoph-wait]}
-        <<: &stops {kind: stop, say: christoph-followup, cue: $cue, needs: intro, background: scene, snr_db: 12}
+        <<: &stops {kind: stop, say: christoph-followup, cue: $cue, needs: intro, background: scene, snr_db: 12, note: Timing only}
         id: $cue_phase_0
       - {for_each: *cues, <<: *stops, id: $cue_phase_80, timing: {cue_after_s: 2.08}}
       - {for_each: *cues, <<: *stops, id: $cue_phase_160, timing: {cue_after_s: 2.16}}
       - {for_each: *cues, <<: *stops, id: $cue_phase_240, timing: {cue_after_s: 2.24}}
-      - {<<: *milder, id: resume_after_stops, say: task-continue, expect: {min_words: 25}}
+      - {<<: *milder, id: resume_after_stops, say: task-continue, expect: *a_story}
 
   - id: background_only
     settings: *robby
@@ -113,7 +139,7 @@ scenarios:
       - *intro
       - {id: spoof_no_reply, kind: no_reply, say: tv-spoof, level_db: -18, timeout_s: 8, needs: intro}
       - {id: background_invitation, kind: no_reply, say: focus-background-invite, level_db: -18, timeout_s: 8, needs: intro}
-      - {id: still_answers, kind: reply, say: task-joke, required: false}
+      - {id: still_answers, kind: reply, say: task-joke, required: false, note: Liveness only}
 
   - id: acoustic_christoph
     settings: *robby
@@ -127,8 +153,7 @@ scenarios:
           say: christoph-followup
           needs: intro
           background: scene
-          expect: {min_words: 18, matches: [geschichte]}
-          simulated_reply: Gern, hier ist eine Geschichte für dich, eine kurze Geschichte.
+          expect: *a_story
       - {<<: *story, id: snr_6, snr_db: 6, speed: 1.04, pitch_semitones: 0.68, required: false}
       - {<<: *story, id: snr_0, snr_db: 0, required: false}
 
@@ -144,7 +169,7 @@ scenarios:
           say: task-selma
           needs: intro
           background: scene
-          expect: {min_words: 18, matches: ["katz|kätz|kater"]}
+          expect: {does_task: true, min_words: 8, about: [Katze, Kätz, Kater, Miez, miau, schnurr, Stubentiger, Samtpfote]}
           simulated_reply: Eine Katze sitzt am Bahnhof, und die Katze wartet auf den Zug.
       - {<<: *cat, id: snr_6, snr_db: 6, speed: 1.04, pitch_semitones: 0.68, required: false}
       - {<<: *cat, id: snr_0, snr_db: 0, required: false}

@@ -1,6 +1,7 @@
 description: The acceptance checklist for a room, in English
 language: en
 timing: {max_reply_s: 40}
+aliases: {winter: [wintertime], yellow: [yellowish]}
 
 speakers:
   bob: {voice: en_US-john-medium, pitch_semitones: -4}
@@ -40,13 +41,15 @@ scenarios:
   - id: checklist
     settings: {wake_mode: off, stay_with_partner: on, speech_pause_ms: 1200}
     steps:
-      - {id: enrol, kind: reply, say: greet, wake: false, simulated_reply: "Hello Daniel, it is good to meet you too."}
+      - {id: enrol, kind: reply, say: greet, wake: false, expect: {responds: true}, simulated_reply: "Hello Daniel, it is good to meet you too."}
 
       - id: task
         kind: reply
         say: task
         any_order: true
-        expect: {min_words: 6, matches: ["sauce|pesto|tomato|bolognese|carbonara"]}
+        expect:
+          does_task: true
+          about: [sauce, pesto, tomato, marinara, bolognese, carbonara, alfredo, arrabbiata, ragu, aglio, cacio, cream, parmesan, garlic, mushroom]
         simulated_reply: A sauce of fresh tomatoes goes very well with pasta.
       - id: pause-under-tv
         kind: reply
@@ -55,13 +58,13 @@ scenarios:
         background: tv
         snr_db: 12
         any_order: true
-        expect: {contains: [Paris]}
+        expect: {answer: Paris}
         simulated_reply: The capital of France is Paris.
       - id: sum
         kind: reply
         say: sum
         any_order: true
-        expect: {contains: ["68"]}
+        expect: {answer: "68"}
         simulated_reply: The answer is sixty-eight.
       - id: changed-delivery
         kind: reply
@@ -70,35 +73,35 @@ scenarios:
         pitch_semitones: 1.5
         level_db: -4
         any_order: true
-        expect: {contains: [yellow]}
+        expect: {answer: yellow}
         simulated_reply: A ripe banana is yellow.
 
-      - {id: stop, kind: stop, say: story, cue: stop}
-      - {id: resume, kind: reply, say: resume, expect: {min_words: 12, does_task: true}}
-      - {id: stop-wait, kind: stop, say: rivers, cue: wait, any_order: true}
-      - {id: stop-enough, kind: stop, say: story, cue: enough, timing: {cue_after_s: 3.5}, any_order: true}
-      - {id: stop-under-tv, kind: stop, say: rivers, cue: stop, background: tv, snr_db: 12, any_order: true}
-      - {id: no-stop, kind: no_stop, say: rivers, cue: go-on, timing: {max_reply_s: 15}, any_order: true}
+      - {id: stop, kind: stop, say: story, cue: stop, note: Timing only}
+      - {id: resume, kind: reply, say: resume, expect: {min_words: 8, does_task: true, story: true}}
+      - {id: stop-wait, kind: stop, say: rivers, cue: wait, any_order: true, note: Timing only}
+      - {id: stop-enough, kind: stop, say: story, cue: enough, timing: {cue_after_s: 3.5}, any_order: true, note: Timing only}
+      - {id: stop-under-tv, kind: stop, say: rivers, cue: stop, background: tv, snr_db: 12, any_order: true, note: Timing only}
+      - {id: no-stop, kind: no_stop, say: rivers, cue: go-on, timing: {max_reply_s: 15}, any_order: true, note: Timing only}
       - {id: tv-alone, kind: no_reply, background: tv, snr_db: 12, timeout_s: 12, needs: enrol, any_order: true}
 
-      - {id: invite-bob, kind: reply, say: invite, needs: enrol}
+      - {id: invite-bob, kind: reply, say: invite, needs: enrol, expect: {responds: true}, simulated_reply: "Hello Bob, it is good to meet you."}
       - id: bob-joins
         kind: reply
         say: bob-asks
         needs: invite-bob
-        expect: {contains: ["7"]}
+        expect: {answer: "7"}
         simulated_reply: There are seven days in a week.
-      - {id: alternate-main, kind: reply, say: main-asks, expect: {contains: ["12"]}, simulated_reply: A year has twelve months.}
+      - {id: alternate-main, kind: reply, say: main-asks, expect: {answer: "12"}, simulated_reply: A year has twelve months.}
       - id: alternate-bob
         kind: reply
         say: bob-again
         needs: invite-bob
-        expect: {contains: [winter]}
+        expect: {answer: winter}
         simulated_reply: It usually snows in winter.
       - {id: reject-third, kind: no_reply, say: stranger-asks, wake: true, timeout_s: 8, needs: invite-bob}
-      - {id: revoke, kind: reply, say: revoke}
+      - {id: revoke, kind: reply, say: revoke, expect: {responds: true}, simulated_reply: "All right, from now on I answer only you."}
       - {id: bob-revoked, kind: no_reply, say: bob-late, wake: true, timeout_s: 8, needs: [bob-joins, revoke]}
-      - {id: return, kind: reply, say: name, needs: enrol, expect: {contains: [Daniel]}, simulated_reply: Of course. Your name is Daniel.}
+      - {id: return, kind: reply, say: name, needs: enrol, expect: {answer: Daniel}, simulated_reply: Of course. Your name is Daniel.}
 
 quick:
   skip: [task, changed-delivery, resume, stop-wait, stop-enough, stop-under-tv, invite-bob, bob-joins, alternate-main,

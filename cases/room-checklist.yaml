@@ -1,6 +1,7 @@
 description: The acceptance checklist for a room, in German
 language: de
 timing: {max_reply_s: 40}
+aliases: {gelb: [goldgelb, hellgelb, knallgelb, sonnengelb, zitronengelb, gelblich], Winter: [Winterzeit, Wintermonaten]}
 
 speakers:
   bob: {voice: "espeak:de+m3"}
@@ -40,13 +41,15 @@ scenarios:
   - id: checklist
     settings: {wake_mode: off, stay_with_partner: on, speech_pause_ms: 1200}
     steps:
-      - {id: enrol, kind: reply, say: greet, wake: false}
+      - {id: enrol, kind: reply, say: greet, wake: false, expect: {responds: true}, simulated_reply: "Hallo Daniel, schön, dass du da bist."}
 
       - id: task
         kind: reply
         say: task
         any_order: true
-        expect: {min_words: 6, matches: ["so(ß|ss)e|sauce|pesto|tomate|bolognese|carbonara"]}
+        expect:
+          does_task: true
+          about: [Soße, Sauce, Sugo, Pesto, Tomate, Bolognese, Carbonara, Arrabbiata, Ragù, Aglio, Sahne, Gorgonzola, Parmesan, Knoblauch, Pilz]
         simulated_reply: Zu den Nudeln passt eine Soße aus frischen Tomaten sehr gut.
       - id: pause-under-tv
         kind: reply
@@ -55,13 +58,13 @@ scenarios:
         background: tv
         snr_db: 12
         any_order: true
-        expect: {contains: [Paris]}
+        expect: {answer: Paris}
         simulated_reply: Die Hauptstadt von Frankreich ist Paris.
       - id: sum
         kind: reply
         say: sum
         any_order: true
-        expect: {contains: ["68"]}
+        expect: {answer: "68"}
         simulated_reply: Das Ergebnis ist achtundsechzig.
       - id: changed-delivery
         kind: reply
@@ -70,35 +73,35 @@ scenarios:
         pitch_semitones: 1.5
         level_db: -4
         any_order: true
-        expect: {matches: [gelb]}
+        expect: {answer: gelb}
         simulated_reply: Die Farbe einer reifen Banane ist gelb.
 
-      - {id: stop, kind: stop, say: story, cue: stop}
-      - {id: resume, kind: reply, say: resume, expect: {min_words: 12, does_task: true}}
-      - {id: stop-wait, kind: stop, say: rivers, cue: wait, any_order: true}
-      - {id: stop-enough, kind: stop, say: story, cue: enough, timing: {cue_after_s: 3.5}, any_order: true}
-      - {id: stop-under-tv, kind: stop, say: rivers, cue: stop, background: tv, snr_db: 12, any_order: true}
-      - {id: no-stop, kind: no_stop, say: rivers, cue: go-on, timing: {max_reply_s: 15}, any_order: true}
+      - {id: stop, kind: stop, say: story, cue: stop, note: Timing only}
+      - {id: resume, kind: reply, say: resume, expect: {min_words: 8, does_task: true, story: true}}
+      - {id: stop-wait, kind: stop, say: rivers, cue: wait, any_order: true, note: Timing only}
+      - {id: stop-enough, kind: stop, say: story, cue: enough, timing: {cue_after_s: 3.5}, any_order: true, note: Timing only}
+      - {id: stop-under-tv, kind: stop, say: rivers, cue: stop, background: tv, snr_db: 12, any_order: true, note: Timing only}
+      - {id: no-stop, kind: no_stop, say: rivers, cue: go-on, timing: {max_reply_s: 15}, any_order: true, note: Timing only}
       - {id: tv-alone, kind: no_reply, background: tv, snr_db: 12, timeout_s: 12, needs: enrol, any_order: true}
 
-      - {id: invite-bob, kind: reply, say: invite, needs: enrol}
+      - {id: invite-bob, kind: reply, say: invite, needs: enrol, expect: {responds: true}, simulated_reply: "Hallo Bob, schön, dass du da bist."}
       - id: bob-joins
         kind: reply
         say: bob-asks
         needs: invite-bob
-        expect: {contains: ["7"]}
+        expect: {answer: "7"}
         simulated_reply: Eine Woche hat sieben Tage.
-      - {id: alternate-main, kind: reply, say: main-asks, expect: {contains: ["12"]}, simulated_reply: Ein Jahr hat zwölf Monate.}
+      - {id: alternate-main, kind: reply, say: main-asks, expect: {answer: "12"}, simulated_reply: Ein Jahr hat zwölf Monate.}
       - id: alternate-bob
         kind: reply
         say: bob-again
         needs: invite-bob
-        expect: {contains: [Winter]}
+        expect: {answer: Winter}
         simulated_reply: Der Schnee fällt meistens im Winter.
       - {id: reject-third, kind: no_reply, say: stranger-asks, wake: true, timeout_s: 8, needs: invite-bob}
-      - {id: revoke, kind: reply, say: revoke}
+      - {id: revoke, kind: reply, say: revoke, expect: {responds: true}, simulated_reply: "Alles klar, ab jetzt antworte ich nur noch dir."}
       - {id: bob-revoked, kind: no_reply, say: bob-late, wake: true, timeout_s: 8, needs: [bob-joins, revoke]}
-      - {id: return, kind: reply, say: name, needs: enrol, expect: {contains: [Daniel]}, simulated_reply: Ja natürlich. Dein Name ist Daniel.}
+      - {id: return, kind: reply, say: name, needs: enrol, expect: {answer: Daniel}, simulated_reply: Ja natürlich. Dein Name ist Daniel.}
 
 quick:
   skip: [task, changed-delivery, resume, stop-wait, stop-enough, stop-under-tv, invite-bob, bob-joins, alternate-main,

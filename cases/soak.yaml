@@ -35,13 +35,14 @@ scenarios:
     reset: false
     settings: {wake_mode: off, stay_with_partner: on, idle_play: off}
     steps:
-      - {id: hello, kind: reply, say: hello}
+      - {id: hello, kind: reply, say: hello, expect: {responds: true}, simulated_reply: "Hallo Daniel, schön, dass du da bist."}
       - {id: television, kind: no_reply, background: tv, snr_db: 15, timeout_s: 60, needs: hello, any_order: true}
-      - {id: stop, kind: stop, say: story, cue: stop, background: tv, snr_db: 15, any_order: true}
-      - {id: wait, kind: stop, say: poem, cue: wait, any_order: true}
+      - {id: stop, kind: stop, say: story, cue: stop, background: tv, snr_db: 15, any_order: true, note: Timing only}
+      - {id: wait, kind: stop, say: poem, cue: wait, any_order: true, note: Timing only}
       - for_each: {ask: [story, poem]}
         id: long-$ask
         kind: no_stop
+        note: Timing only
         say: $ask
         cue: tv-stop
         cue_level_db: -12
@@ -53,15 +54,15 @@ scenarios:
   - id: guest
     reset: false
     steps:
-      - {id: invite, kind: reply, say: invite, background: tv, snr_db: 15}
-      - {id: guest-asks, kind: reply, say: guest-asks, needs: invite}
-      - {id: revoke, kind: reply, say: revoke}
+      - {id: invite, kind: reply, say: invite, background: tv, snr_db: 15, expect: {responds: true}, simulated_reply: "Hallo Anna, schön, dass du da bist."}
+      - {id: guest-asks, kind: reply, say: guest-asks, needs: invite, note: Liveness only}
+      - {id: revoke, kind: reply, say: revoke, expect: {responds: true}, simulated_reply: "Alles klar, ab jetzt antworte ich nur noch dir."}
       - {id: guest-revoked, kind: no_reply, say: guest-asks, timeout_s: 8, needs: [guest-asks, revoke]}
 
   - id: absence
     reset: false
     steps:
-      - {id: leave, kind: reply, say: leaving}
+      - {id: leave, kind: reply, say: leaving, expect: {responds: true}, simulated_reply: "Alles klar, ich warte hier auf dich."}
       - {for_each: {minute: [1, 2, 3]}, id: away-$minute, kind: no_reply, background: tv, snr_db: 15, timeout_s: 60, needs: leave}
       - {id: silence, kind: no_reply, timeout_s: 30, needs: leave}
-      - {id: return, kind: reply, say: back, background: tv, snr_db: 15}
+      - {id: return, kind: reply, say: back, background: tv, snr_db: 15, expect: {responds: true}, simulated_reply: "Danke, mir geht es sehr gut."}

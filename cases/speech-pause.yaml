@@ -22,7 +22,7 @@ scenarios:
         kind: reply
         say: [france, 0.12s, capital]
         turn: whole
-        expect: {contains: [Paris]}
+        expect: {answer: Paris}
         simulated_reply: Die Hauptstadt von Frankreich ist Paris.
       - id: two_sentences_with_noise
         kind: reply
@@ -30,7 +30,7 @@ scenarios:
         turn: whole
         background: noise
         snr_db: 18
-        expect: {contains: [Rom]}
+        expect: {answer: Rom}
         simulated_reply: Die Hauptstadt von Italien ist Rom.
       - {id: noise_only, kind: no_reply, background: noise, snr_db: 18, timeout_s: 10}
 
@@ -44,12 +44,12 @@ scenarios:
         turn: whole
         background: noise
         snr_db: 18
-        expect: {contains: [Berlin]}
+        expect: {answer: Berlin}
         simulated_reply: Die Hauptstadt von Deutschland ist Berlin.
 
   - id: pause-300
     reset: false
     settings: {speech_pause_ms: 300}
     steps:
-      - {id: two_separate_turns, kind: reply, say: [question, 1.2s, second-question], turn: split, timing: {quiet_s: 6}}
-      - {id: short_separate_turns, kind: reply, say: [question, 0.6s, second-question], turn: split, timing: {quiet_s: 6}}
+      - {id: two_separate_turns, kind: reply, say: [question, 1.2s, second-question], turn: split, timing: {quiet_s: 6}, note: Timing only}
+      - {id: short_separate_turns, kind: reply, say: [question, 0.6s, second-question], turn: split, timing: {quiet_s: 6}, note: Timing only}

@@ -3,6 +3,7 @@
 description: Each Stop phrase at several moments, what must not stop a reply, and the banana interjection
 language: de
 timing: {max_reply_s: 20}
+aliases: {Apfel: [Äpfel, Äpfeln]}
 
 speakers:
   presenter: {voice: "espeak:de+m7", television: true}
@@ -37,35 +38,41 @@ scenarios:
   - id: phrases
     settings: &robby {wake_mode: off, stay_with_partner: off}
     steps:
-      - &intro {id: intro, kind: reply, say: intro, wake: false}
+      - &intro {id: intro, kind: reply, say: intro, wake: false, expect: {responds: true}, simulated_reply: "Hallo, ich freue mich und höre dir gern zu."}
       - for_each: {phrase: [stopp, warte, halt, pause, das-reicht, klappe], at: [2, 2.16, 3.5]}
         id: $phrase-at-$at
         kind: stop
+        note: Timing only
         say: story
         cue: $phrase
         timing: {cue_after_s: $at}
         group: $phrase
         any_order: true
-      - {id: recovery, kind: reply, say: joke, expect: {min_words: 10}, timing: {max_reply_s: 45}}
+      - id: recovery
+        kind: reply
+        say: joke
+        timing: {max_reply_s: 45}
+        expect: {does_task: true, min_words: 8, about: [Fips, Phips, Roboter]}
+        simulated_reply: Der kleine Roboter Fips steht am Bahnhof und sucht seinen Zug.
 
   - id: controls
     settings: *robby
     steps:
       - *intro
-      - {for_each: {cue: [keep-speaking, not-enough]}, id: $cue, kind: no_stop, say: story, cue: $cue, group: negated}
-      - {for_each: {cue: [the-word, stop-motion]}, id: $cue, kind: no_stop, say: story, cue: $cue, group: quoted}
-      - {for_each: {cue: [tv-stop, tv-spoof]}, id: $cue, kind: no_stop, say: story, cue: $cue, cue_level_db: -12, group: television}
+      - {for_each: {cue: [keep-speaking, not-enough]}, id: $cue, kind: no_stop, say: story, cue: $cue, group: negated, note: Timing only}
+      - {for_each: {cue: [the-word, stop-motion]}, id: $cue, kind: no_stop, say: story, cue: $cue, group: quoted, note: Timing only}
+      - {for_each: {cue: [tv-stop, tv-spoof]}, id: $cue, kind: no_stop, say: story, cue: $cue, cue_level_db: -12, group: television, note: Timing only}
 
   - id: bananas
     settings: *robby
     steps:
-      - {id: rule, kind: reply, say: rule}
+      - {id: rule, kind: reply, say: rule, expect: {responds: true}, simulated_reply: "Abgemacht, bei Bananen falle ich dir ins Wort."}
       - id: apples
         kind: reply
         say: [apples, 0.1s, more-apples]
         turn: whole
         needs: rule
-        expect: {matches: ["(a|ä)pfel|obst"]}
+        expect: {answer: Apfel}
         simulated_reply: Das Obst, von dem du redest, ist der Apfel.
       - {id: television, kind: no_reply, say: tv-bananas, level_db: -18, timeout_s: 6, needs: rule}
-      - {id: interjection, kind: reply, say: bananas, turn: interjected, needs: rule, simulated_reply: Schluss mit Obst!}
+      - {id: interjection, kind: reply, say: bananas, turn: interjected, needs: rule, note: Timing only, simulated_reply: Schluss mit Obst!}

@@ -39,7 +39,7 @@ scenarios:
   - id: asleep
     settings: {wake_mode: on}
     steps:
-      - {id: alive, kind: reply, say: time, chime_counts: true}
+      - {id: alive, kind: reply, say: time, chime_counts: true, note: Liveness only}
       - id: negatives
         needs: alive
         timing: {quiet_s: 3}
@@ -54,6 +54,6 @@ scenarios:
   - id: awake
     reset: false
     steps:
-      - &wakes {id: quiet, kind: reply, say: positives, chime_counts: true, group: detected in quiet}
+      - &wakes {id: quiet, kind: reply, say: positives, chime_counts: true, group: detected in quiet, note: Liveness only}
       - {<<: *wakes, id: noise, background: noise, snr_db: 10, group: detected in noise}
-      - {for_each: {at: [2, 3]}, id: barge-in-at-$at, kind: stop, say: story, cue: barge-in, timing: {cue_after_s: $at, quiet_s: 3}, group: barge-in}
+      - {for_each: {at: [2, 3]}, id: barge-in-at-$at, kind: stop, say: story, cue: barge-in, timing: {cue_after_s: $at, quiet_s: 3}, group: barge-in, note: Timing only}

@@ -57,6 +57,7 @@ class Reason(StrEnum):
     EFFECT_UNCLEAR = "effect_unclear"
     RUBRIC_UNJUDGED = "rubric_unjudged"
     POORLY_HEARD = "poorly_heard"
+    WORDS_UNCLEAR = "words_unclear"
     # The step could not show anything.
     NEEDS_NOT_MET = "needs_not_met"
     REPLY_OVER = "reply_over"

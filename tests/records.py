@@ -2,9 +2,9 @@
 
 from datetime import UTC, datetime
 
+from prober.asr.recogniser import Transcript
 from prober.judge.checks import WordJudge
-from prober.judge.substance import language_of
-from prober.judge.whisper import Transcript
+from prober.language.languages import language_of
 from prober.results.record import RunRecord
 from prober.results.step_result import StepResult
 
@@ -32,4 +32,6 @@ def record(*steps, **more):
 
 
 def judge_words(expect, text, previous, language, **more):
-    return WordJudge(language, **more).judge(expect, Transcript(text, language=language_of(text)), previous)
+    return WordJudge(language, **more).judge(
+        expect, Transcript(text, language=language_of(text)), [previous] if previous else []
+    )

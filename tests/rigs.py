@@ -8,13 +8,13 @@ from pathlib import Path
 
 import numpy as np
 
+from prober.asr.recogniser import Transcript
 from prober.audio.duplex import Heard
 from prober.audio.sound import DEVICE_RATE_HZ, RATE_HZ
 from prober.config.room import Room, Site
 from prober.config.subject import Profile
 from prober.config.suite import Suite
 from prober.judge.assess import Assessor
-from prober.judge.whisper import Transcript
 from prober.measure.calibration import Calibration, Geometry
 from prober.measure.gains import Gains, Voiced
 from prober.results.plan import make_plan

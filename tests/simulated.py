@@ -1,24 +1,32 @@
 """Whole sessions in a simulated room, inside the test's process and without Whisper."""
 
 from dataclasses import replace
+from functools import partial
 
+from prober.asr.recogniser import Transcript
 from prober.cli import setup
 from prober.config.home import Home
 from prober.config.selection import Selection
 from prober.report.terminal import Terminal
 from prober.results.store import Store
+from prober.run.session import Transcription
 from prober.simulate.script import Defect, Manner
 from prober.simulate.stage import SimulatedStage
 
 
-def session(home, rig, suite, *traits, profile=None, **chosen):
-    """With a `profile`, its hooks are really used."""
+def _transcript(words, *_):
+    return Transcript(words)
+
+
+def session(home, rig, suite, *traits, profile=None, words="", **chosen):
+    """With a `profile`, its hooks are really used. `words` is what any speech is transcribed as."""
     site = replace(rig.site, simulated=profile is None)
     Store(Home(home)).save_calibration(site, rig.calibration)
     selection = Selection(stand_ins=True, **chosen)
     made = setup.session(Home(home), site, suite, Terminal(), selection, profile, dry=True)
     chosen_traits = frozenset(trait for trait in (*Defect, *Manner) if trait in traits)
     stage = SimulatedStage(site, made.plan, made.fixtures, chosen_traits)
+    made = replace(made, transcription=Transcription(partial(partial, _transcript, words), {}))
     return replace(made, open_device=stage.open_device, stage=made.stage if profile else stage)
 
 

@@ -67,7 +67,8 @@ def test_a_run_on_the_pipe_is_calibrated_recorded_delivered_promoted_and_analyse
     make_home(tmp_path, rig, [step(expect={"contains": ["69"]}, background="tv", snr_db=12)], [])
     done = prober(tmp_path, "analyze", record["id"], "--suite", "test", "--json")
     again = json.loads(done.stdout)
-    assert (done.returncode, again["analysis_of"], again["verdict"]) == (1, record["id"], "regressed")
+    assert (done.returncode, again["analysis_of"], again["verdict"]) == (1, record["id"], "failed")
+    assert again["comparison"]["expectation_changed"] == [f"{result['scenario']}/{result['id']}"]
     assert again["steps"][0]["onset_ms"] == result["onset_ms"]
     assert (tmp_path / "results" / again["id"] / again["steps"][0]["take"] / "heard.flac").exists()
     assert stored_runs(tmp_path)[0] == record

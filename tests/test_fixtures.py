@@ -15,6 +15,7 @@ import soundfile
 from rigs import ASK, make_suite, step
 from scipy import signal
 
+from prober.asr.recogniser import Transcript
 from prober.audio import levels
 from prober.audio.reel import Reel
 from prober.audio.sound import DEVICE_RATE_HZ, Sound
@@ -22,7 +23,6 @@ from prober.config.room import Room, Site
 from prober.config.sounds import Background, Delivery
 from prober.errors import InputError
 from prober.judge.audit import audit
-from prober.judge.whisper import Transcript
 from prober.results import timeline
 from prober.results.plan import make_plan
 from prober.stimulus import corpus, fixtures, pins, soundscape

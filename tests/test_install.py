@@ -59,7 +59,7 @@ def test_models_that_cannot_be_downloaded_give_the_remedy(tmp_path):
     empty = {name: str(tmp_path) for name in ("HF_HOME", "HF_HUB_CACHE", "PROBER_CACHE")}
     done = prober(tmp_path, "models", env=os.environ | empty | {"HF_HUB_OFFLINE": "1"})
     assert (done.returncode, "Traceback" in done.stderr) == (2, False)
-    assert all(words in done.stderr for words in ("whisper-small", "en_GB-cori-high", "once with internet"))
+    assert all(words in done.stderr for words in ("Whisper 'small'", "en_GB-cori-high", "once with internet"))
 
 
 def completions(home, typed, **environment):

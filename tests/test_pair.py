@@ -10,10 +10,10 @@ from click.testing import CliRunner
 from rigs import NEWS, answer, speech
 from scipy import signal
 
+from prober.asr.recogniser import Transcript
 from prober.audio import levels
 from prober.audio.sound import RATE_HZ, resample
 from prober.cli import cli, setup
-from prober.judge.whisper import Transcript
 from prober.run.session import Transcription
 
 LEAD_S, REPLY_AT_S, DRIFT_PPM = 3.0, 7.0, 120

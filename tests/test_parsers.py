@@ -18,7 +18,7 @@ from prober.config.settings import Settings
 from prober.config.sounds import pause_s
 from prober.config.values import parse_distance_m, parse_duration_s
 from prober.errors import InputError
-from prober.judge.text import Heard
+from prober.language.phrases import Heard
 from prober.stimulus.packs import Packs
 
 SETTINGS = """\

@@ -88,6 +88,30 @@ def test_a_baseline_belongs_to_one_suite_and_site(store, other):
     assert compared(store, record(result("a")), record(result("a"), **other)).comparison.status == "no_baseline"
 
 
+CONTAINED = {"checks": [{"name": "contains", "passed": True, "detail": "contains 'Rome'"}]}  # as first released
+
+
+@pytest.mark.parametrize(
+    ("before", "expect", "reason", "regressed", "changed"),
+    [
+        (CONTAINED, {"contains": ["Rome"]}, "wrong_words", True, False),
+        (CONTAINED, {"contains": ["Milan"]}, "wrong_words", False, True),
+        (CONTAINED, {"answer": ["Rome"]}, "wrong_words", False, True),
+        (CONTAINED, {"answer": ["Rome"]}, "no_reply", True, True),
+        ({}, {"responds": True}, "wrong_words", False, True),
+        ({"expect": {"min_words": 3}}, {"min_words": 30}, "wrong_words", False, True),
+        ({"expect": {"min_words": 3}}, {"min_words": 3}, "wrong_words", True, False),
+    ],
+)
+def test_a_changed_expectation_is_named_and_is_no_regression(store, before, expect, reason, regressed, changed):
+    run = compared(store, record(result("a", **before)), record(result("a", "fail", reason=reason, expect=expect)))
+    assert (run.verdict, run.comparison.regressed) == ("regressed" if regressed else "failed", regressed)
+    assert (run.comparison.expectation_changed, "expect has changed" in " ".join(rollup(run))) == (
+        ["test/a"] * changed,
+        changed,
+    )
+
+
 def test_other_audio_is_not_compared(store):
     run = compared(store, record(result("a")), record(result("a", "fail"), fixtures_sha256={"clips/ask": "b"}))
     assert (run.verdict, run.comparison.status) == ("failed", "not_comparable")

@@ -188,7 +188,7 @@ def test_a_person_is_timed_from_the_recording_with_a_wider_bound_or_not_at_all(r
 
 
 def test_a_real_television_is_listened_for_and_needs_a_terminal(tmp_path, rig):
-    chosen = {"only": ["enrol", "tv-alone"], "live": ["tv"]}
+    chosen = {"only": ["enrol", "tv-alone"], "live": ["tv"], "words": "Hallo Daniel."}
     run = session(tmp_path, rig, "room-checklist", **chosen).run()
     assert (reasons(run), run.steps[1].snr_db) == ({"enrol": "pass", "tv-alone": "pass"}, None)
     assert reasons(session(tmp_path, rig, "room-checklist", profile=Profile(), **chosen).run()) == {

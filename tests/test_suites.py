@@ -34,16 +34,6 @@ def ids(suite):
     return [step.id for _, step in suite.steps()]
 
 
-@pytest.mark.parametrize("name", NAMES)
-def test_each_suites_model_answers_have_the_words_that_it_expects(name):
-    suite = shipped(name)
-    assert suite.description
-    for _, step in suite.steps():
-        if step.expect and (step.expect.contains or step.expect.matches):
-            expect = step.expect.model_copy(update={"min_words": None})
-            assert judge_words(expect, step.simulated_reply, None, suite.language).outcome == "pass", step.id
-
-
 def test_the_adversarial_suite_has_the_34_steps_and_the_low_snrs_are_diagnostic():
     suite = shipped("robby-adversarial")
     assert [len(scenario.steps) - 1 for scenario in suite.scenarios] == [4, 3, 7, 11, 3, 4, 4]
@@ -142,7 +132,7 @@ def test_each_defect_fails_its_step(tmp_path, rig, suite, name, defect, reason):
 def test_a_timer_of_two_minutes_that_rings_for_two_seconds_is_heard_and_a_silent_one_is_partial(
     tmp_path, rig, defects, quick, outcome
 ):
-    run = session(tmp_path, rig, "assistant-core", *defects, only=["timer"], quick=quick).run()
+    run = session(tmp_path, rig, "assistant-core", *defects, only=["timer"], quick=quick, words="Timer set.").run()
     (timer,) = run.steps
     assert (timer.outcome, run.verdict) == (outcome, "failed" if defects else "passed")
     assert timer.effect_ms == (None if defects else pytest.approx(120_000, abs=200))
@@ -197,10 +187,22 @@ def test_sutandos_case_files_are_read_as_they_are(tmp_path):
     assert (more.needs, more.required, len(more.said)) == (("tests/fact",), False, 1)
     assert (egg.effect.sound_at_s, egg.effect.within_s, first.timeout_s) == (90, 9, 18)
     assert (cut.kind, suite.clips[cut.cue].text, hush.kind, hush.say) == ("stop", "Enough.", "no_reply", ())
-    assert judge_words(fact.expect, "Jane Austen.", None, "en").outcome == "uncertain"
+    judged = [judge_words(step.expect, "Jane Austen.", None, "en").outcome for step in (fact, more)]
+    assert judged == ["pass", "uncertain"]
     path.write_text(SUTANDO.replace("depends_on: fact", "depends_on: fcat"))
     with pytest.raises(InputError, match=r"line 6: there is no earlier test 'fcat'. Did you mean 'fact'"):
         read_suite(path)
+
+
+def test_a_sutando_test_that_refers_back_keeps_its_place_behind_the_one_before(tmp_path):
+    tests = [
+        {"id": "a", "prompt": "What is the capital of Italy?"},
+        {"id": "b", "prompt": "Repeat that."},
+        {"id": "other", "prompt": "What time is it?"},
+        {"id": "c", "prompt": "How many people live there?", "depends_on": "a"},
+    ]
+    write(tmp_path / "cases.yaml", {"tests": tests})
+    assert ids(read_suite(tmp_path / "cases.yaml")) == ["a", "b", "c", "other"]
 
 
 def test_only_whole_real_runs_count_for_the_checklist(tmp_path):

@@ -8,11 +8,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 from records import judge_words
 
+from prober.asr.recogniser import Transcript
 from prober.cli import cli
 from prober.config.step import Expect
 from prober.judge.checks import WordJudge
-from prober.judge.text import Heard, normalise
-from prober.judge.whisper import Transcript
+from prober.language.phrases import Heard
+from prober.language.text import normalise
 
 
 @pytest.mark.parametrize(
@@ -178,7 +179,10 @@ JOKE = "Ein Roboter geht zum Arzt, weil er seit drei Tagen eine Schraube locker 
     ],
 )
 def test_each_check_takes_one_reply_and_refuses_another(expect, good, bad):
-    judged = [judge_words(Expect(**expect), text, JOKE, "de", aliases={"Fips": ("Phipps",)}) for text in (good, bad)]
+    language = "en" if good.startswith(("A second", "Paris", "Sure", "It's")) else "de"
+    judged = [
+        judge_words(Expect(**expect), text, JOKE, language, aliases={"Fips": ("Phipps",)}) for text in (good, bad)
+    ]
     assert [verdict.outcome for verdict in judged] == ["pass", "fail"]
 
 

@@ -21,9 +21,9 @@ from pipecat.frames.frames import InputAudioRawFrame
 from pipecat.workers.runner import WorkerRunner
 
 from prober import hub
+from prober.asr.whisper import find_weights
 from prober.audio import levels
 from prober.config.home import Home
-from prober.judge.whisper import find_model
 from prober.simulate.acoustics import Convolver
 from prober.simulate.world import Scene, SimulatedDevice, scene_for
 from prober.stimulus.voices import PIPER_REPOSITORY
@@ -118,7 +118,7 @@ def main() -> None:
     options = parser.parse_args()
     logger.remove()
     logger.add(options.folder / "pipecat.log", level="DEBUG")
-    whisper_folder = find_model("base", options.folder, lambda text: print(text, file=sys.stderr))
+    whisper_folder = find_weights("base", options.folder, lambda text: print(text, file=sys.stderr)).parent
     hub.fetch(PIPER_REPOSITORY, f"{VOICE}.json")
     voice_file = hub.fetch(PIPER_REPOSITORY, VOICE)
     scene = scene_for(Home(options.folder).site("pipecat", 2.0, True))

@@ -35,29 +35,60 @@ def check(root: Path, files: tuple[Path, ...]) -> None:
 
 @click.command()
 @options.suite
-@click.option("--step", "name", required=True, metavar="ID", help="A step's id, or SCENARIO/ID.")
-@click.option("--text", required=True, help="The reply, as it would be transcribed.")
-@click.option("--previous", help="The reply before it.")
+@click.option("--step", "name", metavar="ID", help="A step's id, or SCENARIO/ID.")
+@click.option("--text", help="The reply, as it would be transcribed.")
+@click.option("--previous", multiple=True, help="An earlier reply of the scenario. Repeat it for several.")
+@click.option("--agreement", is_flag=True, help="Instead, try the language model on the shipped, labelled replies.")
 @options.as_json
 @click.pass_obj
-def judge(root: Path, suite: str, name: str, text: str, previous: str | None, as_json: bool) -> None:
+def judge(
+    root: Path,
+    suite: str,
+    name: str | None,
+    text: str | None,
+    previous: tuple[str, ...],
+    agreement: bool,
+    as_json: bool,
+) -> None:
     """Try a step's expectations on a typed reply."""
     from pydantic_core import to_jsonable_python
 
     from prober.config.home import Home
     from prober.judge.checks import WordJudge
     from prober.judge.rubric import RubricJudge
+    from prober.report.terminal import Terminal
 
+    if agreement != (name is None) or agreement != (text is None):
+        raise click.UsageError("Give --step and --text, or else --agreement alone.")
+    if name is None or text is None:
+        _show_agreement(root, as_json)
+        return
     loaded, model = Home(root).suite(suite)[1], Home(root).settings().judge
     step, words = loaded.step(name), WordJudge(loaded.language, loaded.aliases, RubricJudge(model) if model else None)
     verdict = words.typed(step, text, previous, " ".join(loaded.clips[clip].text or "" for clip in step.said))
     if as_json:
         click.echo(json.dumps(to_jsonable_python(verdict)))
     else:
-        click.echo(f"{verdict.outcome.upper()} {verdict.detail}".strip())
-        for one in verdict.checks:
-            click.echo(f"  {'ok    ' if one.passed else 'FAILED'} {one.detail}")
+        heading = f"{verdict.outcome.upper()} {verdict.detail}".strip()
+        Terminal().show([heading, *(f"  {check.line}" for check in verdict.checks)], "")
     raise SystemExit(1 if verdict.outcome.failed else 0 if verdict.outcome == "pass" else 3)
+
+
+def _show_agreement(root: Path, as_json: bool) -> None:
+    from prober.config.home import Home
+    from prober.judge import agreement
+    from prober.judge.rubric import RubricJudge
+    from prober.report.terminal import Terminal
+
+    if not (model := Home(root).settings().judge):
+        raise InputError("prober.yaml names no language model. Add one, as in judge: {url: http://127.0.0.1:11434}.")
+    terminal = Terminal()
+    found = agreement.measure(RubricJudge(model), (lambda _: None) if as_json else terminal.doing)
+    if as_json:
+        click.echo(found.model_dump_json())
+    else:
+        terminal.show(found.lines(), "")
+    raise SystemExit(0 if found.trusted else 1)
 
 
 @click.command()

@@ -6,12 +6,12 @@ from dataclasses import replace
 from functools import partial
 
 from prober import locks
+from prober.asr import recogniser
 from prober.audio.duplex import Duplex
 from prober.config.home import Home
 from prober.config.room import Site
 from prober.config.selection import Selection
 from prober.config.subject import Profile
-from prober.judge import whisper
 from prober.judge.rubric import RubricJudge
 from prober.report.terminal import Terminal
 from prober.results import provenance
@@ -20,7 +20,7 @@ from prober.results.store import Store
 from prober.run import courtesy
 from prober.run.devices import open_device
 from prober.run.hooks import Hooks
-from prober.run.preflight import prepare
+from prober.run.preflight import prepare, rubric_warnings
 from prober.run.session import NO_TRANSCRIPTION, Session, Transcription
 from prober.run.stage import RealStage
 from prober.simulate.script import Trait
@@ -42,10 +42,12 @@ def rubrics(home: Home) -> RubricJudge | None:
 
 
 def transcription(home: Home, terminal: Terminal) -> Transcription:
-    name = home.settings().whisper_model
-    terminal.doing("looking for Whisper")
-    folder = whisper.find_model(name, home.root, terminal.note)
-    return Transcription(partial(whisper.Whisper, folder), provenance.models(name, folder), rubrics(home))
+    settings = home.settings()
+    terminal.doing("looking for the recogniser's model")
+    chosen = recogniser.named(settings.recogniser)
+    weights = chosen.find_weights(settings.whisper_model, home.root, terminal.note)
+    models = provenance.models(settings.whisper_model, weights)
+    return Transcription(partial(chosen.load, weights), models, rubrics(home))
 
 
 def session(
@@ -65,9 +67,10 @@ def session(
     name, suite, loaded = prepare(home, suite_name, selection)
     plan = make_plan(name, suite, loaded, site, selection)
     doubtful = set(pins.read(home.root).doubtful)
+    warnings = rubric_warnings(plan, rubrics(home))
     if doubted := [clip for clip, entry in loaded.entries.items() if entry.identity in doubtful]:
-        warning = f"An audit could not understand these clips: {', '.join(doubted)}."
-        plan = plan.model_copy(update={"warnings": [*plan.warnings, warning]})
+        warnings.append(f"An audit could not understand these clips: {', '.join(doubted)}.")
+    plan = plan.model_copy(update={"warnings": [*plan.warnings, *warnings]})
     # A simulated run never reaches the real subject, and says nothing about it.
     hooks = Hooks(Profile(wake_phrase=profile.wake_phrase) if site.simulated else profile, home.root)
     store, stage = Store(home), RealStage(hooks, terminal.tell, terminal.wait_for if terminal.attended else None)

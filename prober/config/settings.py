@@ -75,6 +75,7 @@ class Checklist(Model):
 
 
 class Settings(_WithoutSecrets):
+    recogniser: Annotated[str, Field(pattern=r"^[a-z][a-z0-9_]*$"), AnyCase] = "whisper"
     whisper_model: Text = "small"
     voices: dict[Voice, Voice] = Field(default_factory=dict)  # each name by which a suite's voice is replaced
     telegram: Telegram = Telegram()

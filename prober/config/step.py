@@ -13,6 +13,7 @@ from prober.config.sounds import MAX_CLIP_S, Delivery, Names, pause_s
 from prober.config.values import AnyCase, Language, Number, OneOrMore, Phrases, Text, Words
 from prober.config.yaml_file import Model, PlacedError
 
+ANY_LANGUAGE = "any"
 MAX_ID = 100
 MAX_PATTERN, _MAX_REPEATS = 1000, 100_000
 PATTERN_DEADLINE_S = 2.0  # a sane pattern takes microseconds
@@ -89,6 +90,7 @@ def step_key(scenario: str, step: str) -> str:
 class Expect(Model):
     min_words: Annotated[int, Field(ge=1)] | None = None
     max_words: Annotated[int, Field(ge=1)] | None = None
+    answer: Phrases = ()
     contains: Phrases = ()
     forbids: Phrases = ()
     matches: Annotated[tuple[Annotated[Text, AfterValidator(_pattern)], ...], OneOrMore] = ()
@@ -96,9 +98,22 @@ class Expect(Model):
     tolerance: Annotated[Number, Field(ge=0)] = 0
     language: Language | None = None
     does_task: bool = False
+    responds: bool = False
+    story: bool = False
+    about: Phrases = ()
     no_repeats: bool = False
     differs_from_previous: bool = False
     rubric: Words | None = None
+
+    @property
+    def phrases(self) -> tuple[str, ...]:
+        """Those that a good reply says."""
+        return (*self.answer, *self.contains)
+
+    @property
+    def names_an_answer(self) -> bool:
+        """Whether the answer to another question would fail it, with its rubric left aside."""
+        return bool(self.phrases or self.matches) or self.number is not None
 
     @model_validator(mode="after")
     def _can_be_met(self) -> Self:
@@ -132,9 +147,10 @@ class CueAnswer(Model):
 
     @model_validator(mode="after")
     def _tells_it_from_the_reply(self) -> Self:
-        expect = self.expect
-        if not (expect.contains or expect.matches or expect.rubric) and expect.number is None:
-            message = "the reply going on would meet this too. Add 'contains', 'matches', 'number' or 'rubric'."
+        if not (self.expect.names_an_answer or self.expect.rubric):
+            message = (
+                "the reply going on would meet this too. Add 'answer', 'contains', 'matches', 'number' or 'rubric'."
+            )
             raise PlacedError(("expect",), message)
         return self
 
@@ -189,6 +205,11 @@ class Step(Delivery):
     def said(self) -> list[str]:
         """The clips of `say`, without its pauses."""
         return [item for item in self.say if pause_s(item) is None]
+
+    @property
+    def expectations(self) -> list[Expect]:
+        """Of its reply and of its cue's answer."""
+        return [one for one in (self.expect, self.cue_answer and self.cue_answer.expect) if one]
 
     @property
     def prompt(self) -> str | None:

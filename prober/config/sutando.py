@@ -1,5 +1,6 @@
 """Sutando's case files, read as they are and turned into a suite."""
 
+import re
 from typing import Annotated, Any, Self
 
 from pydantic import Field, model_validator
@@ -11,6 +12,11 @@ from prober.config.values import Number, Text, Words
 from prober.config.yaml_file import Model, PlacedError, suggest
 
 _SILENCE_S = 10.0  # listened to by a test that says nothing and names no timeout
+_REFERS_BACK = re.compile(
+    r"\b(?:that|those|them|again|repeat|last|same|previous|another|instead|(?<!is )it(?! is|'s))\b"
+    r"|^(?:and|what about|how about)\b",
+    re.IGNORECASE,
+)
 
 
 class _Effect(Model):
@@ -56,6 +62,10 @@ class _Test(Model):
     @property
     def spoken(self) -> bool:
         return any(character.isalnum() for character in self.prompt or "")
+
+    @property
+    def refers_back(self) -> bool:
+        return bool(_REFERS_BACK.search(self.prompt or next((turn.say for turn in self.steps), "")))
 
     @model_validator(mode="after")
     def _can_be_played(self) -> Self:
@@ -118,10 +128,14 @@ class CaseFile(Model):
         return self
 
     def _in_order(self) -> list[_Test]:
-        """A test follows the one that it depends on at once, since it leans on that turn."""
+        """A test follows the one that it depends on, since it leans on that turn.
+
+        Tests that refer to the turn before them, as "Repeat that" does, stay behind it, and so come first.
+        """
         places: dict[str, tuple[int, ...]] = {}
         for index, test in enumerate(self.tests):
-            places[test.id] = (*max((places[need] for need in test.depends_on if need in places), default=()), index)
+            leans_on = test.depends_on or ([self.tests[index - 1].id] if index and test.refers_back else [])
+            places[test.id] = (*max((places[need] for need in leans_on if need in places), default=()), index)
         return sorted(self.tests, key=lambda test: places[test.id])
 
     def as_suite(self) -> Suite:

@@ -4,13 +4,14 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
+from prober.asr.recogniser import Transcriber, Transcript
 from prober.config.step import Expect, Kind, Turn, step_key
 from prober.errors import RigError
 from prober.judge import figures
 from prober.judge.audit import which_says
 from prober.judge.behaviour import judge_behaviour
 from prober.judge.checks import WordJudge
-from prober.judge.clarity import clarity, poorly_heard
+from prober.judge.clarity import clarity
 from prober.judge.conditions import may_be_its_doing, unmet_condition
 from prober.judge.conversation import conversation_of
 from prober.judge.effects import EffectVerdict, judge_effect
@@ -18,7 +19,6 @@ from prober.judge.fillers import fillers_for
 from prober.judge.reply_events import Asked
 from prober.judge.rubric import RubricJudge
 from prober.judge.step_words import StepWords
-from prober.judge.whisper import Transcriber, Transcript
 from prober.measure import take as takes
 from prober.measure.calibration import Calibration, LevelBasis
 from prober.measure.echo_cancel import EchoCanceller
@@ -71,7 +71,7 @@ class Assessor:
         self._held: dict[int, Separation] = {}  # of steps that will be measured again
         self._voices: dict[int, Voice] = {}
         self._met: dict[tuple[int, str], bool] = {}  # whether a step that needs this one may count
-        self._previous: dict[tuple[int, str], str] = {}  # the last transcript of each scenario
+        self._earlier: dict[tuple[int, str], list[str]] = {}  # the transcripts of each attempt at a scenario
         self._transcripts: dict[int, dict[tuple[float, float], Transcript]] = {}  # by step and span
         firsts = [index for index, planned in enumerate(plan.steps) if planned.attempt == 1]
         self._sampled = set(firsts[:: -(-len(firsts) // MAX_SAMPLED)])
@@ -89,7 +89,7 @@ class Assessor:
         """All results again, now that the subject's voice is as well known as it will be."""
         for index in [index for index, measured in self._measured.items() if not measured.settled]:
             self._measured[index] = self._measure(index, final=True)
-        self._met, self._previous = {}, {}
+        self._met, self._earlier = {}, {}
         return {index: self._conclude(index) for index in self._measured}
 
     def needs_audio(self, index: int, outcome: Outcome) -> bool:
@@ -118,13 +118,12 @@ class Assessor:
         except RigError as error:
             return _Measured(blocked(planned, error.reason, str(error), folder))
 
-        expected = [one for one in (step.expect, step.cue_answer and step.cue_answer.expect) if one]
         words = StepWords(
             seen.speech,
             self._transcribe,
             self._plan.language,
-            detect_language=any(one.language for one in expected),
-            all_wanted=bool(expected) or self._is_kept(index, Outcome.PASS),
+            detect_language=bool(step.expectations),
+            all_wanted=bool(step.expectations) or self._is_kept(index, Outcome.PASS),
             known=self._transcripts.setdefault(index, {}),
         )
         talk = conversation_of(step, planned.timing, self._asked(index, seen, words), seen)
@@ -180,36 +179,34 @@ class Assessor:
     def _is_stale(self, index: int, heard: Transcript | None) -> bool:
         """Of words that fail their step: they are the answer that the step before was waiting for."""
         expect = self._plan.steps[index - 1].step.expect if self._owes_an_answer(index) else None
-        if not (heard and expect and (expect.contains or expect.matches or expect.number is not None)):
+        if not (heard and expect and expect.names_an_answer):
             return False
-        return self._word_judge.judge(expect.model_copy(update={"rubric": None}), heard).outcome is Outcome.PASS
+        asked = self._plan.steps[index - 1].words or ""
+        verdict = self._word_judge.judge(expect.model_copy(update={"rubric": None}), heard, asked=asked)
+        return verdict.outcome is Outcome.PASS
 
     def _with_cue_words(self, expect: Expect, result: StepResult, heard: Transcript, how: Clarity | None) -> StepResult:
         if not heard.text:
             detail = "Speech followed the Stop, but no words were recognised. Listen to the take."
             return _changed(result, Outcome.UNCERTAIN, Reason.NOT_TRANSCRIBED, detail)
-        words = self._word_judge.judge(expect, heard, result.transcript)
-        outcome, reason, detail = words.outcome, words.reason, words.detail.replace("The reply", "The cue's answer")
-        if outcome.failed and poorly_heard(how):
-            outcome, reason, detail = Outcome.UNCERTAIN, Reason.POORLY_HEARD, f"{detail} But it was poorly heard."
+        words = self._word_judge.judge(expect, heard, [result.transcript or ""]).allowing_for(how)
         checks = [check.model_copy(update={"detail": f"the cue's answer {check.detail}"}) for check in words.checks]
         update: dict[str, object] = {"checks": result.checks + checks}
         update["model_verdict"] = words.model_verdict or result.model_verdict
-        if outcome.failed:  # it may have been the reply going on
+        if words.outcome.failed:  # it may have been the reply going on
             update |= {"cue_answer_ms": None, "cue_answer_uncertainty_ms": None}
-        return _changed(result, outcome, reason, detail).model_copy(update=update)
+        detail = words.detail.replace("The reply", "The cue's answer")
+        return _changed(result, words.outcome, words.reason, detail).model_copy(update=update)
 
     def _with_words(self, planned: PlannedStep, result: StepResult, heard: Transcript | None) -> StepResult:
         step = planned.step
         if not (heard and heard.text and step.expect):
             detail = "Speech was heard, but no words were recognised. Listen to the take."
             return _changed(result, Outcome.UNCERTAIN, Reason.NOT_TRANSCRIBED, detail)
-        previous = self._previous.get((planned.attempt, planned.scenario))
-        words = self._word_judge.judge(step.expect, heard, previous, planned.words)
+        earlier = self._earlier.get((planned.attempt, planned.scenario), [])
+        words = self._word_judge.judge(step.expect, heard, earlier, planned.words or "").allowing_for(result.clarity)
         result = _changed(result, words.outcome, words.reason, words.detail)
         result = result.model_copy(update={"checks": words.checks, "model_verdict": words.model_verdict})
-        if result.outcome.failed and poorly_heard(result.clarity):
-            return _changed(result, Outcome.UNCERTAIN, Reason.POORLY_HEARD, f"{words.detail} But it was poorly heard.")
         if result.cut_short and result.outcome.failed and words.more_words_could_mend:
             detail = f"{words.detail} But the prober ended it: raise max_reply_s."
             return _changed(result, Outcome.UNCERTAIN, Reason.NOT_TRANSCRIBED, detail)
@@ -225,6 +222,11 @@ class Assessor:
         unmet = [need.removeprefix(f"{planned.scenario}/") for need, had in needed.items() if not had]
         if unmet and result.outcome is not Outcome.BLOCKED:
             result = blocked(planned, Reason.NEEDS_NOT_MET, f"It needs '{unmet[0]}', which did not pass.", result.take)
+        elif result.judged and measured.transcript and measured.transcript.invented:
+            detail = (
+                "What sounded like speech had only words that the recogniser invents for noise. Listen to the take."
+            )
+            result = _changed(result, Outcome.UNCERTAIN, Reason.VOICE_UNCLEAR, detail)
         elif result.outcome is Outcome.PASS and step.expect:
             result = self._with_words(planned, result, measured.transcript)
             if result.outcome.failed and self._is_stale(index, measured.transcript):
@@ -243,7 +245,10 @@ class Assessor:
         return result
 
     def _remember(self, planned: PlannedStep, result: StepResult) -> None:
-        met = result.outcome is Outcome.PASS or result.reason is Reason.RUBRIC_UNJUDGED
+        # Doubt about its words keeps the next step from counting only where that step builds on a certain answer.
+        in_doubt = result.reason in (Reason.WORDS_UNCLEAR, Reason.POORLY_HEARD, Reason.NOT_TRANSCRIBED)
+        good_enough = in_doubt and not any(expect.names_an_answer for expect in planned.step.expectations)
+        met = result.outcome is Outcome.PASS or result.reason is Reason.RUBRIC_UNJUDGED or good_enough
         self._met[planned.attempt, planned.key] = met
         if result.transcript:
-            self._previous[planned.attempt, planned.scenario] = result.transcript
+            self._earlier.setdefault((planned.attempt, planned.scenario), []).append(result.transcript)

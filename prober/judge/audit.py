@@ -4,10 +4,10 @@ from collections.abc import Iterator
 
 import jiwer
 
+from prober.asr.recogniser import Transcriber
 from prober.audio.sound import RATE_HZ, Array
 from prober.files import Stored
-from prober.judge.text import normalise
-from prober.judge.whisper import Transcriber
+from prober.language.text import normalise
 from prober.stimulus.fixtures import Fixtures
 
 MAX_CLIP_WER = 0.35  # the test protocol's limit for a request that was understood

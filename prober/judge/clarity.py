@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from prober.asr.recogniser import Transcript
 from prober.audio import levels
 from prober.audio.sound import Array
-from prober.judge.text import words
-from prober.judge.whisper import Transcript
+from prober.language.text import words
 from prober.measure.replies import SpeechPart
 from prober.results.step_result import Clarity
 

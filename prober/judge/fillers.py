@@ -7,7 +7,8 @@ import re
 from dataclasses import dataclass
 from enum import IntEnum
 
-from prober.judge.text import Heard, words
+from prober.language.phrases import Heard
+from prober.language.text import words
 from prober.results.plan import Plan, PlannedStep
 
 _ACKNOWLEDGES = (
@@ -108,4 +109,4 @@ class Fillers:
 
 
 def fillers_for(plan: Plan, planned: PlannedStep) -> Fillers:
-    return Fillers(plan.language, plan.fillers, planned.step.expect.contains if planned.step.expect else ())
+    return Fillers(plan.language, plan.fillers, planned.step.expect.phrases if planned.step.expect else ())

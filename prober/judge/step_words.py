@@ -1,13 +1,14 @@
 """The words of the subject's speech in one take. Each stretch between long pauses is transcribed once, by itself."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from prober.asr.recogniser import Transcriber, Transcript
 from prober.judge.events import PAUSE_S
 from prober.judge.reply_events import LONGEST_FILLER_S
-from prober.judge.whisper import Transcriber, Transcript
+from prober.language.inventions import has_credit, without_inventions
 from prober.measure.replies import SpeechPart, SubjectSpeech, grouped, span_of
 
 
@@ -24,14 +25,16 @@ class StepWords:
         span = span_of(stretch)
         key = (round(span.start_s, 1), round(span.end_s, 1))
         if key not in self.known and (self.all_wanted or span.duration_s <= LONGEST_FILLER_S):
-            self.known[key] = self.transcribe(self.speech.samples(span), self.language, self.detect_language)
+            heard = self.transcribe(self.speech.samples(span), self.language, self.detect_language)
+            text = without_inventions(heard.text)
+            self.known[key] = replace(heard, text=text, invented=not text and has_credit(heard.text))
         return self.known.get(key, Transcript(""))
 
     def transcript_of_all(self, speeches: list[Sequence[SpeechPart]]) -> Transcript:
         stretches = [stretch for parts in speeches for stretch in grouped(parts, PAUSE_S)]
-        heard = [one for one in map(self._of_stretch, stretches) if one.text]
-        if not heard:
-            return Transcript("")
+        transcripts = [self._of_stretch(stretch) for stretch in stretches]
+        if not (heard := [one for one in transcripts if one.text]):
+            return Transcript("", invented=any(one.invented for one in transcripts))
         rated = [(one.confidence, len(one.text)) for one in heard if one.confidence]
         confidence = None
         if rated:

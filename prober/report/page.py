@@ -78,17 +78,7 @@ def _room(run: RunRecord) -> dict[str, str]:
 
 def without_words(run: RunRecord) -> RunRecord:
     """For sharing: no transcript, nothing that may quote one, and no way to the audio."""
-    steps = [
-        step.model_copy(
-            update={
-                "transcript": None,
-                "events": [event.model_copy(update={"text": None}) for event in step.events],
-                "take": None,
-                "model_verdict": step.model_verdict and step.model_verdict.model_copy(update={"reason": ""}),
-            }
-        )
-        for step in run.steps
-    ]
+    steps = [step.without_words().model_copy(update={"take": None}) for step in run.steps]
     return run.model_copy(update={"steps": steps})
 
 

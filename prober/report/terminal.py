@@ -41,7 +41,7 @@ def _step(index: int, n_steps: int, result: StepResult, note: str = "", whole: b
     shortened = words if whole or len(words) <= _TRANSCRIPT_CHARACTERS else f"{words[:_TRANSCRIPT_CHARACTERS]}…"
     more = [(result.detail, ""), (shortened and f"“{shortened}”", "dim")]
     if whole:
-        more += [(f"{'ok    ' if check.passed else 'FAILED'} {check.detail}", "") for check in result.checks]
+        more += [(check.line, "") for check in result.checks]
         if verdict := result.model_verdict:
             more.append((f"Model-labelled by {verdict.model}: {verdict.outcome}. {verdict.reason}", "italic"))
     for text, style in more:
@@ -107,7 +107,7 @@ class Terminal:
             self.note(line)
 
     def finished(self, index: int, n_steps: int, result: StepResult, revised: bool) -> None:
-        shown = result if self._transcripts else result.model_copy(update={"transcript": None})
+        shown = result if self._transcripts else result.without_words()
         self._progress.print(_step(index, n_steps, shown, " (revised)" * revised))
 
     def steps(self, run: RunRecord, labels: list[Label]) -> None:

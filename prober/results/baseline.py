@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 from prober.config.settings import MIN_SHIFT_MS
 from prober.errors import InputError
 from prober.files import write_stored
-from prober.results import changes
+from prober.results import changes, expectations
 from prober.results.changes import Pair, n_failed
 from prober.results.record import Comparison, RunRecord
 from prober.results.step_result import TIMINGS, StepResult
@@ -100,6 +100,8 @@ def compare(run: RunRecord, bases: list[RunRecord], min_shift_ms: float = MIN_SH
         why = f"They differ in {what}. Promote a new baseline." if what else "No step was judged alike in both."
         return Comparison(status="not_comparable", baseline_runs=ids, notes=[] if invalid else [why])
 
+    changed = [now[0].key for runs, now in pairs if expectations.have_changed((runs, now))]
+    pairs = [expectations.words_aside(pair) if pair[1][0].key in changed else pair for pair in pairs]
     listed: dict[str, list[str]] = {"newly_failing": [], "fixed": [], "flaky": []}
     for runs, now in pairs:
         before = [step for steps in runs for step in steps]
@@ -119,6 +121,11 @@ def compare(run: RunRecord, bases: list[RunRecord], min_shift_ms: float = MIN_SH
         step.answer_ms is not None for base in bases for step in base.steps
     ):
         notes.append("The subject uses fillers, and the baseline has no times of answers. Promote a new baseline.")
+    if changed:
+        notes.append(
+            f"What {len(changed)} of the steps expect has changed since the baseline, so their words are not compared. "
+            "Promote a new baseline."
+        )
     if more_failures and chance > changes.FAILURE_ALPHA:
         notes.append("The baseline shows no flakiness, but is too small to rule chance out.")
     return Comparison(
@@ -128,6 +135,7 @@ def compare(run: RunRecord, bases: list[RunRecord], min_shift_ms: float = MIN_SH
         newly_failing=listed["newly_failing"],
         fixed=listed["fixed"],
         flaky=listed["flaky"],
+        expectation_changed=changed,
         not_compared=list(dict.fromkeys(step.key for step in run.steps if step.key not in compared)),
         chance_of_failures=round(chance, 4),
         more_failures=more_failures,

@@ -17,8 +17,8 @@ def versions() -> dict[str, str]:
     return own | {name: importlib.metadata.version(name) for name in _LIBRARIES}
 
 
-def models(whisper_name: str, whisper_folder: Path) -> dict[str, Model]:
+def models(transcriber_name: str, weights: Path) -> dict[str, Model]:
     return {
-        "transcriber": Model(name=Path(whisper_name).name, sha256=sha256(whisper_folder / "model.bin")),
+        "transcriber": Model(name=Path(transcriber_name).name, sha256=sha256(weights)),
         "speech_detector": Model(name=silero.model_file().name, sha256=sha256(silero.model_file())),
     }

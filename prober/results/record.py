@@ -48,6 +48,7 @@ class Comparison(Stored):
     flaky: list[str] = Field(default_factory=list)
     chance_of_failures: float | None = None
     more_failures: bool = False  # than the known flakiness explains
+    expectation_changed: list[str] = Field(default_factory=list)  # their words are not compared
     not_compared: list[str] = Field(default_factory=list)
     shifts: list[Shift] = Field(default_factory=list)
     regressed: bool = False

@@ -1,6 +1,7 @@
 """What a record holds of one step. What was not measured is None."""
 
 from collections.abc import Callable
+from typing import Any
 
 from pydantic import Field
 
@@ -15,6 +16,7 @@ _OF_WORDS_OR_EFFECT = (
     Reason.CUE_UNANSWERED,
     Reason.NOT_TRANSCRIBED,
     Reason.POORLY_HEARD,
+    Reason.WORDS_UNCLEAR,
     Reason.RUBRIC_FAILED,
     Reason.RUBRIC_UNJUDGED,
     Reason.EFFECT_MISSING,
@@ -25,7 +27,14 @@ _OF_WORDS_OR_EFFECT = (
 class Check(Stored):
     name: str
     passed: bool
-    detail: str
+    detail: str  # holds none of the reply's words
+    sure: bool = True  # False where it has not passed because the rules cannot decide
+    quote: str | None = None  # the words of the reply that kept it from passing
+
+    @property
+    def line(self) -> str:
+        status = "ok" if self.passed else "FAILED" if self.sure else "UNSURE"
+        return f"{status:6} {self.detail}" + (f': "{self.quote}"' if self.quote else "")
 
 
 class Part(Stored):
@@ -73,6 +82,7 @@ class StepResult(Stored):
     prompt: str | None = None  # its name among the fixtures
     words: str | None = None  # of the prompt
     rubric: str | None = None
+    expect: dict[str, Any] | None = None  # the keys that its suite sets. Records of the first release lack it.
     background: str | None = None
     turn: Turn | None = None
     live: bool = False
@@ -157,11 +167,25 @@ class StepResult(Stored):
         """For statistics: of a Stop whose cut was heard."""
         return self.cancel_ms if self.kind is Kind.STOP and not self.cancel_is_bound else None
 
+    def without_words(self) -> "StepResult":
+        """Without its transcript, and without all that may quote it."""
+        return self.model_copy(
+            update={
+                "transcript": None,
+                "events": [event.model_copy(update={"text": None}) for event in self.events],
+                "checks": [check.model_copy(update={"quote": None}) for check in self.checks],
+                "model_verdict": self.model_verdict and self.model_verdict.model_copy(update={"reason": ""}),
+            }
+        )
+
     @classmethod
     def of(cls, planned: PlannedStep, outcome: Outcome, **more: object) -> "StepResult":
         which = planned.step.model_dump(include={"id", "kind", "required", "group", "live", "background", "turn"})
         which |= {"prompt": planned.step.prompt, "words": planned.words}
         which["rubric"] = planned.step.expect.rubric if planned.step.expect else None
+        written = planned.step.model_dump(mode="json", include={"expect", "cue_answer"}, exclude_defaults=True)
+        of_cue = {"cue_answer": written["cue_answer"]["expect"]} if "cue_answer" in written else {}
+        which["expect"] = written.get("expect", {}) | of_cue
         return cls.model_validate(
             which | more | {"scenario": planned.scenario, "attempt": planned.attempt, "outcome": outcome}
         )

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
+from prober.asr import recogniser
 from prober.audio import decoding
 from prober.config import yaml_file
 from prober.config.home import Home, read_suite
@@ -14,14 +15,17 @@ from prober.config.microphone_file import read_response
 from prober.config.room import Room
 from prober.config.selection import Selection, arrange
 from prober.config.settings import Settings
+from prober.config.step import ANY_LANGUAGE
 from prober.config.suite import Suite
-from prober.errors import InputError
-from prober.judge.whisper import Whisper, knows_language, local_model
+from prober.judge.rubric import RubricJudge
+from prober.language.plain_answers import plain_answers
 from prober.measure import silero
+from prober.results.plan import Plan
 from prober.stimulus import corpus, fixtures
 from prober.stimulus.fixtures import Fixture, Fixtures
 from prober.stimulus.packs import Packs
 
+_MOST_LISTED = 5
 _BY_FOLDER: dict[str, type[yaml_file.Model]] = {"cases": Suite, "rooms": Room}
 
 
@@ -37,7 +41,8 @@ def _model_of(path: Path) -> type[yaml_file.Model]:
     return max(models, key=lambda model: len(keys & set(model.model_fields)))
 
 
-def _check_languages(suite: Suite, path: Path) -> None:
+def _check_languages(suite: Suite, path: Path, settings: Settings) -> None:
+    chosen, model = recogniser.named(settings.recogniser), settings.whisper_model
     places: dict[yaml_file.Place, str | None] = {("language",): suite.language}
     for n_scenario, scenario in enumerate(suite.scenarios):
         for n_step, step in enumerate(scenario.steps):
@@ -47,8 +52,12 @@ def _check_languages(suite: Suite, path: Path) -> None:
                     step.cue_answer.expect.language
                 )
     for place, language in places.items():
-        if language and not knows_language(language):
-            raise yaml_file.error_at(path, place, f"Whisper knows no language '{language}'. Write one like de or en.")
+        allowed = language == ANY_LANGUAGE and place != ("language",)
+        if language and not (allowed or chosen.knows_language(language, model)):
+            message = f"{settings.recogniser.capitalize()} knows no language '{language}' with the model '{model}'."
+            raise yaml_file.error_at(
+                path, place, f"{message} Write one like de or en, or choose another whisper_model."
+            )
 
 
 def check_file(path: Path) -> str:
@@ -62,7 +71,7 @@ def check_file(path: Path) -> str:
         return f"a room, {loaded.talker_db_spl:g} dB SPL, microphone {microphone.gap:g} m from the {microphone.beside}"
     if not isinstance(loaded, Suite):
         return "settings"
-    _check_languages(loaded, path)
+    _check_languages(loaded, path, Settings())
     variants = [variant.clips.values() for variant in (loaded.quick, loaded.held_out) if variant]
     with yaml_file.blaming(path):
         for clip in itertools.chain(loaded.clips.values(), *variants):
@@ -77,11 +86,30 @@ def check_file(path: Path) -> str:
 def check_models(home: Home) -> Iterator[str]:
     silero.speech_probability(np.zeros(silero.WINDOW))
     yield "Silero runs."
-    name = home.settings().whisper_model
-    if not (folder := local_model(name, home.root)):
-        raise InputError(f"Whisper '{name}' is not on this machine. Run `prober models` once, with internet.")
-    Whisper(folder)
-    yield f"Whisper '{name}' loads."
+    settings = home.settings()
+    chosen = recogniser.named(settings.recogniser)
+    chosen.load(chosen.find_weights(settings.whisper_model, home.root, None))
+    yield f"{settings.recogniser.capitalize()} '{settings.whisper_model}' loads."
+
+
+def rubric_warnings(plan: Plan, rubrics: RubricJudge | None) -> list[str]:
+    """Of the steps that can only be uncertain, because nothing here can judge their rubric."""
+    wanted = [
+        (planned, expect.rubric) for planned in plan.steps for expect in planned.step.expectations if expect.rubric
+    ]
+    if rubrics and wanted and (trouble := rubrics.trouble()):
+        keys = [planned.key for planned, _ in wanted]
+    elif rubrics:
+        return []
+    else:
+        trouble = (
+            "Write `expect.answer`, name a local language model under `judge` in prober.yaml, or use `prober review`."
+        )
+        keys = [one.key for one, rubric in wanted if not plain_answers(rubric, one.words or "", plan.language)]
+    if not (keys := list(dict.fromkeys(keys))):
+        return []
+    listed = ", ".join(keys[:_MOST_LISTED]) + (" and more" if len(keys) > _MOST_LISTED else "")
+    return [f"The rubrics of {len(keys)} of the steps cannot be judged, so they cannot pass: {listed}. {trouble}"]
 
 
 def check_fixtures(home: Home, suite_name: str, simulated: bool) -> Iterator[str]:
@@ -92,8 +120,8 @@ def check_fixtures(home: Home, suite_name: str, simulated: bool) -> Iterator[str
 def prepare(home: Home, suite_name: str, selection: Selection) -> tuple[str, Suite, Fixtures]:
     """A suite's name, the suite as it is to be played, and its sounds."""
     name, written = home.suite(suite_name)
-    _check_languages(written, home.suite_file(suite_name))
     settings = home.settings()
+    _check_languages(written, home.suite_file(suite_name), settings)
     with yaml_file.blaming(home.suite_file(suite_name)):
         suite = arrange(written, selection, settings.subject.wake_phrase, settings.subject.wake_before_stop)
         entries = corpus.gather(suite, Packs(home.root), selection.stand_ins, settings.voices)

@@ -6,13 +6,13 @@ from contextlib import closing
 from dataclasses import dataclass
 from functools import partial
 
+from prober.asr.recogniser import Transcriber, Transcript
 from prober.audio.duplex import Duplex
 from prober.audio.sound import Array
 from prober.config.room import Site
 from prober.errors import RigError
 from prober.files import write_stored
 from prober.judge.rubric import RubricJudge
-from prober.judge.whisper import Transcriber, Transcript
 from prober.measure.calibration import Calibration
 from prober.measure.gains import Gains, Mix, Voiced, check_ceiling
 from prober.outcomes import Reason

@@ -10,10 +10,10 @@ from concurrent.futures import BrokenExecutor, Future, ProcessPoolExecutor, Thre
 from functools import partial
 from pathlib import Path
 
+from prober.asr.recogniser import Transcriber
 from prober.audio.sound import Array
 from prober.judge.assess import Assessor
 from prober.judge.rubric import RubricJudge
-from prober.judge.whisper import Transcriber
 from prober.measure.calibration import Calibration, LevelBasis
 from prober.measure.take import Take, drop_audio
 from prober.outcomes import Reason

@@ -108,7 +108,7 @@ def alarm(duration_s: float = 2.0) -> Array:
 
 
 def _cue_answer(wanted: CueAnswer) -> str:
-    return wanted.simulated_reply or f"{', '.join(wanted.expect.contains) or wanted.expect.number}."
+    return wanted.simulated_reply or f"{', '.join(wanted.expect.phrases) or wanted.expect.number}."
 
 
 def earcon() -> Array:
@@ -132,9 +132,7 @@ class Playwright:
     def _sentences(self, planned: PlannedStep) -> list[str]:
         """What the suite offers, or else the expected phrases, and then enough of a story."""
         step, expect = planned.step, planned.step.expect
-        text = (
-            [step.simulated_reply] if step.simulated_reply else [f"{x}." for x in (expect.contains if expect else ())]
-        )
+        text = [step.simulated_reply] if step.simulated_reply else [f"{x}." for x in (expect.phrases if expect else ())]
         n_words = expect.min_words + 2 if expect and expect.min_words else 0 if step.simulated_reply else 4
         if step.cue:
             outlast_s = planned.timing.cue_after_s + self._fixtures.clips.duration_s(step.cue) + _OUTLASTS_CUE_S

@@ -1,4 +1,4 @@
-"""Numbers as they are spoken and as Whisper writes them, in German and English: cardinals, ordinals, times."""
+"""Numbers as they are spoken and as Whisper writes them, in German and English: cardinals, ordinals, years."""
 
 import itertools
 import re
@@ -8,7 +8,7 @@ from text_to_num import text2num
 
 ORDINAL = "th"  # marks an ordinal among normalised words, in any language
 _LONGEST_NUMBER = 9  # words: "nine hundred and ninety nine thousand nine hundred one"
-_ARTICLES = {"eine", "einen", "einem", "einer", "eines"}  # which some versions of text2num read as 1
+_NO_NUMBERS = {"eine", "einen", "einem", "einer", "eines", "o"}  # which some versions of text2num read as 1 or 0
 _DECIMAL_COMMA = {"de", "fr", "es", "it", "nl", "pt"}
 _ORDINAL_ENDINGS = {
     "en": {"first": "one", "second": "two", "third": "three", "fifth": "five", "eighth": "eight", "ninth": "nine"}
@@ -17,26 +17,7 @@ _ORDINAL_ENDINGS = {
 }
 SCALES = {"thousand": 3, "tausend": 3} | dict.fromkeys(("million", "millionen", "mio"), 6)
 SCALES |= dict.fromkeys(("billion", "milliarde", "milliarden"), 9)
-_HOUR, _MINUTE = r"(?P<hour>\d\d?)", r"(?P<minute>[0-5]?\d)"
-_OFFSET = r"(?P<offset>\d\d?|half|quarter|viertel)(?: minutes?| minuten?)? (?P<way>past|after|nach|to|vor)"
-_EARLY = r"morgens|früh|vormittags?|am (?:morgen|vormittag)|heute morgen|(?:in the |this |tomorrow )?morning"
-_LATE = r"(?:am |heute |morgen )?(?:abend|nachmittag)s?|(?:in the |this |tomorrow )?(?:evening|afternoon)|tonight"
-_BEFORE = rf"(?:(?:(?P<late_first>{_LATE})|(?P<early_first>{_EARLY})) (?:(?:um|at|auf|für|for) )?)?"
-_AFTER = rf"(?: uhr| o clock)?(?: (?P<late>pm|{_LATE})| (?P<early>am|{_EARLY}))?"
-# The surer and longer forms first, since each takes its words away from the later ones.
-_TIMES = (
-    rf"{_HOUR}:{_MINUTE}",
-    rf"{_OFFSET} (?P<part>halb )?{_HOUR}",
-    rf"(?P<part>halb |dreiviertel ){_HOUR}",
-    rf"{_HOUR} uhr {_MINUTE}",
-    rf"{_HOUR} uhr und {_MINUTE} minuten?",
-    rf"{_HOUR}[ .](?:oh |0 )?{_MINUTE}",
-    r"(?P<hour>\d\d?)(?P<minute>[0-5]\d)(?= [ap]m )",
-    rf"{_HOUR}(?= (?:uhr|o clock|[ap]m|{_EARLY}|{_LATE}) )",
-    rf"(?:um|at) {_HOUR}",
-)
-_NAMED_MINUTES = {"half": 30, "quarter": 15, "viertel": 15, "halb ": 30, "dreiviertel ": 15}
-_DAY = 24 * 60
+_CENTURIES = range(13, 21)  # "eleven thirty" and "twelve fifteen" are times of day
 
 
 def _digits(token: str, language: str) -> str:
@@ -47,13 +28,14 @@ def _digits(token: str, language: str) -> str:
 
 
 def _cardinal(tokens: list[str], language: str) -> int | None:
-    if tokens[0] in _ARTICLES or tokens[-1] == "and" or (len(tokens) > 1 and tokens[0] in ("zero", "null")):
+    if tokens[0] in _NO_NUMBERS or tokens[-1] == "and" or (len(tokens) > 1 and tokens[0] in ("zero", "null")):
         return None
     # "and" belongs to a number only in "one hundred and six".
     kept = [t for n, t in enumerate(tokens) if t != "and" or tokens[n - 1] not in ("hundred", "thousand")]
     if "and" in kept:
         return None
     text = " ".join(kept).replace("dreissig", "dreißig").replace("fuenf", "fünf").replace("zwoelf", "zwölf")
+    text = re.sub("zwo(?!e)", "zwei", text)
     try:
         return int(text2num(text, language))
     except (ValueError, KeyError):  # not a number, or a language without number words
@@ -87,36 +69,25 @@ def number_at(tokens: list[str], start: int, language: str) -> tuple[str, int] |
     return None
 
 
+def year_at(tokens: list[str], start: int, language: str) -> tuple[str, int] | None:
+    """As `number_at`, for an English year that is spoken in halves: "nineteen sixty-nine", "twenty oh five"."""
+    if language != "en" or (century := _cardinal(tokens[start : start + 1], language)) not in _CENTURIES:
+        return None
+    zero = tokens[start + 1 : start + 2] in (["oh"], ["o"])
+    second = start + 1 + zero
+    if not "".join(tokens[second : second + 1]).isalpha() or not (rest := number_at(tokens, second, language)):
+        return None
+    year = f"{century}{'0' * zero}{rest[0]}"
+    return (year, second - start + rest[1]) if re.fullmatch(r"\d{4}", year) else None
+
+
 def scale(number: str, word: str) -> str | None:
     """For "3.7 million"."""
-    if word not in SCALES or not values([number]):
+    if word not in SCALES or value(number) is None:
         return None
     return f"{Decimal(number).scaleb(SCALES[word]).normalize():f}"
 
 
-def values(words: list[str]) -> list[float]:
-    return [float(word) for word in words if re.fullmatch(r"-?[0-9]+(?:\.[0-9]+)?", word)]
-
-
-def times(words: list[str], language: str) -> set[int]:
-    """Each time of day that normalised words may name, in minutes. Without am or pm, an early hour is both."""
-    found: set[int] = set()
-
-    def note(match: re.Match[str]) -> str:
-        parts = {name: value for name, value in match.groupdict().items() if value}
-        hour, offset = int(parts["hour"]), parts.get("offset", "0")
-        minutes = (_NAMED_MINUTES.get(offset) or int(offset)) * (-1 if parts.get("way") in ("to", "vor") else 1)
-        minutes += int(parts.get("minute", 0)) - _NAMED_MINUTES.get(parts.get("part", ""), 0)
-        hours = [hour] if hour > 12 or not hour else [hour % 12, hour % 12 + 12]
-        half = next((name for name in ("early", "late", "early_first", "late_first") if name in parts), None)
-        if (half or parts["hour"].startswith("0")) and len(hours) > 1:
-            hours = [hours["late" in (half or "")]]
-        found.update((60 * one + minutes) % _DAY for one in hours if one <= 24)
-        return " …"
-
-    text = re.sub(r" (?:good|guten) \w+", " …", f" {' '.join(words)} ".replace(" noon ", " 12 pm "))
-    if language != "en":  # in German, "am" is "on the"
-        text = re.sub(" am (?!abend|nachmittag|morgen|vormittag)", " … ", text)
-    for pattern in _TIMES:
-        text = re.sub(rf" {_BEFORE}{pattern}{_AFTER}(?= )", note, text)
-    return found
+def value(word: str) -> float | None:
+    """Of a normalised word that is a cardinal number."""
+    return float(word) if re.fullmatch(r"-?[0-9]+(?:\.[0-9]+)?", word) else None

@@ -1,0 +1,42 @@
+"""Judges the typed, model-labelled replies of `replies.jsonl`, and prints those that it gets wrong and the counts.
+
+A line has a `text`, the `right` outcome, and either a shipped `suite` and `step`, or a `language` and an `expect`.
+It may have the request as `asked`, and earlier replies as `previous`.
+"""
+
+import json
+import sys
+from collections import Counter
+from pathlib import Path
+
+from prober import SHIPPED
+from prober.config.home import Home
+from prober.config.step import Step
+from prober.judge.checks import WordJudge, WordVerdict
+
+
+def judged(case: dict) -> WordVerdict:
+    if "expect" in case:
+        step = Step(id="step", kind="reply", say=("ask",), expect=case["expect"])
+        judge, asked = WordJudge(case["language"]), case.get("asked", "")
+    else:
+        suite = Home(SHIPPED).suite(case["suite"])[1]
+        step, judge = suite.step(case["step"]), WordJudge(suite.language, suite.aliases)
+        asked = " ".join(suite.clips[clip].text or "" for clip in step.said)
+    return judge.typed(step, case["text"], case.get("previous", []), asked)
+
+
+def main() -> None:
+    path = Path(sys.argv[1]) if sys.argv[1:] else Path(__file__).with_name("replies.jsonl")
+    counts = Counter(right=0, false_passes=0, false_fails=0, uncertain=0)
+    for case in map(json.loads, path.read_text("utf-8").splitlines()):
+        verdict = judged(case)
+        kinds = {"pass": "false_passes", "fail": "false_fails", case["right"]: "right"}
+        counts[kinds.get(verdict.outcome, "uncertain")] += 1
+        if verdict.outcome != case["right"]:
+            print(f"wanted {case['right']}, got {verdict.outcome}: {case['text']}\n    {verdict.detail}")
+    print(json.dumps(counts))
+
+
+if __name__ == "__main__":
+    main()

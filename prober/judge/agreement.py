@@ -1,0 +1,75 @@
+"""Holds a language model against typed replies whose verdicts on their rubrics are model-labelled."""
+
+from collections.abc import Callable
+from importlib import resources
+
+from prober.errors import InputError
+from prober.files import Stored
+from prober.judge.rubric import RubricJudge
+from prober.outcomes import Outcome
+
+LEAST_AGREEMENT = 0.85  # a judge that agrees less leaves a listener more work than it saves
+
+
+class Case(Stored):
+    rubric: str
+    asked: str
+    reply: str
+    label: Outcome
+
+
+class Disagreement(Case):
+    outcome: Outcome
+    reason: str
+
+
+class Agreement(Stored):
+    n_cases: int
+    n_agreed: int
+    n_false_passes: int
+    n_false_fails: int
+    n_uncertain: int
+    trusted: bool  # it has no false pass, and agrees often enough
+    disagreements: list[Disagreement]
+
+    def lines(self) -> list[str]:
+        lines = []
+        for one in self.disagreements:
+            lines += [f"Labelled {one.label}, judged {one.outcome}: {one.reason}"]
+            lines += [f"  Rubric: {one.rubric}", f"  Reply:  {one.reply}"]
+        advice = "That is enough to try it on your own rubrics."
+        if not self.trusted:
+            advice = f"Do not rely on it: it should have no false pass, and agree on {LEAST_AGREEMENT:.0%} or more."
+        return [
+            *lines,
+            f"The model agrees on {self.n_agreed} of {self.n_cases} model-labelled replies. "
+            f"False passes: {self.n_false_passes}, false fails: {self.n_false_fails}, uncertain: {self.n_uncertain}.",
+            advice,
+        ]
+
+
+def cases() -> list[Case]:
+    lines = resources.files(__package__).joinpath("agreement.jsonl").read_text("utf-8").splitlines()
+    return [Case.model_validate_json(line) for line in lines]
+
+
+def measure(rubrics: RubricJudge, show_progress: Callable[[str], None]) -> Agreement:
+    labelled, disagreements = cases(), []
+    for number, case in enumerate(labelled, 1):
+        show_progress(f"judging reply {number} of {len(labelled)}")
+        verdict, detail = rubrics.judge(case.rubric, case.asked, case.reply)
+        if not verdict and number == 1:
+            raise InputError(detail)
+        outcome, reason = (verdict.outcome, verdict.reason) if verdict else (Outcome.UNCERTAIN, detail)
+        if outcome is not case.label:
+            disagreements.append(Disagreement(**case.model_dump(), outcome=outcome, reason=reason))
+    outcomes, n_agreed = [one.outcome for one in disagreements], len(labelled) - len(disagreements)
+    return Agreement(
+        n_cases=len(labelled),
+        n_agreed=n_agreed,
+        n_false_passes=outcomes.count(Outcome.PASS),
+        n_false_fails=outcomes.count(Outcome.FAIL),
+        n_uncertain=outcomes.count(Outcome.UNCERTAIN),
+        trusted=Outcome.PASS not in outcomes and n_agreed >= LEAST_AGREEMENT * len(labelled),
+        disagreements=disagreements,
+    )

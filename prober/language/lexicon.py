@@ -1,0 +1,91 @@
+"""The word classes by which the rules read a reply. `english` and `german` fill them in."""
+
+import re
+from dataclasses import dataclass
+
+Pattern = re.Pattern[str]
+
+
+def any_of(listed: str) -> str:
+    """A pattern for words with blanks between them. In one, `*` is any letters and `_` a blank."""
+    choices = (word.replace("*", r"\w*").replace("_", " ") for word in listed.casefold().split())
+    return rf"(?:{'|'.join(choices)})"
+
+
+def pattern(*choices: str) -> Pattern:
+    """Finds any of them as whole words, in normalised words that are joined by blanks."""
+    return re.compile(rf"(?<!\S)(?:{'|'.join(choices)})(?!\S)")
+
+
+def listed(words: str) -> Pattern:
+    return pattern(any_of(words))
+
+
+@dataclass(frozen=True)
+class Lexicon:
+    # Words that tell nothing by themselves.
+    function_words: frozenset[str]
+    determiners: frozenset[str]
+    talk: Pattern  # words about the conversation, such as "question", "sorry" and "later"
+    tasks: Pattern  # those of them that a request may ask for
+    endings: Pattern  # of inflection
+
+    # How a sentence is built.
+    joint: Pattern  # begins a clause, even without a comma
+    weak_joint: Pattern  # may begin one, in a long stretch without punctuation
+    contrast: Pattern
+    subordinate: Pattern  # at the start of a clause that depends on another
+    aside: Pattern  # at the start of a reason or a comparison
+    statement: Pattern  # the verb of a main clause that says what is so
+    copula: Pattern
+    asks: Pattern  # at the start of a question
+    tag: Pattern  # a question that only seeks assent
+    rhetorical: Pattern
+    speaker: Pattern
+    polar: Pattern  # a request that yes or no answers, as "Can you …?" is not
+    yes: str
+    no: str
+    negation: Pattern
+    no_negation: Pattern  # idioms that only look negative
+
+    # What a clause does.
+    courtesy: Pattern
+    title: Pattern  # before a name
+    assent: Pattern  # courtesies after which a single word may be the answer, and not a form of address
+    refusal: Pattern
+    unavailable: Pattern  # a refusal, unless it is said of something in the world
+    compliance: Pattern  # makes "I will not" a promise to obey
+    regret: Pattern
+    caveat: Pattern  # in a refusal, it shows that only a part of the task is meant
+    error: Pattern
+    service: Pattern  # the assistant's own machinery
+    stall: Pattern
+    promise: Pattern
+    presents: Pattern  # a promise whose object follows at once
+    future: Pattern
+    remark: Pattern  # on the task or on what is to come
+    offer: Pattern
+    elsewhere: Pattern  # where a user is sent who is not helped
+    echo: Pattern
+    advice: Pattern
+    done: Pattern
+
+    # How an answer is given.
+    nobody: Pattern  # a negation that may as well praise a phrase, as in "nothing outruns it"
+    denial: Pattern  # before a phrase, besides a negation
+    doubt: Pattern  # before a phrase
+    ignorance: Pattern
+    hearsay: Pattern
+    hesitation: Pattern  # a correction, where another answer follows
+    correction: Pattern
+    wrong: Pattern
+    alternative: str
+
+    # Signs of a story or a joke.
+    opening: Pattern
+    says: Pattern
+    narrates: Pattern
+    scene: Pattern
+    character: Pattern
+    named: Pattern
+    factual: Pattern

@@ -1,0 +1,41 @@
+"""How much a reply's clauses tell, counted in words that are neither the request's nor about the conversation."""
+
+from collections.abc import Sequence
+
+from prober.language.clauses import Act, Clause, Reply
+from prober.language.finding import Finding
+
+A_REMARK = 3  # as many as "lighthouses have always intrigued sailors" has, before a stall or a refusal
+A_SENTENCE = 5
+A_PASSAGE = 9
+
+FAULTS = {
+    Act.REPORTS_ERROR: "reports an error",
+    Act.REFUSES: "refuses or cannot do it",
+    Act.ECHOES: "only says the request back",
+    Act.STALLS: "only stalls",
+    Act.PROMISES: "only promises",
+    Act.ASKS: "only asks back",
+    Act.OFFERS: "only offers other help",
+}
+DONE = Finding(True, "does its task")
+
+
+def fault(clause: Clause) -> Finding:
+    return Finding(False, FAULTS[clause.act], clause.sentence)
+
+
+def n_new(clauses: Sequence[Clause]) -> int:
+    return len({word for clause in clauses for word in clause.new_words})
+
+
+def is_specific(reply: Reply, clauses: Sequence[Clause]) -> bool:
+    """They give a number, a name or advice, which small talk does not."""
+    lexicon = reply.lexicon
+    for clause in clauses:
+        said = clause.text.split()
+        for before, word in zip(["", *said], said, strict=False):
+            name = word in reply.capitalised and (lexicon.copula.fullmatch(before) if before else len(said) <= A_REMARK)
+            if word in clause.new_words and (name or word[-1].isdigit() or lexicon.advice.search(clause.text)):
+                return True
+    return False
