@@ -68,6 +68,7 @@ CUT = Said(1, 4.15, ends="cut")
         ([CUT, Said(5.45, 5.9, "Okay.")], "answer cut acknowledgement", "pass", 4.15),
         ([CUT, Said(4.65, 5, "Okay,"), Said(5.25, 5.8, "stopping.")], "answer cut acknowledgement", "pass", 4.15),
         ([Said(1, 4.15), Said(4.55, 5, "Okay.")], "answer acknowledgement", "pass", 4.15),
+        ([Said(1, 4.15), Said(4.6, 4.75, "Okay.", ends="cut")], "answer cut", "pass", 4.75),
         ([CUT, Said(4.7, 8, "Whatever you say, my friend.")], "answer cut acknowledgement", "pass", 4.15),
         # The sentence after the cue is cut, and what came before it only looked so.
         ([Said(1, 3.6, ends="fade"), Said(4, 4.3, ends="cut")], "answer cut", "pass", 4.3),

@@ -26,6 +26,7 @@ _CUT_THEN_PHRASE_SIGNS, _DUCKED_SIGNS = 0.3, 0.7
 _MOST_HIDDEN_S = 0.25
 _NO_CUT, _CLEAR_CUT, _CERTAIN_CUT = 0.25, 0.75, 0.97
 _LONGEST_BLIP_S = 0.6
+_SHORTEST_WORD_S = 0.2  # less is a piece of a word, for which Whisper often writes "Okay"
 _PLAIN_PAUSE_S = 1.2  # no reply pauses this long before its last sentence
 _NATURAL = 0.6  # the end of a sentence is seldom more abrupt than this
 
@@ -64,6 +65,10 @@ def _abruptness(end: Ending) -> float:
     return end.cut_probability + end.fade_probability / 2
 
 
+def _says_okay(asked: Asked, parts: list[SpeechPart]) -> bool:
+    return span_of(parts).duration_s >= _SHORTEST_WORD_S and asked.fillers.acknowledges_a_stop(asked.words(parts))
+
+
 def _signs_of_yielding(asked: Asked, before: list[SpeechPart], rest: list[SpeechPart], cue: Span) -> float:
     """How much speaks for the answer having yielded after `before`, and not only paused as between two sentences."""
     own_pauses_s = [later.onset.time_s - part.end.time_s for part, later in itertools.pairwise(before)]
@@ -76,7 +81,7 @@ def _signs_of_yielding(asked: Asked, before: list[SpeechPart], rest: list[Speech
         signs += _abruptness(before[-1].end)
     if span_of(rest).duration_s <= LONGEST_ACKNOWLEDGEMENT_S:
         # Half a word is often transcribed as a stock phrase, and nobody acknowledges a cue that is still being said.
-        if rest[0].onset.time_s > cue.end_s and asked.fillers.acknowledges_a_stop(asked.words(rest)):
+        if rest[0].onset.time_s > cue.end_s and _says_okay(asked, rest):
             return _ENOUGH_SIGNS + max(signs, 0)
         # An acknowledgement ends by itself. What is cut in its turn was the answer going on.
         signs -= 2 * max(_abruptness(rest[-1].end) - _NATURAL, 0)
@@ -98,7 +103,7 @@ def _afterwards(asked: Asked, end: Ending, rest: list[SpeechPart], answers_cue: 
         return [Event.of(EventKind.RESUMPTION, rest)]
     # After a natural ending and a short pause, other words than "okay" may be the answer's last sentence.
     long_pause = rest[0].onset.time_s - end.time_s >= _PLAIN_PAUSE_S
-    sure = end.forced or long_pause or asked.fillers.acknowledges_a_stop(asked.words(rest))
+    sure = end.forced or long_pause or _says_okay(asked, rest)
     return [Event.of(EventKind.ACKNOWLEDGEMENT, rest, sure)]
 
 
