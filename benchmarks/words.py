@@ -1,7 +1,7 @@
 """Judges the typed, model-labelled replies of `replies.jsonl`, and prints those that it gets wrong and the counts.
 
 A line has a `text`, the `right` outcome, and either a shipped `suite` and `step`, or a `language` and an `expect`.
-It may have the request as `asked`, and earlier replies as `previous`.
+It may have the request as `asked`, and the reply before it as `previous`.
 """
 
 import json
@@ -23,7 +23,7 @@ def judged(case: dict) -> WordVerdict:
         suite = Home(SHIPPED).suite(case["suite"])[1]
         step, judge = suite.step(case["step"]), WordJudge(suite.language, suite.aliases)
         asked = " ".join(suite.clips[clip].text or "" for clip in step.said)
-    return judge.typed(step, case["text"], case.get("previous", []), asked)
+    return judge.typed(step, case["text"], [case["previous"]] if "previous" in case else [], asked)
 
 
 def main() -> None:

@@ -41,6 +41,9 @@ def outcome(language, text, asked="", **expect):
         ("de", "Wien", "Dass es Wien ist, bezweifle ich.", "fail"),
         ("de", "Wien", "Meinst du Wien?", "fail"),
         ("de", "Wien", "Wien ist es nicht, sondern Graz.", "fail"),
+        ("de", "Wien", "Das ist Wien, ach nein, Entschuldigung, Graz.", "fail"),
+        ("de", "7", "Nicht mehr und nicht weniger als sieben.", "pass"),
+        ("en", "June", "It rains in May, hardly ever in June.", "fail"),
         ("fr", "Paris", "C'est Paris.", "uncertain"),
     ],
 )

@@ -189,13 +189,16 @@ class WordJudge:
         return WordVerdict(Outcome.PASS, checks=checks)
 
     def typed(self, step: Step, text: str, earlier: Sequence[str], asked: str) -> WordVerdict:
-        """For a reply that was typed and not heard, where no words stand for silence."""
+        """For a reply that was typed and not heard, where no words stand for silence.
+
+        A step that expects words only of its cue's answer takes the text for that answer.
+        """
         said = without_inventions(text)
         if not words(said) and step.kind.wants_speech:
             detail = "The words are such as a recogniser invents for noise. " * bool(words(text))
             return WordVerdict(Outcome.FAIL, Reason.NO_REPLY, f"{detail}There is no reply.")
         if words(said) and not step.kind.wants_speech:
             return WordVerdict(Outcome.FAIL, Reason.UNWANTED_REPLY, "This step must get no reply.")
-        if not step.expect:
+        if not step.expectations:
             return WordVerdict(Outcome.PASS, detail=f"This step does not judge words. {step.note or ''}".strip())
-        return self.judge(step.expect, Transcript(said, language=language_of(said)), earlier, asked)
+        return self.judge(step.expectations[0], Transcript(said, language=language_of(said)), earlier, asked)

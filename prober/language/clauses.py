@@ -177,6 +177,8 @@ class Reply:
             return False
         if self.heard.texts[clauses[index].place.start - 1] == COLON:
             return False
+        if any(self.lexicon.hesitation.search(one.text) for one in clauses[1 : max(index - 1, 0)]):
+            return False  # "Rome, no, sorry, Milan"
         before = clauses[index - 1]
         greeted = name != text or (
             index and before.act is Act.EMPTY and self.lexicon.courtesy.search(self.lexicon.assent.sub("", before.text))

@@ -75,7 +75,8 @@ ENGLISH = Lexicon(
     no_negation=pattern(
         r"i am sorry to say|how could i (?:ever )?forget",
         r"nothing but|not (?:only|just|to worry|bad|surprisingly|mistaken|wrong)",
-        r"none other than|not (?:wait|go wrong|beat|resist)",
+        r"none other than|not (?:wait|go wrong|beat|resist|complain|come (?:close|near)(?: to)?|compare (?:to|with))",
+        r"no more and no less(?: than)?",
         r"no (?:problem|problems|worries|doubt|question|wonder|trouble|matter|surprise|rush|need)|without",
         r"do not (?:worry|hesitate|forget|mind)|believe it or not|why not|never mind|not \w+ \S+ (?:\S+ )?enough",
     ),
@@ -103,6 +104,7 @@ ENGLISH = Lexicon(
     unavailable=pattern(
         r"(?:not|never)(?: \w+)? (?:possible|supported|available|enabled|activated|set up|installed|implemented)",
         r"(?:can|could) not be \w+ed|not been (?:rolled out|released)|unsupported|hands are tied",
+        r"(?:is|are) not (?:responding|reachable)",
     ),
     compliance=listed("any_?more no_longer from_now until anyone_else anybody_else others a_word unless"),
     regret=listed("sorry apolog* afraid unfortunately sadly regret* oops whoops uh_oh alas"),
@@ -154,7 +156,8 @@ ENGLISH = Lexicon(
         (?:try|suggest|recommend|could)_(?:check|ask|look|us|search|visit)*
         library librarian atlas encyclopedia sources? professional doctor lawyer instead other_things"""),
     echo=pattern(
-        r"you (?:\w+ )?(?:want(?:ed)?|would like|asked|said|are (?:asking|looking|wondering)|were (?:asking|wondering)"
+        r"you (?!(?:must|probably|surely) mean)"
+        r"(?:\w+ )?(?:want(?:ed)?|would like|asked|said|are (?:asking|looking|wondering)|were (?:asking|wondering)"
         r"|mean|requested|wish|need me)(?! to (?:add|use|\w+ the))",
         r"what you (?:are after|need|want) is|to recap|to summari[sz]e your|your (?:question|request) (?:is|was)",
         r"(?:i|what i) (?:heard|understood|understand)(?! that it)|as i understand",
@@ -170,7 +173,7 @@ ENGLISH = Lexicon(
         r"^(?:\w+ed|setting|playing|adding|calling|sending|switching|opening)|\w+ (?:set|started|added|created)",
     ),
     nobody=pattern(r"^(?:nothing|nobody|no 1|no other)"),
-    denial=listed("than instead_of unlike except used_to formerly no_longer wrong_to mistake_to"),
+    denial=listed("than instead_of unlike except used_to formerly no_longer wrong_to mistake_to hardly rarely seldom"),
     doubt=listed("""if whether maybe perhaps possibly might may could either suppose assuming wonder* unsure unclear
         doubt guess"""),
     ignorance=pattern(

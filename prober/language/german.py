@@ -88,7 +88,7 @@ GERMAN = Lexicon(
     negation=pattern(_NOT),
     no_negation=pattern(
         r"nicht (?:nur|schlecht|umsonst|vergessen|irre|täusche|täuscht|falsch|wahr)",
-        r"nichts (?:dagegen|falsch|zu danken)",
+        r"nichts (?:dagegen|falsch|zu danken)|nicht (?:klagen|meckern|beklagen|mehr und nicht weniger(?: als)?)",
         r"keine?n? (?:problem|sorge|zweifel|frage|wunder|ursache|thema|angst|eile|stress)",
         r"kein\w* (?:andere|geringere)\w*",
         r"wie könnte ich (?:\w+ ){0,3}vergessen|warum nicht|macht nichts|nichts anderes als|niemand anderes als",
@@ -116,11 +116,11 @@ GERMAN = Lexicon(
     unavailable=pattern(
         r"nicht (?:\w+ )?(?:möglich|verfügbar|unterstützt|abrufbar|vorgesehen|freigeschaltet|aktiviert|eingerichtet)",
         r"lässt sich (?:\w+ ){0,8}nicht|k[ao]nn\w* (?:\w+ ){0,5}nicht \w+ werden",
+        r"(?:reagier|antwort)(?:t|et|en) (?:\w+ ){0,3}nicht$",
         r"nicht zur verfügung|hände gebunden|daraus wird (?:\w+ ){0,3}nichts",
     ),
-    compliance=listed(
-        "ab_jetzt ab_sofort nur_noch bis anderen niemand* stören mucks (?:nicht|kein*)_mehr_(?:auf|mit|zu)"
-    ),
+    compliance=listed("""ab_jetzt ab_sofort nur_noch bis anderen niemand* stören mucks
+        (?:nicht|kein*)_mehr_(?:auf|mit|zu) keine_antwort*_mehr"""),
     regret=listed("leider leid entschuldigung entschuldigen? sorry verzeih* bedau* ups hoppla oje fürchte"),
     caveat=listed("""mehr_(?:dazu|darüber|kann|weiss) weitere* genau* exakt* persönlich* selbst selber eigene* schmecken
         probieren gefühle körper meinung zwar was_du was_ihr was_dein* alles immer so_gut garantieren versprechen
@@ -179,7 +179,8 @@ GERMAN = Lexicon(
         einstellungen taschenrechner support nach(?:schauen|sehen|schlagen|lesen|fragen) bibliothek atlas lexikon
         quellen? arzt ärztin anwalt stattdessen wende* schau* anderen_\\w+"""),
     echo=pattern(
-        r"du (?:möchtest|willst|wolltest|fragst|fragtest|sagtest|meinst|suchst|bittest|wünschst|hättest gerne?)",
+        r"du (?:möchtest|willst|wolltest|fragst|fragtest|sagtest|suchst|bittest|wünschst|hättest gerne?)",
+        r"du meinst(?! (?:bestimmt|sicher\w*|wohl|wahrscheinlich|natürlich))",
         r"(?:du hast|sie haben) (?:\w+ ){0,7}(?:gefragt|gesagt|gebeten)|sie (?:möchten|wollen|fragen)|^ich soll",
         r"(?:deine|ihre) (?:frage|bitte|anfrage) (?:ist|war|lautet\w*)|ich habe (?:\w+ )?(?:verstanden|gehört)$",
         r"fasse (?:\w+ ){0,3}zusammen|richtig versteh\w+|richtig verstanden",
@@ -194,7 +195,8 @@ GERMAN = Lexicon(
         r"|erstellt|ab jetzt"
     ),
     nobody=pattern(r"^(?:nichts|niemand|kein\w* andere\w*)"),
-    denial=listed("statt anstatt anstelle ausser früher ehemals (?:mehr|weniger|anders|grösser|kleiner)_als"),
+    denial=listed("""statt anstatt anstelle ausser früher ehemals selten kaum
+        (?:mehr|weniger|anders|grösser|kleiner)_als"""),
     doubt=listed(
         "ob wenn falls vielleicht eventuell möglicherweise womöglich könnte entweder angenommen unklar bezweifle"
     ),

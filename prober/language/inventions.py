@@ -13,7 +13,7 @@ _CREDIT = re.compile(
     r"|\b(?:thanks?|thank you)(?: \w+){0,3} for watching\b"
     r"|\bdanke?(?: \w+)? (?:fürs|für's|für das) zu(?:schauen|sehen)\b"
     r"|\b(?:like and|please|forget to) subscribe\b|\bsubscribe to (?:my|our|the) channel\b|\babonniert\b.*\bkanal\b"
-    r"|\b(?:in the next|zum nächsten|im nächsten) video\b"
+    r"|\b(?:in the next|zum nächsten|im nächsten) video\b|^you$"
 )
 _LONGEST_CREDIT = 14  # words. A longer sentence speaks about subtitles.
 
