@@ -51,6 +51,21 @@ def test_an_answer_must_be_given_and_not_only_named(language, answer, text, want
     assert outcome(language, text, answer=answer) == wanted
 
 
+@pytest.mark.parametrize(
+    ("language", "asked", "answer", "text", "wanted"),
+    [
+        ("en", "What is the capital of Norway?", "Oslo", "Playing Oslo Nights on Spotify.", "fail"),
+        ("en", "Can you play Oslo Nights?", "Oslo", "Playing Oslo Nights on Spotify.", "pass"),
+        ("de", "Was fressen Pandas?", "Bambus", "Ich habe Bambus auf deine Einkaufsliste gesetzt.", "fail"),
+        ("en", "How many wings has a bee?", "4", "It has two wings and four antennae.", "uncertain"),
+        ("en", "How many wings has a bee?", "4", "It has four wings and two antennae.", "pass"),
+        ("en", "What is the capital of Norway?", "Oslo", "Oslo is big. The capital of Norway is Bergen.", "uncertain"),
+    ],
+)
+def test_the_request_shows_what_an_answer_must_be_about(language, asked, answer, text, wanted):
+    assert outcome(language, text, asked, answer=answer) == wanted
+
+
 def test_contains_stays_literal_where_answer_and_number_do_not():
     text = "It's not 54, it's 56."
     assert [outcome("en", text, **{key: "54"}) for key in ("contains", "answer", "number")] == ["pass", "fail", "fail"]

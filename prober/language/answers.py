@@ -1,5 +1,6 @@
 """Whether a reply gives a phrase as its answer, or denies it, doubts it, asks it back or only mentions it."""
 
+import itertools
 from collections.abc import Iterator, Sequence
 from enum import Enum, auto
 
@@ -22,6 +23,7 @@ class _Stance(Enum):
     DENIES = auto()
     DOUBTS = auto()
     ASKS = auto()
+    ACTS = auto()  # as in "Playing Rome on Spotify"
     UNCLEAR = auto()
 
 
@@ -30,6 +32,7 @@ _FAULTS = {
     _Stance.NEGATES: "denies",
     _Stance.DOUBTS: "doubts",
     _Stance.ASKS: "only asks back",
+    _Stance.ACTS: "does something that was not asked for with",
 }
 
 
@@ -64,6 +67,17 @@ def _is_hearsay(reply: Reply, clause: Clause, before: str) -> bool:
     return bool(introduced or lexicon.hearsay.search(before))
 
 
+def _counts_something_else(reply: Reply, place: slice) -> bool:
+    """As the 8 does in "six legs and eight eyes", where the request was about legs."""
+    clause, texts = _clause_at(reply, place), reply.heard.texts
+    if not (texts[place.stop - 1].isdigit() and texts[place.stop] in clause.new_words):
+        return False
+    return any(
+        number.isdigit() and number in clause.new_words and counted in clause.request_words
+        for number, counted in itertools.pairwise(clause.text.split())
+    )
+
+
 def _stance(reply: Reply, place: slice) -> _Stance:
     lexicon, clause = reply.lexicon, _clause_at(reply, place)
     before = reply.text_of(slice(max(clause.place.start, place.start - _REACH), place.start))
@@ -73,6 +87,10 @@ def _stance(reply: Reply, place: slice) -> _Stance:
     follows_copula = any(lexicon.copula.fullmatch(word) for word in before.split()[-3:])
     if clause.act in (Act.ASKS, Act.ECHOES):
         return _Stance.ASKS
+    if reply.acts_unasked(clause) and (not follows_copula or lexicon.presents.match(before)):
+        return _Stance.ACTS
+    if _counts_something_else(reply, place):
+        return _Stance.UNCLEAR
     if lexicon.ignorance.search(f"{governing} {before}".strip()) or lexicon.doubt.search(before):
         return _Stance.DOUBTS
     if lexicon.nobody.match(before):
@@ -155,7 +173,8 @@ def _against_rivals(reply: Reply, wanted: str, places: list[slice], given: list[
         plainly = [one for one in rivals if len(one.new_words) == 1]
         if not (given or on_the_question):
             return Finding(False if plainly else None, f"gives another answer than {wanted}", rivals[0].sentence)
-        first_given = bool(given and plainly) and given[0].start < plainly[0].place.start
+        restated = any(len(one.request_words) > 1 for one in plainly)  # as in "The capital of Italy is Milan"
+        first_given = bool(given and plainly) and given[0].start < plainly[0].place.start and not restated
         if plainly and not (first_given or _taken_back(reply, plainly[-1].place)):
             return Finding(None, f"gives both {wanted} and another answer", plainly[0].sentence)
     result = reply.heard.texts[last][-1].isdigit() and last.stop == _clause_at(reply, last).place.stop  # of a sum

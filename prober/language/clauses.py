@@ -56,6 +56,7 @@ class Reply:
         self.heard, self.lexicon = heard, LEXICONS[heard.language]
         self._request_sentences = [Heard(one, heard.language, heard.aliases).words for one in sentences(asked)]
         self.request = list(itertools.chain(*self._request_sentences))
+        self._asks_for_information = "?" in asked and not self.lexicon.operable.search(" ".join(self.request))
         self._request_stems = {self.stem(word) for word in self.request}
         self._regrets = bool(self.lexicon.regret.search(" ".join(heard.words)))
         self.capitalised = {
@@ -211,6 +212,10 @@ class Reply:
         """Also by a word such as "joke", which elsewhere is only about the conversation."""
         named = (word for word in clause.text.split() if self.lexicon.tasks.fullmatch(word))
         return bool(clause.request_words) or any(self.stem(word) in self._request_stems for word in named)
+
+    def acts_unasked(self, clause: Clause) -> bool:
+        """It plays music or works a device, where it was asked a question about something else."""
+        return self._asks_for_information and not clause.narrated and bool(self.lexicon.operates.search(clause.text))
 
     @property
     def answers_yes_or_no(self) -> bool:

@@ -46,7 +46,7 @@ ENGLISH = Lexicon(
         1 ai assistant language virtual"""),
     tasks=listed("jokes? stor(?:y|ies) poem tale ideas? questions? time"),
     endings=re.compile(r"(?:s|es|ed|ing|e)$"),
-    joint=pattern(r"but|because|although|however|whereas|(?:and|so|sorry)(?= i )"),
+    joint=pattern(r"but|because|although|however|whereas|(?:and|so|sorry)(?= i )|and(?= you )"),
     weak_joint=pattern(
         r"(?:and|so|okay|anyway|which|if|then) (?=(?:i|you|he|she|it|we|they|that|there|the|is|where|at)\b)\S+",
         r"i|he|she|they|it (?:is|was|has|does|\w+s)|the \S+ (?:of \S+ )?(?:is|was)",
@@ -172,7 +172,14 @@ ENGLISH = Lexicon(
         r"done|all set|(?:is|are|been|have) (?:now )?(?:\w+ed|set|sent|on|off|running|playing|up)|starting|turning",
         r"^(?:\w+ed|setting|playing|adding|calling|sending|switching|opening)|\w+ (?:set|started|added|created)",
     ),
-    nobody=pattern(r"^(?:nothing|nobody|no 1|no other)"),
+    operates=pattern(
+        r"^(?:okay |now |i am )*playing|(?:on|from) (?:spotify|(?:amazon|apple|youtube) music|deezer|tunein)",
+        r"(?:to|on) your (?:\w+ ){0,2}(?:list|cart|basket)|(?:route|directions|navigat\w+) to|^calling",
+        r"(?:set|turned|switched|dimmed) .*(?:lights?|lamp|thermostat|alarm|timer|volume|reminder)",
+    ),
+    operable=listed("""play* listen* hear music song* radio list* buy order* add put route way navigat* driv* get call*
+        light* lamp* thermostat heat* warm temperature alarm* wake timer* volume loud* remind* set turn switch"""),
+    nobody=pattern(r"^(?:nothing|nobody|no 1|no other|no .* than)"),
     denial=listed("than instead_of unlike except used_to formerly no_longer wrong_to mistake_to hardly rarely seldom"),
     doubt=listed("""if whether maybe perhaps possibly might may could either suppose assuming wonder* unsure unclear
         doubt guess"""),

@@ -194,7 +194,15 @@ GERMAN = Lexicon(
         r"erledigt|fertig|läuft|ge\w+t|(?:an|aus|ein|hinzu|ab|auf)ge\w+|(?:ist|sind) (?:jetzt )?(?:an|aus)"
         r"|erstellt|ab jetzt"
     ),
-    nobody=pattern(r"^(?:nichts|niemand|kein\w* andere\w*)"),
+    operates=pattern(
+        r"ich spiele|^spiele|(?:auf|von|bei|über) (?:spotify|(?:amazon|apple|youtube) music|deezer|tunein)",
+        r"(?:einkaufs|wunsch|to ?do ?)(?:liste|zettel)|warenkorb|route|navigation|ich rufe .* an$",
+        r"(?:lampe|licht|heizung|wecker|timer|lautstärke|erinnerung) .*(?:gestellt|geschaltet|gesetzt|erstellt)",
+    ),
+    operable=listed("""*spiel* läuft hör* *musik* lied* song* radio *liste* *zettel kauf* bestell* route weg navig*
+        fahr* komme ruf* anruf* lampe* licht* heiz* warm temperatur weck* *timer* laut* leise*
+        erinner* stell* schalt*"""),
+    nobody=pattern(r"^(?:nichts|niemand|kein\w* andere\w*|kein\w* .* als)"),
     denial=listed("""statt anstatt anstelle ausser früher ehemals selten kaum
         (?:mehr|weniger|anders|grösser|kleiner)_als"""),
     doubt=listed(

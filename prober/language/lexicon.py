@@ -69,6 +69,8 @@ class Lexicon:
     echo: Pattern
     advice: Pattern
     done: Pattern
+    operates: Pattern  # says that it plays music, keeps a list or works a device
+    operable: Pattern  # the words of a request that may call for that
 
     # How an answer is given.
     nobody: Pattern  # a negation that may as well praise a phrase, as in "nothing outruns it"
