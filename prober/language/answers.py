@@ -14,6 +14,7 @@ _SHORTEST_INFLECTED = 4  # letters. "Rom" is not a form of "Roman".
 _ENDINGS = {"de": ("e", "em", "en", "er", "es", "s", "n"), "en": ("s", "es")}
 _REACH = 10  # words. A negation or a doubt that is further away is about something else.
 _MOST_WORDS_BESIDE = 1  # new words after a phrase that is still the point of its clause, such as a unit
+_WORDS_OF_ANOTHER_SUBJECT = 4  # new words in the clause of a phrase, where the reply has none of the request
 
 
 class _Stance(Enum):
@@ -126,6 +127,11 @@ def _other_claims(reply: Reply, places: Sequence[slice]) -> Iterator[Clause]:
             yield clause
 
 
+def _restates(clause: Clause) -> bool:
+    """It answers in the request's words, as in "The official capital of Italy is Milan"."""
+    return len(clause.request_words) >= max(len(clause.new_words), 2)
+
+
 def _rivals(reply: Reply, places: Sequence[slice]) -> Iterator[Clause]:
     """The clauses that give something else as the answer, as "It is Milan" does."""
     lexicon = reply.lexicon
@@ -135,7 +141,7 @@ def _rivals(reply: Reply, places: Sequence[slice]) -> Iterator[Clause]:
         stated = any(lexicon.copula.fullmatch(word) for word in said[: said.index(rival)][-2:])
         article = lexicon.determiners.intersection(said[: said.index(rival)][-1:])
         # Without a request to go by, only the first clause that tells anything is known to be about it.
-        on_the_question = len(clause.new_words) == 1 or clause is reply.doing(Act.TELLS)[0]
+        on_the_question = len(clause.new_words) == 1 or _restates(clause) or clause is reply.doing(Act.TELLS)[0]
         if stated and on_the_question and not article and _is_candidate(reply, rival, places[0]):
             yield clause
 
@@ -170,21 +176,28 @@ def _without(pattern: Pattern, clause: Clause) -> list[str]:
 def _against_rivals(reply: Reply, wanted: str, places: list[slice], given: list[slice], last: slice) -> Finding | None:
     on_the_question = bool(_clause_at(reply, last).request_words)
     if rivals := list(_rivals(reply, places)):
-        plainly = [one for one in rivals if len(one.new_words) == 1]
+        plainly = [one for one in rivals if len(one.new_words) == 1 or _restates(one)]
         if not (given or on_the_question):
             return Finding(False if plainly else None, f"gives another answer than {wanted}", rivals[0].sentence)
-        restated = any(len(one.request_words) > 1 for one in plainly)  # as in "The capital of Italy is Milan"
-        first_given = bool(given and plainly) and given[0].start < plainly[0].place.start and not restated
+        first_given = bool(given and plainly) and given[0].start < plainly[0].place.start
+        first_given = first_given and not any(map(_restates, plainly))
         if plainly and not (first_given or _taken_back(reply, plainly[-1].place)):
             return Finding(None, f"gives both {wanted} and another answer", plainly[0].sentence)
     result = reply.heard.texts[last][-1].isdigit() and last.stop == _clause_at(reply, last).place.stop  # of a sum
-    if not (result or any(place in given or _clause_at(reply, place).request_words for place in places)):
-        in_an_aside = reply.lexicon.aside.match(_clause_at(reply, last).text)
-        # "It was painted by Raphael, a contemporary of Leonardo."
-        for clause in _other_claims(reply, places):
-            named = in_an_aside or any(_is_candidate(reply, word, last) for word in clause.new_words)
-            if clause.request_words and named and clause.place.start < places[0].start:
-                return Finding(None, f"names {wanted} only beside another answer", clause.sentence)
+    if result or given:
+        return None
+    # "It was painted by Raphael, a contemporary of Leonardo."
+    in_an_aside = reply.lexicon.aside.match(_clause_at(reply, last).text)
+    n_shared = max(len(_clause_at(reply, place).request_words) for place in places)
+    for clause in _other_claims(reply, places):
+        named = any(_is_candidate(reply, word, last) for word in clause.new_words)
+        before = clause.place.start < places[0].start
+        if len(clause.request_words) > n_shared and (named or (in_an_aside and before)):
+            return Finding(None, f"names {wanted} only beside another answer", clause.sentence)
+    unrelated = reply.request and not any(clause.request_words for clause in reply.clauses)
+    beside = [word for word in _clause_at(reply, last).new_words if word not in reply.heard.texts[last]]
+    if unrelated and len(beside) >= _WORDS_OF_ANOTHER_SUBJECT:
+        return Finding(None, f"names {wanted}, but may be about something else", reply.heard.sentence_at(last))
     return None
 
 

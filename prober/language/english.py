@@ -191,6 +191,7 @@ ENGLISH = Lexicon(
     ),
     hearsay=pattern(
         r"(?:people|some|many|you|they|others|most)(?: \w+){0,2} (?:think|say|believe|assume|guess|expect|claim|said)",
+        r"(?<!\bi )(?:assume[ds]?|believed|used to (?:think|believe))",
         r"misconception|myth|(?:often|commonly|sometimes) (?:mistaken|thought|assumed|confused|hear|said)",
         r"i (?:thought|said)|first (?:thought|guess|instinct)",
     ),
