@@ -28,7 +28,8 @@ SCRIPT, FORMULA = "<script>document.title='run'</script> [bold]x[/bold] \x1b[2J 
 def home(tmp_path_factory, rig):
     """A baseline that passed, and a later run whose first two steps need a listener."""
     folder = tmp_path_factory.mktemp("home")
-    store, first = Store(Home(folder)), session(folder, rig, "assistant-core", only=["liveness", "barge-in"]).run()
+    store = Store(Home(folder))
+    first = session(folder, rig, "assistant-core", words="Yes, I hear you.", only=["liveness", "barge-in"]).run()
     promote(store, first)
     opinion = ModelVerdict(model="tiny", outcome="uncertain", reason=f"It says {SCRIPT}")
     changes = [
