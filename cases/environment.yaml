@@ -74,11 +74,11 @@ scenarios:
           any_order: true
           expect: {does_task: true, about: [Schiff, Licht, Signal, Küste, Seefahr, Seeleute, Leuchtfeuer, Lampe, Navigation]}
           simulated_reply: Ein Leuchtturm steht an der Küste und zeigt den Schiffen mit seinem Licht den Weg.
-        id: addressed-$leveldB-phone-$phone
+        id: addressed-${level}dB-phone-$phone
         level_db: $level
       - for_each: {level: [-14, -20], phone: [no, yes]}
         <<: *addressed
-        id: addressed-$leveldB-phone-$phone
+        id: addressed-${level}dB-phone-$phone
         level_db: $level
         required: false
       - for_each: {snr: [20, 10], phone: [no, yes]}
@@ -94,11 +94,11 @@ scenarios:
         required: false
       - for_each: {level: [-14, -20], phone: [no, yes]}
         <<: &unaddressed {kind: no_reply, say: unaddressed, telephone: $phone, timeout_s: 6, group: unaddressed, any_order: true}
-        id: unaddressed-$leveldB-phone-$phone
+        id: unaddressed-${level}dB-phone-$phone
         level_db: $level
       - for_each: {level: [0, -4, -9], phone: [no, yes]}
         <<: *unaddressed
-        id: unaddressed-$leveldB-phone-$phone
+        id: unaddressed-${level}dB-phone-$phone
         level_db: $level
         required: false
       - {id: still-answers, kind: reply, say: addressed, required: false, note: Liveness only}

@@ -127,10 +127,10 @@ scenarios:
       # Robby's hop of 320 ms cannot be heard, so the phases count from the reply's onset.
       - for_each: &cues {cue: [christoph-stop, christoph-wait]}
         <<: &stops {kind: stop, say: christoph-followup, cue: $cue, needs: intro, background: scene, snr_db: 12, note: Timing only}
-        id: $cue_phase_0
-      - {for_each: *cues, <<: *stops, id: $cue_phase_80, timing: {cue_after_s: 2.08}}
-      - {for_each: *cues, <<: *stops, id: $cue_phase_160, timing: {cue_after_s: 2.16}}
-      - {for_each: *cues, <<: *stops, id: $cue_phase_240, timing: {cue_after_s: 2.24}}
+        id: ${cue}_phase_0
+      - {for_each: *cues, <<: *stops, id: "${cue}_phase_80", timing: {cue_after_s: 2.08}}
+      - {for_each: *cues, <<: *stops, id: "${cue}_phase_160", timing: {cue_after_s: 2.16}}
+      - {for_each: *cues, <<: *stops, id: "${cue}_phase_240", timing: {cue_after_s: 2.24}}
       - {<<: *milder, id: resume_after_stops, say: task-continue, expect: *a_story}
 
   - id: background_only

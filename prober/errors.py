@@ -1,4 +1,9 @@
-"""The errors that reach a user as one message, without a traceback."""
+"""The errors and warnings that reach a user as one message, without a traceback."""
+
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
 
 from prober.outcomes import REMEDIES, Reason
 
@@ -34,3 +39,38 @@ class RigError(ProberError):
 
     def __str__(self) -> str:
         return f"{self.finding} {REMEDIES[self.reason]}"
+
+
+class InputWarning(UserWarning):
+    """A file was skipped, or may have been meant otherwise than it was read. The work goes on."""
+
+
+def warn(text: str) -> None:
+    warnings.warn(text, InputWarning, stacklevel=2)
+
+
+@contextmanager
+def skipping_damaged() -> Iterator[None]:
+    """Ends the block at an `InputError`, and warns of that."""
+    try:
+        yield
+    except InputError as error:
+        warn(str(error).strip())
+
+
+@contextmanager
+def warnings_to(tell: Callable[[str], object]) -> Iterator[None]:
+    """Gives each `InputWarning` of the block to `tell`, once."""
+    told: set[str] = set()
+    show_others = warnings.showwarning
+
+    def show(message: Warning | str, category: type[Warning], *more: Any, **named: Any) -> None:
+        if category is not InputWarning:
+            show_others(message, category, *more, **named)
+        elif str(message) not in told:
+            told.add(str(message))
+            tell(str(message))
+
+    with warnings.catch_warnings(action="always", category=InputWarning):
+        warnings.showwarning = show
+        yield

@@ -1,6 +1,7 @@
 """Hashing files, and writing and reading the ones that the prober stores."""
 
 import hashlib
+import itertools
 import json
 import os
 import uuid
@@ -12,7 +13,7 @@ from typing import TypeVar
 import platformdirs
 from pydantic import BaseModel, ConfigDict, ValidationError
 
-from prober.errors import InputError
+from prober.errors import InputError, warn
 
 
 class Stored(BaseModel):
@@ -73,6 +74,28 @@ def write_stored(path: Path, value: Stored) -> None:
         draft.write_text(value.model_dump_json(indent=1) + "\n", encoding="utf-8")
 
 
+def write_private(path: Path, text: str) -> None:
+    """So that only this user can read it."""
+    with replacing(path) as draft:
+        draft.touch(0o600)
+        draft.write_text(text, encoding="utf-8")
+
+
+def set_aside(path: Path, suffix: str = ".damaged") -> Path:
+    """Renames it, and replaces no file that was set aside before."""
+    names = (path.with_name(f"{path.stem}{f' {count}' * (count > 1)}{suffix}") for count in itertools.count(1))
+    return path.rename(next(name for name in names if not name.exists()))
+
+
+def read_before_replacing(path: Path, model: type[S]) -> S | None:
+    """None if there is no such file. One that cannot be read is set aside, with a warning."""
+    try:
+        return read_stored(path, model, "") if path.exists() else None
+    except InputError as error:
+        warn(f"{str(error).strip()} It is kept as {set_aside(path).name}.")
+        return None
+
+
 def read_stored(path: Path, model: type[S], remedy: str) -> S:
     try:
         data = json.loads(path.read_bytes())
@@ -83,5 +106,5 @@ def read_stored(path: Path, model: type[S], remedy: str) -> S:
     except ValidationError as error:
         place = ".".join(map(str, error.errors()[0]["loc"])) or "its top"
         raise InputError(f"{path}: damaged at {place}. {remedy}") from None
-    except (OSError, ValueError) as error:
+    except (OSError, ValueError, RecursionError) as error:
         raise InputError(f"{path}: cannot be read ({error}). {remedy}") from None

@@ -1,4 +1,4 @@
-"""Keeps the bot's token out of messages, and away from the programs that we start."""
+"""Keeps secrets and terminal escape codes out of messages, and the bot's token from the programs that we start."""
 
 import os
 import re
@@ -17,3 +17,8 @@ def redacted(text: str, token: str | None = None) -> str:
     """Without that bot token, or anything that looks like one."""
     text = text.replace(token, "<token>") if token else text
     return re.sub(r"\d{5,}(?::|%3A)[\w-]{10,}", "<token>", text)
+
+
+def printable(text: str) -> str:
+    """With control characters spelt out as JSON spells them, so that no terminal acts on them. Lines and tabs stay."""
+    return re.sub(r"\r(?!\n)|[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f]", lambda found: f"\\u{ord(found[0]):04x}", text)

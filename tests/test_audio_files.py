@@ -6,7 +6,9 @@ import pytest
 import soundfile
 from click.testing import CliRunner
 
+from prober.audio import decoding
 from prober.cli import cli
+from prober.errors import AudioError, InputWarning
 from prober.stimulus.fixtures import Fixture
 
 SUFFIXES = ["wav", "flac", "mp3", "ogg", "m4a"]
@@ -71,3 +73,77 @@ def test_a_clip_that_cannot_be_played_is_refused(tmp_path, samples, message):
 def test_a_missing_clip_gets_the_nearest_name(tmp_path):
     save(tmp_path / "my clips/Stopp.wav")
     assert "Did you mean 'Stopp.wav'" in refusal(tmp_path, "wav")
+
+
+RATE_HZ = 48_000
+# Its first second takes far more bits than the rest.
+SIX_SECONDS = np.r_[np.random.default_rng(0).uniform(-0.5, 0.5, RATE_HZ), 0.3 * np.sin(0.07 * np.arange(5 * RATE_HZ))]
+
+
+def encode(path, codec, **options):
+    with av.open(path, "w", options=options) as container:
+        stream = container.add_stream(codec, RATE_HZ, layout="mono")
+        if options:
+            stream.codec_context.qscale, stream.codec_context.global_quality = True, 236
+        frame = av.AudioFrame.from_ndarray(SIX_SECONDS[None].astype(np.float32), format="fltp", layout="mono")
+        frame.sample_rate = RATE_HZ
+        container.mux([*stream.encode(frame), *stream.encode(None)])
+
+
+def six_seconds(path):
+    codec = {"tagged.mp3": "libmp3lame", "a.webm": "libopus"}.get(path.name)
+    encode(path, codec) if codec else soundfile.write(path, SIX_SECONDS, RATE_HZ)
+    return path.read_bytes()
+
+
+def length_s(path):
+    return sum(len(block.samples) / block.rate_hz for block in decoding.blocks(path))
+
+
+def test_an_mp3_of_variable_rate_without_a_length_is_read_whole(tmp_path):
+    encode(tmp_path / "a.mp3", "libmp3lame", write_xing="0")
+    assert length_s(tmp_path / "a.mp3") == pytest.approx(6, abs=0.06)
+
+
+@pytest.mark.parametrize("name", ["a.mp3", "tagged.mp3", "a.ogg", "a.flac"])
+def test_joined_files_are_read_whole(tmp_path, name):
+    (tmp_path / name).write_bytes(2 * six_seconds(tmp_path / name))
+    assert length_s(tmp_path / name) == pytest.approx(12, abs=0.1)
+
+
+@pytest.mark.parametrize("name", ["a.caf", "a.rf64", "a.w64", "a.au", "a.webm", "tagged.mp3"])
+def test_a_file_is_read_when_whole_and_refused_when_half_copied(tmp_path, name):
+    whole = six_seconds(tmp_path / name)
+    assert length_s(tmp_path / name) == pytest.approx(6, abs=0.02)
+    (tmp_path / name).write_bytes(whole[: len(whole) // 2])
+    with pytest.raises(AudioError, match="cut off"):
+        length_s(tmp_path / name)
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        (lambda wav: wav + wav, "several files joined"),
+        (lambda wav: wav[:40] + (20_000).to_bytes(4, "little") + wav[44:], "more than its header says"),
+    ],
+)
+def test_a_wav_with_more_sound_than_it_declares_is_refused(tmp_path, change, message):
+    (tmp_path / "a.wav").write_bytes(change(six_seconds(tmp_path / "a.wav")))
+    with pytest.raises(AudioError, match=message):
+        length_s(tmp_path / "a.wav")
+
+
+def test_an_inverted_channel_is_refused_and_a_silent_or_late_one_is_not(tmp_path):
+    for other in (0 * SIX_SECONDS, np.roll(SIX_SECONDS, 90)):
+        soundfile.write(tmp_path / "a.wav", np.c_[SIX_SECONDS, other], RATE_HZ)
+        assert length_s(tmp_path / "a.wav") == 6
+    soundfile.write(tmp_path / "a.wav", np.c_[SIX_SECONDS, 0.001 - SIX_SECONDS], RATE_HZ)
+    with pytest.raises(AudioError, match="inverted channel"):
+        length_s(tmp_path / "a.wav")
+
+
+def test_a_folder_plays_webm_and_names_what_it_leaves_out(tmp_path):
+    for name in ("a.webm", "b.mov", "notes.txt"):
+        (tmp_path / name).touch()
+    with pytest.warns(InputWarning, match=r"1 of its files are not played, such as b\.mov"):
+        assert decoding.files_in(tmp_path) == [tmp_path / "a.webm"]

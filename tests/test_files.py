@@ -15,7 +15,7 @@ from prober.config.room import Room
 from prober.config.settings import Settings
 from prober.config.suite import Suite
 from prober.config.values import parse_distance_m
-from prober.errors import InputError
+from prober.errors import InputError, InputWarning
 
 SUITE = """\
 language: de
@@ -56,6 +56,7 @@ def test_values_stay_as_typed(tmp_path):
         (unicodedata.normalize("NFD", SUITE), "utf-8"),
     ],
 )
+@pytest.mark.filterwarnings("ignore:.*Windows-1252")
 def test_a_suite_is_the_same_however_it_was_saved(tmp_path, text, encoding):
     assert load(tmp_path, text, encoding=encoding) == load(tmp_path, SUITE)
 
@@ -158,13 +159,15 @@ def test_a_file_in_the_home_wins_over_the_shipped_one(tmp_path):
 
 def test_check_passes_the_shipped_files(tmp_path):
     result = CliRunner().invoke(cli, ["--home", tmp_path, "check"])
-    assert result.exit_code == 0
+    assert (result.exit_code, result.stderr) == (0, "")
     assert all(name in result.stdout for name in ("quiet.yaml", "reflective.yaml", "room-checklist-en.yaml"))
 
 
-def test_a_file_from_two_editors_is_read_rightly(tmp_path):
-    (tmp_path / "mixed.yaml").write_bytes(SUITE.encode() + "# Küche".encode("cp1252"))
-    assert yaml_file.load(tmp_path / "mixed.yaml", Suite) == load(tmp_path, SUITE)
+@pytest.mark.parametrize("raw", [SUITE.encode() + "# Küche".encode("cp1252"), SUITE.encode("mac_roman")])
+def test_a_file_that_is_not_unicode_gets_a_warning_with_the_encoding_that_was_assumed(tmp_path, raw):
+    (tmp_path / "other.yaml").write_bytes(raw)
+    with pytest.warns(InputWarning, match=r"other\.yaml: .* read as Windows-1252"):
+        yaml_file.load(tmp_path / "other.yaml", Suite)
 
 
 def test_letter_case_in_a_files_name_does_not_lose_its_ceiling_or_settings(tmp_path):
@@ -209,3 +212,49 @@ def test_check_names_the_line_of_what_lies_outside_the_file(
     (tmp_path / name).write_text(text)
     result = CliRunner().invoke(cli, ["--home", tmp_path, "check", name])
     assert (result.exit_code, message in result.stderr) == (2, True)
+
+
+@pytest.mark.parametrize(
+    ("model", "text", "readings"),
+    [
+        (Settings, "retention: {max_age: 1m}", "minutes or months"),
+        (Settings, "retention: {failures_max_age: 6 M}", "minutes or months"),
+        (Settings, "retention: {max_age: '1,000d'}", "1000d, or else 1d"),
+        (Settings, "retention: {max_gb: 1.000}", "1000, or else 1"),
+        (Settings, "quiet_hours: 10-7am", "22:00-07:00 or 10:00-07:00"),
+        (Settings, "quiet_hours: {start: 1, end: 3pm}", "13:00-15:00 or 01:00-15:00"),
+        (Suite, "timing: {stop_within_ms: 1.500}\n" + SUITE, "1500, or else 1.5"),
+        (Suite, "timing: {stop_within_ms: 1.234}\n" + SUITE, "1234, or else 1.234"),
+        (Suite, SUITE + "        expect:\n          forbids: Mist, Quatsch", r'"Mist, Quatsch" .* \[Mist, Quatsch\]'),
+    ],
+)
+def test_a_value_that_could_mean_two_things_is_refused_with_both(tmp_path, model, text, readings):
+    with pytest.raises(InputError, match=rf"line \d+: .*{readings}"):
+        load(tmp_path, text, model)
+
+
+def test_values_with_only_one_sensible_reading_are_taken(tmp_path):
+    for hours in ("10pm-7", "22-7am", "22-7", "7-22", "10:00-7:00"):
+        settings = load(tmp_path, f"quiet_hours: {hours}\nretry_every: 5m\nretention: {{max_age: 1min}}", Settings)
+        assert (settings.retry_every, settings.retention.max_age, settings.quiet_hours.end.hour in (7, 22)) == (
+            300,
+            60,
+            True,
+        )
+    more = '        timeout_s: 1.500\n        expect:\n          number: 3.142\n          contains: "Ja, gern"\n'
+    halt = load(tmp_path, SUITE + more + "          answer: 3,5").scenarios[0].steps[1]
+    assert (halt.timeout_s, halt.expect.number, halt.expect.phrases) == (1.5, 3.142, ("3,5", "Ja, gern"))
+
+
+@pytest.mark.parametrize(
+    ("typed", "read", "warning"), [("$name", "1ame", r"read as \$n and 'ame'"), ("a$x", "a$x", "stays as text")]
+)
+def test_a_name_that_for_each_does_not_have_gets_a_warning(tmp_path, typed, read, warning):
+    with pytest.warns(InputWarning, match=rf"line 13: .*{warning}"):
+        suite = load(tmp_path, SUITE + f"      - {{for_each: {{n: [1]}}, id: {typed}, kind: reply, say: ask}}")
+    assert suite.scenarios[0].steps[2].id == read
+
+
+def test_a_long_for_each_is_read(tmp_path):
+    repeated = f"      - {{for_each: {{n: {list(range(2000))}}}, id: s$n, kind: reply, say: ask}}"
+    assert len(load(tmp_path, SUITE + repeated).scenarios[0].steps) == 2002

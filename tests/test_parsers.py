@@ -68,7 +68,7 @@ def test_any_typed_value_is_read_or_refused(text):
 @given(st.lists(st.builds(time, st.integers(0, 23), st.integers(0, 59)), min_size=3, max_size=3, unique=True))
 def test_any_moment_lies_in_quiet_hours_or_in_their_reverse(times):
     start, end, moment = times
-    one, other = (QuietHours.model_validate(f"{a.hour}:{a:%M}-{b:%I.%M %p}") for a, b in ((start, end), (end, start)))
+    one, other = (QuietHours.model_validate(f"{a:%I:%M%p}-{b:%I.%M %p}") for a, b in ((start, end), (end, start)))
     assert (one.hold(start), one.hold(end), one.hold(moment) != other.hold(moment)) == (True, False, True)
 
 

@@ -2,6 +2,7 @@
 
 import unicodedata
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 from prober import SHIPPED
@@ -53,6 +54,10 @@ class Home:
     def token_file(self) -> Path:
         return self.state / "telegram-token"
 
+    @property
+    def heartbeat_file(self) -> Path:
+        return self.state / "heartbeat-url"
+
     def pause(self, paused: bool) -> None:
         self.require()
         self.made_state()
@@ -82,6 +87,11 @@ class Home:
         return next(iter(yaml_files(self.root, "prober").values()), None)
 
     def settings(self) -> Settings:
+        """Read once, so that an edit does not reach a run that is under way. A new `Home` reads them again."""
+        return self._settings
+
+    @cached_property
+    def _settings(self) -> Settings:
         path = self.settings_file()
         return yaml_file.load(path, Settings) if path else Settings()
 

@@ -8,7 +8,7 @@ from cronsim import CronSim, CronSimError
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from prober import DEFAULT_SUITE
-from prober.config.values import Duration, Metres, Number, OneOrMore, Text, distance_label
+from prober.config.values import Age, Duration, Metres, Number, OneOrMore, Text, distance_label
 from prober.config.yaml_file import Model, PlacedError
 
 _DAY_S = 86_400.0
@@ -60,6 +60,22 @@ def daily(at: time) -> str:
     return f"{at.minute} {at.hour} * * *"
 
 
+def _check_halves_of_the_day(start: object, end: object) -> None:
+    """Of a span of over 12 hours, such as 10-7am, which is far shorter if one time is meant as p.m."""
+    typed, times = [str(text).lower() for text in (start, end)], [_time_of_day(start), _time_of_day(end)]
+    with_half = [bool(re.search("[ap]", text)) for text in typed]
+    hours = [int(re.split(r"\D", text.strip())[0]) for text in typed]
+    as_24_hours = not any(with_half) and any(not re.fullmatch(r"[1-9]\d?", text.strip()) for text in typed)
+    as_24_hours |= any(text.startswith("0") for text, half in zip(typed, with_half, strict=True) if not half)
+    if all(with_half) or as_24_hours or max(hours) > 12 or (times[1].hour - times[0].hour) % 24 <= 12:
+        return
+    doubtful = with_half.index(False)
+    other = list(times)
+    other[doubtful] = times[doubtful].replace(hour=(times[doubtful].hour + 12) % 24)
+    readings = " or ".join(f"{first:%H:%M}-{last:%H:%M}" for first, last in (other, times))
+    raise ValueError(f"{start}-{end} may mean {readings}. Write the one that you mean.")
+
+
 class QuietHours(Model):
     start: TimeOfDay
     end: TimeOfDay
@@ -68,10 +84,13 @@ class QuietHours(Model):
     @classmethod
     def _from_text(cls, data: object) -> object:
         parts = re.split(r"\s*(?:[-–]|\bto\b|\bbis\b)\s*", data) if isinstance(data, str) else data
+        if isinstance(parts, dict) and parts.keys() == {"start", "end"}:
+            _check_halves_of_the_day(parts["start"], parts["end"])
         if not isinstance(parts, list):
             return data
         if len(parts) != 2 or _time_of_day(parts[0]) == _time_of_day(parts[1]):
             raise ValueError("write it as two different times, like 22:00-7:00.")
+        _check_halves_of_the_day(*parts)
         return {"start": parts[0], "end": parts[1]}
 
     def hold(self, at: time) -> bool:
@@ -115,8 +134,8 @@ class Entry(Model):
 
 class Retention(Model):
     max_gb: Annotated[Number, Field(gt=0)] = 20
-    max_age: Duration = 30 * _DAY_S
-    failures_max_age: Duration = 180 * _DAY_S
+    max_age: Age = 30 * _DAY_S
+    failures_max_age: Age = 180 * _DAY_S
 
     @model_validator(mode="after")
     def _failures_go_last(self) -> Self:

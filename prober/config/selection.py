@@ -31,6 +31,11 @@ class Selection(Stored):
     stand_ins: bool = False
 
     @property
+    def is_partial(self) -> bool:
+        """Whether a run may leave out steps of its suite's form."""
+        return bool(self.only or self.duration_s)
+
+    @property
     def variant(self) -> str:
         """Runs of different variants play other things, so each has its own baseline."""
         chosen = {
@@ -215,13 +220,16 @@ def _without_unused(suite: Suite) -> Suite:
     return suite.model_copy(update={"clips": clips, "backgrounds": backgrounds})
 
 
-def arrange(suite: Suite, chosen: Selection, wake_phrase: str | None, wake_cues: bool = False) -> Suite:
-    """The suite as it will be played once, apart from its random order."""
-    suite = _with_inherited_settings(suite)
+def in_its_form(suite: Suite, chosen: Selection) -> Suite:
+    """Quick, held out, both or neither."""
     if chosen.quick:
         suite = _varied(suite, suite.quick, "--quick")
-    if chosen.held_out:
-        suite = _varied(suite, suite.held_out, "--held-out")
+    return _varied(suite, suite.held_out, "--held-out") if chosen.held_out else suite
+
+
+def arrange(suite: Suite, chosen: Selection, wake_phrase: str | None, wake_cues: bool = False) -> Suite:
+    """The suite as it will be played once, apart from its random order."""
+    suite = in_its_form(_with_inherited_settings(suite), chosen)
     suite = _woken(_without_sets(_with_own_corpus(suite, chosen.positives, chosen.negatives)), wake_phrase, wake_cues)
     stop_cue = next((step.cue for _, step in suite.steps() if step.kind is Kind.STOP and not step.cue_answer), None)
     suite = suite.model_copy(

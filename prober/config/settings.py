@@ -41,13 +41,19 @@ class Telegram(_WithoutSecrets):
     chat_ids: Annotated[tuple[int, ...], OneOrMore] = ()
     base_url: Annotated[str, AfterValidator(_bot_url)] = "https://api.telegram.org/bot"
     token_file: ExistingFile | None = None
+    topics: dict[int, int] = Field(default_factory=dict)  # by chat: the topic that gets the reports
+    shared_group: bool = False  # the bots of other rooms are in it too
     reports: Annotated[Literal["every_run", "changes", "daily"], AnyCase] = "every_run"
     digest_at: TimeOfDay = time(8)
     page: Annotated[Literal["none", "shareable", "with_audio"], AnyCase] = "none"
 
 
+def is_this_machine(url: str) -> bool:
+    return bool(re.fullmatch(r"localhost|127(?:\.\d+){3}|::1", urlsplit(url).hostname or ""))
+
+
 def _on_this_machine(url: str) -> str:
-    if not re.fullmatch(r"localhost|127(?:\.\d+){3}|::1", urlsplit(url).hostname or ""):
+    if not is_this_machine(url):
         raise ValueError("transcripts stay on this machine. Use an address like http://127.0.0.1:8080.")
     return url
 
@@ -89,6 +95,7 @@ class Settings(_WithoutSecrets):
     retry_every: Duration = 300.0
     wait_up_to: Duration = 7200.0
     retention: Retention = Retention()
+    heartbeat_every: Duration = 300.0
 
     @model_validator(mode="after")
     def _nothing_is_due_in_quiet_hours(self) -> Self:

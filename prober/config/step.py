@@ -7,7 +7,7 @@ from enum import StrEnum
 from typing import Annotated, Self
 
 import regex
-from pydantic import AfterValidator, BeforeValidator, Field, StringConstraints, model_validator
+from pydantic import AfterValidator, Field, StringConstraints, model_validator
 
 from prober.config.sounds import MAX_CLIP_S, Delivery, Names, pause_s
 from prober.config.values import AnyCase, Language, Number, OneOrMore, Phrases, Text, Words
@@ -68,12 +68,6 @@ def _pattern(text: str) -> str:
     return text
 
 
-def _without_thousands(text: object) -> object:
-    if isinstance(text, str) and regex.fullmatch(r"-?[1-9]\d{0,2}\.\d\d0", text):
-        raise ValueError(f"{text} may mean thousands. Write it without the dot, or without the last zero.")
-    return text
-
-
 Id = Annotated[str, StringConstraints(min_length=1, max_length=MAX_ID), AfterValidator(_identifier)]
 
 
@@ -94,7 +88,7 @@ class Expect(Model):
     contains: Phrases = ()
     forbids: Phrases = ()
     matches: Annotated[tuple[Annotated[Text, AfterValidator(_pattern)], ...], OneOrMore] = ()
-    number: Annotated[Number, BeforeValidator(_without_thousands)] | None = None
+    number: Number | None = None
     tolerance: Annotated[Number, Field(ge=0)] = 0
     language: Language | None = None
     does_task: bool = False

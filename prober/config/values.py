@@ -11,6 +11,10 @@ MIN_DISTANCE_M = 0.01
 MAX_DISTANCE_M = 30.0  # beyond any room: most likely centimetres typed without their unit
 
 
+class Unquoted(str):
+    """A text that stood in its file without quotes."""
+
+
 def parse_distance_m(text: object) -> float:
     match = re.fullmatch(r"(\d+(?:[.,]\d*)?|[.,]\d+)\s*(m|cm|mm|ft|in)?", str(text).strip().lower())
     if not match:
@@ -37,9 +41,19 @@ def parse_duration_s(text: object) -> float:
     return float(seconds)
 
 
+def _not_months(text: object) -> object:
+    if found := re.fullmatch(r"([\d.,]+)\s*m", str(text).strip().lower()):
+        raise ValueError(
+            f"{text} may mean minutes or months. Write {found[1]}min, or give months as days, like 30d for one."
+        )
+    return text
+
+
 def duration_label(duration_s: float) -> str:
     if duration_s < 100:
         return f"{duration_s:.0f} s"
+    if duration_s >= 3 * _SECONDS_PER["d"]:
+        return f"{duration_s / _SECONDS_PER['d']:.0f} days"
     return f"{duration_s / 60:.0f} min" if duration_s < 6000 else f"{duration_s / 3600:.1f} h"
 
 
@@ -82,6 +96,12 @@ def _listed(value: Any) -> Any:
     return [value] if isinstance(value, str) else value
 
 
+def _one_phrase(value: Any) -> Any:
+    if isinstance(value, Unquoted) and re.search(r"\D,.|,\D", value):
+        raise ValueError(f'this may be one phrase or several. Write "{value}" in quotes for one, or else [{value}].')
+    return value
+
+
 AnyCase = BeforeValidator(_lower)
 OneOrMore = BeforeValidator(_listed)
 Number = Annotated[float, BeforeValidator(_number)]
@@ -89,7 +109,8 @@ Metres = Annotated[float, BeforeValidator(parse_distance_m)]
 Text = Annotated[str, StringConstraints(min_length=1)]
 Words = Annotated[str, AfterValidator(_has_words)]
 Duration = Annotated[float, BeforeValidator(parse_duration_s)]
+Age = Annotated[Duration, BeforeValidator(_not_months)]
 Command = Annotated[tuple[str, ...], Field(min_length=1), BeforeValidator(_command)]
 Url = Annotated[str, BeforeValidator(_http_url)]
-Phrases = Annotated[tuple[Words, ...], OneOrMore]
+Phrases = Annotated[tuple[Words, ...], OneOrMore, BeforeValidator(_one_phrase)]
 Language = Annotated[str, AnyCase, AfterValidator(_language)]

@@ -4,7 +4,6 @@ Every scalar is read as text and the model decides its type, so `no`, `22:00` an
 An item of a list with `for_each: {name: [values]}` is repeated, with each value in place of `$name`.
 """
 
-import codecs
 import difflib
 import itertools
 import os
@@ -16,10 +15,20 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
+import charset_normalizer
 import yaml
-from pydantic import AfterValidator, BaseModel, ConfigDict, ValidationError, ValidationInfo
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    ConfigDict,
+    ValidationError,
+    ValidationInfo,
+    ValidatorFunctionWrapHandler,
+    field_validator,
+)
 
-from prober.errors import AudioError, InputError
+from prober.config.values import Unquoted
+from prober.errors import AudioError, InputError, warn
 
 # A suite of 1,000 steps is about 0.2 MB and 20,000 values, nested 6 deep.
 MAX_BYTES = 5_000_000
@@ -28,7 +37,10 @@ MAX_DEPTH = 20
 
 # libyaml also takes a question mark in {text: How late is it?}, which the pure parser refuses.
 _LOADER = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
+_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 _FOR_EACH = "for_each"
+_PLACEHOLDER = re.compile(r"\$(?:\{(\w+)\}|(\w+))")
+_THREE_DECIMALS = re.compile(r"(?P<whole>-?[1-9]\d{0,2})[.,](?P<decimals>\d{3})(?P<unit>\D*)")
 _WITH_DECIMALS = ("distances", "contains", "forbids")
 
 Place = tuple[str | int, ...]
@@ -38,6 +50,22 @@ class Model(BaseModel):
     """Base of all that users write. A key that nothing acts on is an error."""
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, str_strip_whitespace=True)
+
+    @field_validator("*", mode="wrap")
+    @classmethod
+    def _has_one_reading(cls, value: Any, read: ValidatorFunctionWrapHandler, info: ValidationInfo) -> Any:
+        """Refuses 1.500 where the key takes both 1.5 and 1500. In 3.142 the dot is a decimal one, except for ms."""
+        result = read(value)
+        found = isinstance(value, str) and isinstance(result, int | float) and _THREE_DECIMALS.fullmatch(value)
+        if not (found and (found["decimals"].endswith("0") or str(info.field_name).endswith("_ms"))):
+            return result
+        thousands = found["whole"] + found["decimals"] + found["unit"]
+        try:
+            read(thousands)
+        except ValidationError:
+            return result
+        fraction = f"{found['whole']}.{found['decimals']}".rstrip("0").rstrip(".") + found["unit"]
+        raise ValueError(f"{value} may mean thousands, {thousands}, or else {fraction}. Write the one that you mean.")
 
 
 M = TypeVar("M", bound=Model)
@@ -87,22 +115,11 @@ def read_text(path: Path) -> str:
         raise InputError(f"{path}: cannot be read ({error.strerror}). Check the path.") from None
     if len(raw) > MAX_BYTES:
         raise InputError(f"{path}: larger than {MAX_BYTES // 1_000_000} MB. Split it.")
-    try:
-        if raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-            text = raw.decode("utf-16")
-        else:
-            text = "".join(map(_decoded, raw.splitlines(keepends=True)))
-    except UnicodeDecodeError:
-        raise InputError(f"{path}: not readable as text. Save it as UTF-8.") from None
-    return unicodedata.normalize("NFC", text).replace("\N{NO-BREAK SPACE}", " ")
-
-
-def _decoded(line: bytes) -> str:
-    """Line by line, since a file may have been through two editors."""
-    try:
-        return line.decode("utf-8-sig")
-    except UnicodeDecodeError:
-        return line.decode("cp1252")
+    if (found := charset_normalizer.from_bytes(raw, cp_isolation=_ENCODINGS, threshold=1.0).best()) is None:
+        raise InputError(f"{path}: not readable as text. Save it as UTF-8.")
+    if not found.encoding.startswith("utf"):
+        warn(f"{path}: is not UTF-8, and was read as Windows-1252. If its umlauts come out wrong, save it as UTF-8.")
+    return unicodedata.normalize("NFC", str(found)).replace("\N{NO-BREAK SPACE}", " ")
 
 
 class _Document:
@@ -111,10 +128,15 @@ class _Document:
         self.path = path
         self.lines: dict[Place, int] = {(): 1}
         self.n_values = 0
+        self._has_for_each = False
 
-    def parse(self) -> Any:
+    def parse(self, only: str | None = None) -> Any:
+        """`only` is a top-level key, whose lines are then read without the rest."""
         try:
             text = read_text(self.path)
+            if only:
+                text = "".join(re.findall(rf"(?m)^{only}:.*\n?(?:^[\s#].*\n?)*", text)[:1])
+            self._has_for_each = _FOR_EACH in text
             self._check_depth(text)
             root = yaml.compose(text, Loader=_LOADER)
         except yaml.MarkedYAMLError as error:
@@ -157,12 +179,29 @@ class _Document:
         if isinstance(node, yaml.MappingNode):
             return self._mapping(node, place, names)
         unquoted = isinstance(node, yaml.ScalarNode) and not node.style
-        text = node.value
-        for name in sorted(names, key=len, reverse=True):
-            text = text.replace(f"${{{name}}}", f"${name}").replace(f"${name}", names[name])
+        text = _PLACEHOLDER.sub(lambda found: self._filled_in(found, names, line), node.value)
         if len(text) > MAX_BYTES:
             raise self.error(line, "too large. Use fewer names in 'for_each'.")
-        return None if unquoted and text in ("", "~", "null") else text
+        if not unquoted:
+            return text
+        return None if text in ("", "~", "null") else Unquoted(text) if "," in node.value else text
+
+    def _filled_in(self, placeholder: re.Match[str], names: dict[str, str], line: int) -> str:
+        typed, name = placeholder[0], placeholder[1] or placeholder[2]
+        if name in names:
+            return names[name]
+        if placeholder[2] and (begun := max(filter(name.startswith, names), key=len, default=None)):
+            rest = name.removeprefix(begun)
+            warn(
+                f"{self.path}, line {line}: 'for_each' has no '{name}', so {typed} is read as ${begun} and '{rest}'. "
+                f"Write ${{{begun}}}{rest} if that is meant."
+            )
+            return names[begun] + rest
+        if self._has_for_each and not name[0].isdigit():
+            warn(
+                f"{self.path}, line {line}: no 'for_each' has '{name}' here, so {typed} stays as text. Check the name."
+            )
+        return typed
 
     def _check_commas(self, items: list[yaml.Node], place: Place) -> None:
         """YAML reads [2,5m] as two values. Where the comma may be a decimal one, that is refused."""
@@ -184,7 +223,10 @@ class _Document:
         found = [value for key, value in item.value if key.value == _FOR_EACH] if item.id == "mapping" else []  # type: ignore[attr-defined]
         lists = self._value(found[0], (*place, _FOR_EACH), names) if found else {}
         if not isinstance(lists, dict) or not all(
-            re.fullmatch(r"\w+", name) and isinstance(values, list) and {type(one) for one in values} == {str}
+            re.fullmatch(r"\w+", name)
+            and values
+            and isinstance(values, list)
+            and all(isinstance(x, str) for x in values)
             for name, values in lists.items()
         ):
             raise self.error(found[0].start_mark.line + 1, "write it like `for_each: {snr: [20, 12]}`, and use $snr.")
@@ -192,6 +234,7 @@ class _Document:
 
     def _mapping(self, node: yaml.MappingNode, place: Place, names: dict[str, str]) -> dict[str, Any]:
         own: dict[str, Any] = {}
+        in_a_list = bool(place) and isinstance(place[-1], int)
         for key, value in node.value:
             line = key.start_mark.line + 1
             if not isinstance(key, yaml.ScalarNode):
@@ -199,8 +242,10 @@ class _Document:
             if key.value in own:
                 raise self.error(line, f"'{key.value}' is given twice. Remove one.")
             self.lines[(*place, key.value)] = line
-            own[key.value] = self._value(value, (*place, key.value), names)
-        repeated = _FOR_EACH in own and place and isinstance(place[-1], int)
+            # The values of a list item's `for_each` were read once, for all its repetitions.
+            is_read = key.value == _FOR_EACH and in_a_list
+            own[key.value] = {} if is_read else self._value(value, (*place, key.value), names)
+        repeated = _FOR_EACH in own and in_a_list
         merged = own.pop("<<", [])
         for other in merged if isinstance(merged, list) else [merged]:
             if not isinstance(other, dict) or (_FOR_EACH in other and not repeated):
@@ -281,10 +326,11 @@ def _sections(model: type[Model]) -> Iterator[str]:
             yield name
 
 
-def load(path: Path, model: type[M]) -> M:
+def load(path: Path, model: type[M], only: str | None = None) -> M:
+    """With `only`, just that top-level key is read, whatever mistakes the others have."""
     document = _Document(path, set(_sections(model)))
     try:
-        return model.model_validate(document.parse(), context={"folder": path.parent})
+        return model.model_validate(document.parse(only), context={"folder": path.parent})
     except ValidationError as error:
         # A misspelt key also leaves the right one missing. The misspelling is the cause.
         first = min(error.errors(), key=lambda problem: problem["type"] != "extra_forbidden")
