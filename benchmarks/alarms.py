@@ -1,7 +1,8 @@
-"""How often the comparison with a baseline raises a regression, in a seeded simulation.
+"""How often the comparison with a baseline raises a regression, and gives an all-clear, in a seeded simulation.
 
-Twenty timed steps, four of them Stops, scatter by 300 ms and each fail by chance in a tenth of the runs. The baseline
-pools three runs. A step that fails has no timing.
+Twenty timed steps, four of them Stops, scatter by 300 ms and each fail by chance in a tenth of the runs. An answer
+follows its onset by a second, and scatters by as much again. The baseline pools three runs. A step that fails has no
+timing.
 """
 
 import sys
@@ -14,35 +15,53 @@ from prober.results.record import RunRecord
 from prober.results.step_result import StepResult
 
 N_STEPS, N_STOPS, SCATTER_MS, FAILS = 20, 4, 300, 0.1
+N_TRIALS, TAIL_MS = 4000, 3000
 RUN = {"id": "x", "status": "complete", "simulated": True, "suite": "x", "room": "x", "distance_m": 2, "seed": 1}
 RUN |= {"started": datetime.now(UTC), "plan_sha256": "", "fixtures_sha256": {}, "versions": {}, "models": {}}
 
 
-def simulated_run(random, usual_ms, slower_ms=0, deaf=False):
-    steps = []
+def simulated_run(random, usual_ms, slower_ms=0, deaf=False, tail=(), cold_share=0, n_stops=N_STOPS):
+    """The figures in `tail` are 3 s slower in a quarter of the steps. A `cold_share` of the onsets are so by chance."""
+    steps, in_tail = [], random.permutation(N_STEPS)[: N_STEPS // 4]
     for index in range(N_STEPS):
-        stop = index < N_STOPS
+        stop = index < n_stops
         step = {"scenario": "x", "id": str(index), "kind": "stop" if stop else "reply", "required": True}
-        onset_ms, cancel_ms = random.normal((usual_ms[index] + slower_ms, 600), SCATTER_MS)
+        onset_ms, gap_ms, cancel_ms = random.normal((usual_ms[index] + slower_ms, 1000, 600), SCATTER_MS)
+        onset_ms += TAIL_MS * (random.random() < cold_share)
+        timings = {"onset_ms": onset_ms, "answer_ms": onset_ms + gap_ms} | ({"cancel_ms": cancel_ms} if stop else {})
+        timings |= {figure: timings[figure] + TAIL_MS for figure in tail if index in in_tail}
         if random.random() < FAILS or (stop and deaf):
             steps.append(StepResult(**step, outcome="fail"))
         else:
-            steps.append(StepResult(**step, outcome="pass", onset_ms=onset_ms, cancel_ms=cancel_ms if stop else None))
+            steps.append(StepResult(**step, outcome="pass", **timings))
     return RunRecord(**RUN, steps=steps)
 
 
-def alarm_rate(n_trials, seed=0, **change):
-    random, n_alarms = np.random.default_rng(seed), 0
+def rates(n_trials, seed=0, always=None, **change):
+    """Of regressions, and of all-clears. `always` holds for the baseline too."""
+    random, found = np.random.default_rng(seed), []
     for _ in range(n_trials):
         usual_ms = random.uniform(1500, 4000, N_STEPS)
-        baseline = [simulated_run(random, usual_ms) for _ in range(3)]
-        n_alarms += compare(simulated_run(random, usual_ms, **change), baseline).regressed
-    return n_alarms / n_trials
+        baseline = [simulated_run(random, usual_ms, **always or {}) for _ in range(3)]
+        run = simulated_run(random, usual_ms, **always or {}, **change)
+        run = run.model_copy(update={"comparison": compare(run, baseline)})
+        found.append((run.comparison.regressed, run.no_regression))
+    return np.mean(found, axis=0)
 
+
+UNCHANGED = {"unchanged": {}, "unchanged, with 5 % cold starts": {"always": {"cold_share": 0.05}}}
+WORSE = {
+    "500 ms slower": {"slower_ms": 500},
+    "deaf to Stop": {"deaf": True},
+    "a quarter of the replies 3 s slower": {"tail": ("onset_ms", "answer_ms")},
+    "a quarter of the answers 3 s slower": {"tail": ("answer_ms",)},
+    "a quarter of 20 Stops 3 s slower": {"tail": ("cancel_ms",), "always": {"n_stops": N_STEPS}},
+}
 
 if __name__ == "__main__":
-    unchanged, slower, deaf = (alarm_rate(4000, 1, **change) for change in ({}, {"slower_ms": 500}, {"deaf": True}))
-    print(
-        f"Regressions in 4,000 trials: unchanged {unchanged:.1%}, 500 ms slower {slower:.1%}, deaf to Stop {deaf:.1%}"
-    )
-    sys.exit(not (unchanged <= 0.05 and min(slower, deaf) >= 0.95))
+    held = []
+    for name, change in (UNCHANGED | WORSE).items():
+        regressed, clear = rates(N_TRIALS, 1, **change)
+        print(f"{name}: a regression in {regressed:.1%} of {N_TRIALS} trials, an all-clear in {clear:.1%}", flush=True)
+        held.append(regressed <= 0.05 if name in UNCHANGED else regressed >= 0.95)
+    sys.exit(not all(held))

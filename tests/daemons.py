@@ -56,8 +56,8 @@ def state(home):
     return status(Home(home)).state
 
 
-def start(home, **environment):
-    with (home / "log").open("a") as log:
+def start(home, log_file=None, **environment):
+    with (log_file or home / "log").open("a") as log:
         environment = os.environ | {"TELEGRAM_BOT_TOKEN": TOKEN} | environment
         return psutil.Popen(command(home, "daemon"), stdout=log, stderr=subprocess.STDOUT, env=environment)
 

@@ -9,9 +9,11 @@ import re
 import threading
 import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from time import time as true_time
 from urllib.parse import parse_qsl
 
 TOKEN = "123456:not-a-real-token"
+HEARTBEAT_PATH = "/ping/secret-of-the-monitor"
 BOT = {"id": 123456, "is_bot": True, "first_name": "Prober", "username": "room_bot"}
 FILE_LIMITS = {"sendPhoto": ("photo", 10_000_000, b"\x89PNG"), "sendDocument": ("document", 50_000_000, b"")}
 
@@ -27,6 +29,8 @@ def plain_text(markup):
 
 class _Handler(BaseHTTPRequestHandler):
     def form(self):
+        if self.path.endswith("Document"):
+            self.server.uplink.wait()
         data, kind = self.rfile.read(length := int(self.headers["Content-Length"])), self.headers["Content-Type"] or ""
         if len(data) < length:
             raise ConnectionError
@@ -43,38 +47,58 @@ class _Handler(BaseHTTPRequestHandler):
             token, _, method = self.path.removeprefix("/bot").partition("/")
             form = self.form()
             status, body = (
-                self.server.answer(method, form) if token == TOKEN else (401, {"description": "Unauthorized"})
+                self.server.answer(method, form)
+                if token == self.server.token
+                else (401, {"description": "Unauthorized"})
             )
             if status:  # else the connection just closes
                 self.send_response(status)
                 self.end_headers()
                 self.wfile.write(json.dumps({"ok": status == 200} | body).encode())
 
+    def do_GET(self):
+        """As a heartbeat monitor."""
+        self.server.heartbeats.append(self.path)
+        self.send_response(200 if self.path == HEARTBEAT_PATH else 404)
+        self.end_headers()
+
+    def date_time_string(self, _=None):
+        return super().date_time_string(true_time())
+
     def log_message(self, *_):
         pass
 
 
 class FakeTelegram(ThreadingHTTPServer):
-    """`troubles` are the (status, body) of the next answers to a send. `offline` drops every connection."""
+    """`troubles` are the (status, body) of the next answers to a send. `offline` drops every connection.
+
+    A document is taken only while `uplink` is set.
+    """
 
     def __init__(self, per_second=30):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.messages, self.files, self.troubles, self.n_requests = [], [], [], 0
         self.updates, self.moved, self.offline, self.per_second = [], {}, False, per_second
         self._sent_at, self._n_updates, self._news = [], 0, threading.Condition()
+        self.token, self.topics, self.closed_topics, self.heartbeats = TOKEN, [], set(), []
+        self.uplink, self.allowed_updates = threading.Event(), None
+        self.uplink.set()
+        self.heartbeat_url = f"http://127.0.0.1:{self.server_port}{HEARTBEAT_PATH}"
         self.base_url = f"http://127.0.0.1:{self.server_port}/bot"
         threading.Thread(target=self.serve_forever, args=(0.05,), daemon=True).start()
 
-    def write(self, text, chat_id=7, age_s=0, kind="message"):
-        """As somebody in that chat."""
+    def write(self, text, chat_id=7, age_s=0, kind="message", **more):
+        """As somebody in that chat. Telegram drops the kinds of update that the last poll did not ask for."""
+        if self.allowed_updates and kind not in (*self.allowed_updates, "edited_message"):
+            return
         with self._news:
             self._n_updates += 1
             message = {
                 "message_id": 1,
-                "date": int(time.time() - age_s),
-                "chat": {"id": chat_id, "type": "private"},
+                "date": int(true_time() - age_s),
+                "chat": {"id": chat_id, "type": "private" if chat_id > 0 else "supergroup"},
                 "text": text,
-            }
+            } | more
             self.updates.append({"update_id": self._n_updates, kind: message})
             self._news.notify_all()
 
@@ -89,6 +113,7 @@ class FakeTelegram(ThreadingHTTPServer):
         with self._news:
             if method != "getUpdates":
                 return self._send(method, form)
+            self.allowed_updates = json.loads(form.get("allowed_updates", "null")) or self.allowed_updates
             self.updates = [one for one in self.updates if one["update_id"] >= int(form.get("offset", 0))]
             self._news.wait_for(lambda: self.updates, float(form.get("timeout", 0)))
             return 200, {"result": list(self.updates)}
@@ -106,9 +131,12 @@ class FakeTelegram(ThreadingHTTPServer):
                 "description": "Bad Request: group chat was upgraded",
                 "parameters": {"migrate_to_chat_id": self.moved[chat_id]},
             }
+        if (topic := int(form.get("message_thread_id", 0))) in self.closed_topics:
+            return 400, {"description": "Bad Request: TOPIC_CLOSED"}
         if method == "sendMessage":
             if (text := plain_text(form["text"]) if form.get("parse_mode") else form["text"]) is None:
                 return 400, {"description": "Bad Request: can't parse entities"}
+            self.topics.append(topic)
             self.messages.append((chat_id, text))
         else:
             name, most_bytes, magic = FILE_LIMITS[method]
@@ -119,5 +147,6 @@ class FakeTelegram(ThreadingHTTPServer):
         return 200, {"result": {"message_id": self.n_requests, "date": 0, "chat": {"id": chat_id, "type": "private"}}}
 
     def __exit__(self, *_):
+        self.uplink.set()
         self.shutdown()
         self.socket.close()

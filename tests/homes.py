@@ -28,10 +28,16 @@ def write(path, data):
     path.write_text(yaml.safe_dump(data))
 
 
+def write_suite(home, steps, **more):
+    """As `test`. Returns it."""
+    suite = make_suite(steps, **more)
+    write(home / "cases/test.yaml", suite.model_dump(mode="json", exclude_defaults=True))
+    return suite
+
+
 def make_home(home, rig, steps, reactions, audio=None):
     """Returns the command of a room with this subject in it. Without `audio`, the room file names it as a pipe."""
-    suite = make_suite(steps)
-    write(home / "cases/test.yaml", suite.model_dump(mode="json", exclude_defaults=True))
+    suite = write_suite(home, steps)
     (home / "room.pickle").write_bytes(pickle.dumps((rig.scene, Script(dict(fixtures.load(suite).clips), reactions))))
     program = [sys.executable, str(Path(__file__).with_name("room_program.py")), str(home / "room.pickle")]
     room = rig.site.room.model_dump(mode="json", exclude_defaults=True)

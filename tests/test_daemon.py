@@ -178,7 +178,7 @@ def test_the_owner_hears_once_of_a_disk_too_full_for_the_outbox(tmp_path, server
             herald.broken("test", "The disk is full.")
         asyncio.run(send())
     herald.catch_up()
-    assert (len(server.texts("disk is full")), herald.outbox.waiting(), list(herald.watch.breakdowns())) == (
+    assert (len(server.texts("disk is full")), herald.outbox.waiting(), list(herald.watch.findings())) == (
         1,
         [],
         ["test"],

@@ -17,7 +17,7 @@ from prober.cli import cli
 from prober.config.home import Home
 from prober.report.rollup import rollup
 from prober.report.terminal import Terminal
-from prober.results.baseline import promote
+from prober.results.promotion import promote
 from prober.results.step_result import ModelVerdict
 from prober.results.store import Store
 

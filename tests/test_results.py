@@ -10,7 +10,8 @@ from records import record, result
 from prober.config.home import Home
 from prober.errors import InputError
 from prober.report.rollup import rollup
-from prober.results.baseline import compare, promote
+from prober.results.baseline import compare
+from prober.results.promotion import promote
 from prober.results.record import EXIT_CODES
 from prober.results.store import Store
 

@@ -1,8 +1,6 @@
-"""When the daemon runs, what it prunes, and the files that start it."""
+"""When the daemon runs, and what it prunes."""
 
 import os
-import plistlib
-import subprocess
 from datetime import datetime, time
 from zoneinfo import ZoneInfo
 
@@ -14,8 +12,7 @@ from prober.config.home import Home
 from prober.config.schedule import Entry, QuietHours, Retention
 from prober.config.settings import Settings
 from prober.daemon.agenda import Agenda
-from prober.daemon.service import install, service
-from prober.results.baseline import promote
+from prober.results.promotion import promote
 from prober.results.retention import prune
 from prober.results.store import Store
 from prober.run import courtesy
@@ -88,7 +85,7 @@ def test_a_run_may_not_reach_into_quiet_hours_and_the_device_enforces_them(rig):
     assert [quiet.hold_within(at("2026-01-01 21:50"), seconds, BERLIN) for seconds in (590, 610)] == [False, True]
     device = rig.open()
     with pytest.raises(KeyboardInterrupt):
-        courtesy.Curfew(device, lambda: True).exchange(np.ones((2400, 2)))
+        courtesy.Curfew(device, lambda: "It is late.").exchange(np.ones((2400, 2)))
     assert device.loudest == 0
 
 
@@ -97,15 +94,6 @@ def test_a_run_may_not_reach_into_quiet_hours_and_the_device_enforces_them(rig):
 )
 def test_times_of_day(text, found):
     assert Entry(room="x", distance="2m", times=text).times == (found,)
-
-
-def test_the_laptop_is_kept_awake_just_as_long_as_asked(tmp_path, monkeypatch):
-    (tmp_path / "caffeinate").write_text(f'#!/bin/sh\necho "$1" > {tmp_path}/log\n"$2"\necho ended >> {tmp_path}/log\n')
-    (tmp_path / "caffeinate").chmod(0o755)
-    monkeypatch.setenv("PATH", f"{tmp_path}:{os.environ['PATH']}")
-    with courtesy.awake():
-        assert "ended" not in ((tmp_path / "log").read_text() if (tmp_path / "log").exists() else "")
-    assert (tmp_path / "log").read_text() == "-i\nended\n"
 
 
 @pytest.mark.parametrize(
@@ -132,20 +120,14 @@ def test_retention_takes_only_audio_failures_last_and_never_a_baselines(tmp_path
     assert len(store.run_ids()) == 4
 
 
-def test_the_systemd_unit_passes_its_verifier(tmp_path, monkeypatch, needs):
-    needs("systemd-analyze")
-    monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path))
-    monkeypatch.setenv("TELEGRAM_BOT_TOKEN", "SECRET")
-    install(made := service(tmp_path / 'my "100%" $home', "linux"), start=False)
-    environment = os.environ | {"XDG_RUNTIME_DIR": str(tmp_path)}
-    done = subprocess.run(
-        ["systemd-analyze", "--user", "verify", made.path], capture_output=True, text=True, env=environment
-    )
-    assert (done.returncode, "prober.service" in done.stderr, "SECRET" in made.text) == (0, False, False)
-    assert 'my \\"100%%\\" $$home" "daemon"' in made.text
-
-
-def test_the_launchd_agent_parses(tmp_path):
-    agent = plistlib.loads(service(tmp_path / "R&D <home>", "darwin").text.encode())
-    assert agent["ProgramArguments"][-3:] == ["--home", str(tmp_path / "R&D <home>"), "daemon"]
-    assert (agent["ProcessType"], agent["EnvironmentVariables"]["PATH"]) == ("Interactive", os.environ["PATH"])
+def test_a_clock_that_is_set_back_far_restarts_the_schedule_and_a_small_step_repeats_no_run():
+    plan = agenda("2026-02-01 08:00", times="9:00")
+    for moment, starts in (
+        ("02-01 09:00", True),
+        ("02-01 08:59", False),
+        ("02-01 09:00", False),
+        ("01-02 08:00", False),
+    ):
+        plan.advance(at(f"2026-{moment}"), paused=False)
+        assert bool(plan.take(at(f"2026-{moment}"))) == starts
+    assert plan.upcoming()[0] == at("2026-01-02 09:00")

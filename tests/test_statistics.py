@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from alarms import alarm_rate
+from alarms import rates
 from records import record, result
 from scipy import special
 
@@ -73,9 +73,9 @@ def test_an_ignored_stop_counts_as_too_slow():
 
 
 def test_regressions_are_found_and_chance_is_not():
-    assert alarm_rate(300) <= 0.05
-    assert alarm_rate(300, slower_ms=500) >= 0.95
-    assert alarm_rate(300, deaf=True) >= 0.95
+    assert rates(300)[0] <= 0.05
+    for change in ({"slower_ms": 500}, {"deaf": True}, {"tail": ("answer_ms",)}):
+        assert rates(100, **change)[0] >= 0.95
 
 
 def test_late_and_uncertain_replies_keep_a_target_from_being_met():

@@ -16,7 +16,7 @@ from simulated import reasons, session
 from prober.audio.sound import RATE_HZ
 from prober.config.subject import Profile
 from prober.errors import InputError, RigError
-from prober.results.baseline import promote
+from prober.results.promotion import promote
 from prober.run.hooks import Hooks
 from prober.run.stage import RealStage
 from prober.simulate.script import alarm

@@ -1,5 +1,6 @@
 """The outbox and what goes into it, against a fake Bot API server."""
 
+import asyncio
 import logging
 import os
 import re
@@ -20,7 +21,8 @@ from prober.errors import InputError
 from prober.files import read_stored
 from prober.report.dispatch import dispatch
 from prober.report.outbox import Message, Outbox, texts
-from prober.report.telegram import deliver, read_token
+from prober.report.telegram import Sender, connected, deliver, read_token
+from prober.report.telegram_setup import Place, add_chat, greet
 from prober.results.store import Store
 from prober.secret import take_token_from_environment
 
@@ -117,6 +119,46 @@ def test_setup_takes_the_chat_that_says_the_code_and_not_the_first_to_write(serv
     assert stat.S_IMODE(Home(tmp_path).token_file.stat().st_mode) == 0o600
 
 
+@pytest.mark.parametrize(
+    ("where", "topic"),
+    [({}, None), ({"kind": "channel_post"}, None), ({"message_thread_id": 4, "is_topic_message": True}, 4)],
+)
+def test_setup_works_in_a_group_a_channel_and_a_topic_and_leaves_no_start_behind(server, tmp_path, where, topic):
+    def answer(request):
+        server.write(request.partition("send:")[2].strip(), chat_id=-5, **where)
+
+    place = greet(Telegram(base_url=server.base_url), TOKEN, None, answer)
+    assert (place, server.updates, server.topics) == (Place(-5, topic), [], [topic or 0])
+    assert (add_chat(Home(tmp_path), place), Home(tmp_path).settings().telegram.topics.get(-5)) == (True, topic)
+
+
+def test_a_slow_upload_holds_up_no_text_and_gets_its_time(server, outbox, monkeypatch):
+    async def with_a_slow_uplink():
+        async with connected(Telegram(base_url=server.base_url), TOKEN) as bot:
+            sending = asyncio.create_task(Sender(bot, outbox).drain(outbox.waiting(), 60))
+            while "alarm" not in server.texts():
+                await asyncio.sleep(0.05)
+            await asyncio.sleep(1)
+            server.uplink.set()
+            await sending
+
+    monkeypatch.setattr("prober.report.telegram._REQUEST_S", 0.5)
+    server.uplink.clear()
+    outbox.put(
+        (1,), [*texts(["report"]), Message.of_file("document", "page.html", bytes(1_000_000)), *texts(["alarm"])]
+    )
+    asyncio.run(asyncio.wait_for(with_a_slow_uplink(), 60))
+    assert (server.texts(), len(server.files), server.n_requests) == (["report", "alarm"], 1, 3)
+
+
+def test_an_upload_that_keeps_failing_is_set_aside(server, outbox, monkeypatch):
+    monkeypatch.setattr("prober.report.telegram._FIRST_PAUSE_S", 0.05)
+    server.troubles = [(None, {})] * 9
+    outbox.put((1,), [Message.of_file("document", "page.html", b"page")])
+    (problem,) = send(server, outbox)
+    assert ("upload failed 3 times" in problem, server.n_requests, len(outbox.rejected())) == (True, 3, 1)
+
+
 def dispatched(home, reports, *outcomes, **more):
     """The first line of each message for a row of scheduled runs."""
     write(home / "prober.yaml", {"telegram": {"chat_ids": [1], "reports": reports} | more})
@@ -141,6 +183,24 @@ def test_each_way_of_reporting_tells_once_of_a_broken_rig_and_once_of_its_return
     assert [re.match(r"\w+", plain_text(one.content))[0] for one in messages if one.kind == "text"] == heard
     assert [one.kind for one in messages].count("photo") == len(heard) - 2
     assert not any("Private" in one.content or one.kind == "document" for one in messages)
+
+
+def test_a_change_is_one_against_what_the_owner_last_heard(tmp_path, outbox):
+    dispatched(tmp_path, "changes", "pass")
+    store = Store(Home(tmp_path))
+    for number in (1, 2, 3):
+        store.save_run(run := record(result("a", "fail"), id=f"{number}"))
+        if number > 1:  # the first was run by hand, and not delivered
+            dispatch(store, run, asked=False)
+    messages = [read_stored(path, Message, "") for path in outbox.waiting()]
+    assert [one.lines[0][:6] for one in messages if one.kind == "text"] == ["PASSED", "FAILED"]
+
+
+def test_a_subject_that_answers_nothing_does_not_wait_for_the_digest(tmp_path, outbox):
+    dispatched(tmp_path, "daily", "pass")
+    for number in (1, 2):
+        dispatch(Store(Home(tmp_path)), record(result("a", "fail", reason="no_reply"), id=f"{number}"), asked=False)
+    assert ["answered nothing" in read_stored(path, Message, "").lines[0] for path in outbox.waiting()] == [True]
 
 
 def test_the_digest_lists_the_runs_once_and_comes_without_any(tmp_path, server, outbox):

@@ -13,7 +13,8 @@ import click
 
 from prober import __version__
 from prober.cli import files, fixtures, measuring, proof, results, review, rig, start, unattended
-from prober.errors import ProberError
+from prober.cli.echo import echo
+from prober.errors import ProberError, warnings_to
 from prober.secret import redacted, take_token_from_environment
 
 _SECTIONS: dict[str, tuple[click.Command, ...]] = {
@@ -34,7 +35,8 @@ class _Commands(click.Group):
 
     def invoke(self, ctx: click.Context) -> Any:
         try:
-            return super().invoke(ctx)
+            with warnings_to(lambda text: echo(f"Warning: {redacted(text)}", err=True)):
+                return super().invoke(ctx)
         except ProberError as error:
             message, code = str(error), error.exit_code
         except BrokenPipeError:
@@ -47,7 +49,7 @@ class _Commands(click.Group):
             raise
         except Exception:  # a bug of ours must not exit as the subject's failure does
             message, code = f"This is a bug in the prober.\n{traceback.format_exc()}", 3
-        click.echo(f"prober: {redacted(message)}", err=True)
+        echo(f"prober: {redacted(message)}", err=True)
         raise SystemExit(code)
 
 

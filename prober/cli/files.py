@@ -6,6 +6,7 @@ from pathlib import Path
 import click
 
 from prober.cli import options
+from prober.cli.echo import echo
 from prober.errors import InputError
 
 
@@ -22,11 +23,9 @@ def check(root: Path, files: tuple[Path, ...]) -> None:
     everything = [home.settings_file(), *home.files("rooms").values(), *home.files("cases").values()]
     for path in files or filter(None, everything):
         try:
-            click.echo(
-                f"ok  {path}: {check_file(path if path.exists() or not (root / path).exists() else root / path)}"
-            )
+            echo(f"ok  {path}: {check_file(path if path.exists() or not (root / path).exists() else root / path)}")
         except InputError as error:
-            click.echo(f"prober: {error}", err=True)
+            echo(f"prober: {error}", err=True)
             n_bad += 1
     if not n_bad and (not files or any(path.stem.lower() == "prober" for path in files)):
         home.check_schedule()
@@ -67,7 +66,7 @@ def judge(
     step, words = loaded.step(name), WordJudge(loaded.language, loaded.aliases, RubricJudge(model) if model else None)
     verdict = words.typed(step, text, previous, " ".join(loaded.clips[clip].text or "" for clip in step.said))
     if as_json:
-        click.echo(json.dumps(to_jsonable_python(verdict)))
+        echo(json.dumps(to_jsonable_python(verdict)))
     else:
         heading = f"{verdict.outcome.upper()} {verdict.detail}".strip()
         Terminal().show([heading, *(f"  {check.line}" for check in verdict.checks)], "")
@@ -85,7 +84,7 @@ def _show_agreement(root: Path, as_json: bool) -> None:
     terminal = Terminal()
     found = agreement.measure(RubricJudge(model), (lambda _: None) if as_json else terminal.doing)
     if as_json:
-        click.echo(found.model_dump_json())
+        echo(found.model_dump_json())
     else:
         terminal.show(found.lines(), "")
     raise SystemExit(0 if found.trusted else 1)

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 import click
 
 from prober.cli import options
+from prober.cli.echo import echo
 
 if TYPE_CHECKING:
     from prober.stimulus.packs import Pack
@@ -14,7 +15,7 @@ if TYPE_CHECKING:
 
 def _tell(pack: "Pack") -> None:
     which = "as published" if pack.published else "NOT known to be the published pack, so runs are labelled"
-    click.echo(f"{pack.name}: {len(pack.clips)} clips, hashes verified, {which}")
+    echo(f"{pack.name}: {len(pack.clips)} clips, hashes verified, {which}")
 
 
 @click.group(invoke_without_command=True)
@@ -28,7 +29,7 @@ def fixtures(context: click.Context) -> None:
         for pack in installed:
             _tell(pack)
         for name in sorted(set(NEEDED) - {pack.name for pack in installed}):
-            click.echo(f"{name}: missing. Run `prober fixtures fetch`, or `prober fixtures import FILE`.")
+            echo(f"{name}: missing. Run `prober fixtures fetch`, or `prober fixtures import FILE`.")
 
 
 @fixtures.command()
@@ -81,7 +82,7 @@ def audit(root: Path, suite: str, held_out: bool, stand_ins: bool, as_json: bool
         clips = list(audit.audit(loaded, transcribe, arranged.language))
     pins.note_audit(root, {clip.sha256: clip.doubtful for clip in clips})
     if as_json:
-        click.echo(json.dumps({"clips": [clip.model_dump() for clip in clips]}, indent=1))
+        echo(json.dumps({"clips": [clip.model_dump() for clip in clips]}, indent=1))
         return
     rows = [["DOUBTFUL" if clip.doubtful else "ok", clip.clip, f"{clip.wer:.2f}", clip.heard] for clip in clips]
     terminal.table(["", "Clip", "Word errors", "Heard"], rows)
@@ -105,9 +106,7 @@ def pin(root: Path, suite: str) -> None:
         loaded = prepare(home, suite, Selection(quick=quick, held_out=held_out, stand_ins=True))[2]
         spoken |= corpus.spoken_hashes(loaded.entries)
     changed = pins.pin(root, spoken, accept_changes=True)
-    click.echo(
-        f"{len(spoken)} clips are pinned. {len(changed)} changed" + ", so promote a new baseline." * bool(changed)
-    )
+    echo(f"{len(spoken)} clips are pinned. {len(changed)} changed" + ", so promote a new baseline." * bool(changed))
 
 
 @fixtures.command()
@@ -125,4 +124,4 @@ def rebuild(root: Path, run: str) -> None:
     folder = store.run_folder(record.analysis_of or record.id)
     for number, (name, track) in enumerate(timeline.rebuild(folder / timeline.TIMELINE_FILE).items(), 1):
         write_blocks(folder / f"background-{number}.wav", track.blocks())
-        click.echo(f"{name}: the same audio as in the run, in {folder / f'background-{number}.wav'}")
+        echo(f"{name}: the same audio as in the run, in {folder / f'background-{number}.wav'}")

@@ -1,27 +1,29 @@
 """The daemon's jobs, on the side of the process that does them. `run --deliver` shares the settling."""
 
+import errno
 import time
-from contextlib import closing, suppress
+from contextlib import closing
 from dataclasses import replace
 from functools import partial
 
 import tzlocal
 
-from prober import locks
-from prober.cli import setup
+from prober import locks, sleep
+from prober.cli import readiness, setup
 from prober.config.home import Home
 from prober.config.room import Site
 from prober.config.schedule import Entry
-from prober.config.selection import Selection
+from prober.daemon.configuration import settings_sha256
 from prober.daemon.job import Answer, Request
 from prober.daemon.status import lacks_space
-from prober.errors import InputError, ProberError, RigError
+from prober.errors import InputError, ProberError, RigError, warnings_to
 from prober.outcomes import Reason
-from prober.report.dispatch import dispatch
+from prober.report.dispatch import dispatch, has_tested
+from prober.report.headline import headline
 from prober.report.outbox import Outbox, texts
-from prober.report.rollup import headline, rollup
+from prober.report.rollup import rollup
 from prober.report.terminal import Terminal
-from prober.results import baseline, rig_changes
+from prober.results import promotion, rig_changes
 from prober.results.record import RunRecord
 from prober.results.retention import prune
 from prober.results.store import RECORD_FILE, Store
@@ -30,16 +32,19 @@ from prober.run.recovery import recover
 from prober.run.session import Session
 
 _SOUND_AHEAD_S = 3.0  # that lies in buffers, or still rings
+_SLEPT_S = 2.0  # no buffer bridges so much
 
 
 def settle(store: Store, terminal: Terminal) -> None:
     """Make every report that is owed. The caller holds the room's lock."""
     outbox, chat_ids = Outbox(store.home.root), store.home.settings().telegram.chat_ids
     for marker in outbox.owed():
+        damage: list[str] = []
         if (store.run_folder(marker.stem) / RECORD_FILE).exists():
             try:
-                run = recover(store, store.read(marker.stem), partial(setup.transcription, store.home, terminal))
-                dispatch(store, run, asked=marker.suffix == ".asked")
+                with warnings_to(damage.append):
+                    run = recover(store, store.read(marker.stem), partial(setup.transcription, store.home, terminal))
+                    dispatch(store, run, asked=marker.suffix == ".asked")
             except OSError:  # a full disk: the report stays owed
                 raise
             except Exception as error:  # trying again would fail again, and hold up later reports
@@ -47,6 +52,10 @@ def settle(store: Store, terminal: Terminal) -> None:
                 outbox.put(chat_ids, texts([f"Run {marker.stem} cannot be reported in full.", why]))
         else:
             store.remove_unstarted(marker.stem)
+            why = "It was ended before its first step, or its record is gone."
+            outbox.put(chat_ids, texts([f"Run {marker.stem} cannot be reported.", why]))
+        if damage:
+            outbox.put(chat_ids, texts(["A file needs a look.", *damage]))
         marker.unlink()
 
 
@@ -89,31 +98,44 @@ def run_calibrated(session: Session, asked: bool) -> RunRecord:
     return run
 
 
-def _run(store: Store, entry: Entry, asked: bool, terminal: Terminal) -> Answer:
-    home, zone = store.home, tzlocal.get_localzone()
-    settings = home.settings()
-    with suppress(InputError):  # a damaged baseline: the run's report says so, and nothing is pruned
-        prune(store, settings.retention, time.time())
+def with_curfew(session: Session) -> Session:
+    """So that it ends at the quiet hours, and after a sleep, which spoils its takes."""
+    quiet, zone, slept_s = session.store.home.settings().quiet_hours, tzlocal.get_localzone(), sleep.slept_s()
+
+    def why_not() -> str | None:
+        if sleep.slept_s() - slept_s > _SLEPT_S:
+            return "The laptop fell asleep during the run. Keep its lid open, and turn its automatic sleep off."
+        return "The quiet hours began." if quiet and quiet.hold_within(time.time(), _SOUND_AHEAD_S, zone) else None
+
+    return replace(session, open_device=lambda: courtesy.Curfew(session.open_device(), why_not))
+
+
+def _run(store: Store, entry: Entry, request: Request, terminal: Terminal) -> Answer:
+    home, asked = store.home, request.asked
+    if not asked and sleep.in_dark_wake():
+        return Answer(state="deferred", lines=["The laptop was asleep, and woke only for maintenance."])
+    # Under a clock that is ahead, audio would seem older than it is.
+    prune(store, home.settings().retention, time.time() - max(request.clock_ahead_s, 0))
     if full := lacks_space(home):
         return Answer(state="failed", lines=[full])
-    site, selection = (
-        home.site(entry.room, entry.distance, entry.simulate),
-        Selection(quick=entry.quick, duration_s=entry.duration),
-    )
-    session = setup.session(home, site, entry.suite, terminal, selection)
-    if why := _obstacle(session, asked):
-        return Answer(state="deferred", lines=[why])
-    if quiet := settings.quiet_hours:
-        open_device = session.open_device
-        session = replace(
-            session,
-            open_device=lambda: courtesy.Curfew(
-                open_device(), lambda: quiet.hold_within(time.time(), _SOUND_AHEAD_S, zone)
-            ),
-        )
-    run = run_calibrated(replace(session, on_start=partial(Outbox(home.root).owe, asked=asked)), asked)
-    settle(store, terminal)
-    return Answer(state="done", lines=[headline(run)])
+    with sleep.awake() as trouble:
+        session = readiness.session_of(home, entry, terminal)
+        if trouble and not session.plan.simulated:
+            session.plan.warnings.append(trouble)
+        if why := _obstacle(session, asked):
+            return Answer(state="deferred", lines=[why])
+        run = run_calibrated(replace(with_curfew(session), on_start=partial(Outbox(home.root).owe, asked=asked)), asked)
+        settle(store, terminal)
+    return Answer(state="done", lines=[headline(run)], has_tested=has_tested(run))
+
+
+def _has_the_daemons_settings(home: Home, request: Request) -> bool:
+    """They are read here, once for the whole job."""
+    try:
+        home.settings()
+    except InputError:
+        return False
+    return request.settings_sha256 in (None, settings_sha256(home))
 
 
 def do(home: Home, request: Request) -> Answer:
@@ -122,14 +144,19 @@ def do(home: Home, request: Request) -> Answer:
         if request.action == "last":
             return Answer(state="done", lines=rollup(store.run(request.run)))
         if request.action == "promote":
-            return Answer(state="done", lines=[baseline.described(baseline.promote(store, store.run(request.run)))])
+            return Answer(state="done", lines=promotion.described(promotion.promote(store, store.run(request.run))))
+        if request.action == "check":
+            findings = readiness.check(home, may_download=True)
+            return Answer(state="done", findings=findings if _has_the_daemons_settings(home, request) else None)
+        if not _has_the_daemons_settings(home, request):
+            return Answer(state="deferred", lines=["The settings were being changed."])
         with locks.trying(home.room_lock) as got:
             if not got:
                 return Answer(state="deferred", lines=["A run by hand was under way."])
             if request.entry:
-                with courtesy.awake():
-                    return _run(store, request.entry, request.asked, terminal)
+                return _run(store, request.entry, request, terminal)
             settle(store, terminal)
             return Answer(state="done")
     except (ProberError, OSError) as error:
-        return Answer(state="failed", lines=[str(error)])
+        full = isinstance(error, OSError) and error.errno == errno.ENOSPC and lacks_space(home)
+        return Answer(state="failed", lines=[full or str(error)], of_rig=not isinstance(error, InputError))

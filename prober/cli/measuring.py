@@ -18,7 +18,7 @@ def demo(root: Path) -> None:
     from prober.config.selection import Selection
     from prober.config.subject import Profile
     from prober.report.terminal import Terminal
-    from prober.results.baseline import promote
+    from prober.results.promotion import promote
     from prober.results.store import Store
     from prober.simulate.script import Defect
     from prober.simulate.world import SENSITIVITY_DBFS
@@ -26,13 +26,13 @@ def demo(root: Path) -> None:
     home, suite, quick = Home(root), "room-checklist-en", Selection(quick=True)
     room = Room(character="reflective", microphone=Microphone(dbfs_at_94_db_spl=SENSITIVITY_DBFS))
     site, store = Site("reflective", room, 2.0, simulated=True), Store(home)
-    with setup.the_room(home), Terminal() as terminal:
+    with setup.the_room(home, site), Terminal() as terminal:
         terminal.note("1. A simulated room, and a well-behaved assistant in it", "bold")
         store.calibration_file(site).unlink(missing_ok=True)
         first = setup.session(home, site, suite, terminal, quick, Profile()).run()
         if first.status != "complete":
             raise KeyboardInterrupt
-        promote(store, first)
+        promote(store, first, force=True)
         terminal.note(f"\n2. Run {first.id} is now the baseline", "bold")
         terminal.note("\n3. The same assistant, 600 ms slower and deaf to Stop", "bold")
         second = setup.session(
@@ -105,7 +105,7 @@ def run(
         session = setup.session(home, site, suite, terminal, Selection(**chosen), subject, traits, dry_run)
         record = None
         if not dry_run:
-            with setup.the_room(home):
+            with setup.the_room(home, site):
                 record = replace(session, on_start=partial(outbox.owe, asked=True) if token else None).run()
                 terminal.result(record, as_json)
                 if token:

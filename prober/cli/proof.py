@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 import click
 
 from prober.cli import options
+from prober.cli.echo import echo
 
 if TYPE_CHECKING:
     from prober.report.terminal import Terminal
@@ -33,13 +34,13 @@ def subject(root: Path, room: str | None, gap: float) -> None:
     def tell(deed: Deed) -> None:
         what = "stops" if deed.reaction.say is None else f"answers prompt {deed.reaction.clip}"
         late = "" if deed.on_time else ": NOT DONE, because this device's delay leaves no time"
-        click.echo(f"{what} after {deed.reaction.after_s * 1000:.0f} ms{late}")
+        echo(f"{what} after {deed.reaction.after_s * 1000:.0f} ms{late}")
 
     audio = Home(root).site(room, 1.0).room.audio if room else Audio()
     script = reference.live_script(fixtures.load(reference.suite(None)))
     with closing(open_device(audio)) as device, suppress(KeyboardInterrupt):
         live = LiveSubject(device, audio, script, gap)
-        click.echo(f"Ready. This device's delay is {live.measure_delay() * 1000:.1f} ms. Ctrl-C ends it.")
+        echo(f"Ready. This device's delay is {live.measure_delay() * 1000:.1f} ms. Ctrl-C ends it.")
         live.serve(tell)
 
 
@@ -122,7 +123,7 @@ def verify(
             plan = make_plan(reference.SUITE_NAME, suite, loaded, site)
             store = Store(Home(root))
             hooks, device = Hooks(Profile(), root), setup.device_for(site, store)
-            with setup.the_room(store.home):
+            with setup.the_room(store.home, site):
                 run = Session(
                     store, site, plan, loaded, device, NO_TRANSCRIPTION, terminal, hooks, RealStage(hooks)
                 ).run()
@@ -130,7 +131,7 @@ def verify(
             if run.status != "complete":
                 break
     if as_json:
-        click.echo(json.dumps({"simulated": simulate, "rows": [row.model_dump() for row in summaries]}, indent=1))
+        echo(json.dumps({"simulated": simulate, "rows": [row.model_dump() for row in summaries]}, indent=1))
     else:
         terminal.show([f"Timing error in ms{' (SIMULATED)' if simulate else ''}", *table(summaries)])
     if any(row.n_false for row in summaries if row.method == PROBER):

@@ -3,12 +3,15 @@
 import functools
 import itertools
 import json
+import sys
 from pathlib import Path
 
 import click
 
 from prober.cli import options
+from prober.cli.echo import echo
 from prober.errors import InputError
+from prober.secret import printable
 
 _AUDIO_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 
@@ -29,11 +32,11 @@ def runs(root: Path, suite: str | None, room: str | None, last: int, as_json: bo
     found = list(itertools.islice(fitting, last))
     if as_json:
         fields = {"id", "verdict", "status", "simulated", "suite", "room", "distance_m", "started", "summary"}
-        click.echo(json.dumps({"runs": [run.model_dump(mode="json", include=fields) for run in found]}, indent=1))
+        echo(json.dumps({"runs": [run.model_dump(mode="json", include=fields) for run in found]}, indent=1))
     elif found:
         Terminal().table(["Run", "Verdict", "Suite", "Where", "Required steps"], tables.listing(found))
     else:
-        click.echo("There is no such run. Make one with `prober run`.")
+        echo("There is no such run. Make one with `prober run`.")
 
 
 @click.command()
@@ -95,11 +98,11 @@ def report(root: Path, run: str, kind: str, shareable: bool, output: Path | None
         text = exports.junit(told) if kind == "junit" else exports.as_csv(told, read_labels(folder))
     path = output or folder / f"report{'-shareable' * shareable}.{'xml' if kind == 'junit' else kind}"
     if str(path) == "-":
-        click.echo(text.encode(errors="replace"), nl=False)
+        click.echo((printable(text) if sys.stdout.isatty() else text).encode(errors="replace"), nl=False)
         return
     with replacing(path) as draft:
         draft.write_bytes(text.encode(errors="replace"))
-    click.echo(path)
+    echo(path)
 
 
 @click.command()
@@ -126,14 +129,16 @@ def baseline() -> None:
 @baseline.command()
 @options.runs
 @click.option("--add", is_flag=True, help="Pool them with the runs of the present baseline.")
+@click.option("--force", is_flag=True, help="Even if they fail half or more of the steps that pass in it.")
 @click.pass_obj
-def promote(root: Path, names: tuple[str, ...], add: bool) -> None:
+def promote(root: Path, names: tuple[str, ...], add: bool, force: bool) -> None:
     """Make the RUNs (default: the latest) the baseline of their suite, room and distance."""
-    from prober.results import baseline
+    from prober.results import promotion
     from prober.results.store import open_store
 
     store = open_store(root)
-    click.echo(baseline.described(baseline.promote(store, *map(store.run, names or ["latest"]), add=add)))
+    promoted = promotion.promote(store, *map(store.run, names or ["latest"]), add=add, force=force)
+    echo("\n".join(promotion.described(promoted)))
 
 
 def _analyze_pair(root: Path, played: Path, heard: Path, as_json: bool) -> int:
@@ -150,7 +155,7 @@ def _analyze_pair(root: Path, played: Path, heard: Path, as_json: bool) -> int:
         terminal.doing("measuring")
         result = analyze_pair(played, heard, lambda speech: transcriber()(speech, None).text)
     if as_json:
-        click.echo(result.model_dump_json(indent=1, ensure_ascii=True))
+        echo(result.model_dump_json(indent=1, ensure_ascii=True))
     else:
         terminal.show(describe(result))
     return RigError.exit_code if result.reason else 0

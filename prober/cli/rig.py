@@ -7,6 +7,7 @@ from typing import Literal
 import click
 
 from prober.cli import options
+from prober.cli.echo import echo
 from prober.errors import InputError, ProberError
 
 
@@ -16,19 +17,19 @@ def devices() -> None:
     from prober.audio.portaudio import SERVER_KINDS, list_devices, route
 
     version, found = list_devices()
-    click.echo(f"{'Outputs':>7} {'Inputs':>6}  Name" if found else "There is no sound device.")
+    echo(f"{'Outputs':>7} {'Inputs':>6}  Name" if found else "There is no sound device.")
     for device in found:
         default = f", default {' and '.join(device.default_for)}" if device.default_for else ""
         counts = device.n_channels
-        click.echo(f"{counts['output']:7} {counts['input']:6}  {device.name}  [{device.host_api}{default}]")
+        echo(f"{counts['output']:7} {counts['input']:6}  {device.name}  [{device.host_api}{default}]")
         for direction in filter(counts.get, SERVER_KINDS):
             if direction in device.lacks_rate_for:
-                click.echo(f"{'':18}{direction}: cannot be used, because it does not run at 48 kHz")
+                echo(f"{'':18}{direction}: cannot be used, because it does not run at 48 kHz")
             if way := route(found, device, direction):
                 real = way.current()
                 unknown = "unknown, because `pactl` (of pulseaudio-utils) is missing or names none"
-                click.echo(f"{'':18}{direction}: {f'{real.name}, {real.n_channels} ch' if real else unknown}")
-    click.echo(version)
+                echo(f"{'':18}{direction}: {f'{real.name}, {real.n_channels} ch' if real else unknown}")
+    echo(version)
 
 
 @click.command()
@@ -46,7 +47,7 @@ def calibrate(root: Path, room: str, distance_m: float, simulate: bool) -> None:
 
     home = Home(root)
     site, store = home.site(room, distance_m, simulate), Store(home)
-    with setup.the_room(home), Terminal() as terminal:
+    with setup.the_room(home, site), Terminal() as terminal:
         calibration = measure(setup.device_for(site), site, terminal.doing, store.last_calibration(site))
     store.save_calibration(site, calibration)
     terminal.show([*describe(site, calibration), f"Stored as {store.calibration_file(site)}"])
@@ -92,7 +93,7 @@ def level(
         )
     if asks:
         click.pause(err=True)
-    click.get_current_context().with_resource(setup.the_room(home))
+    click.get_current_context().with_resource(setup.the_room(home, site))
     device = setup.device_for(site, store)()
     if calibrator is not None:
         reference = absolute_level.from_calibrator(device, calibration, site.room, calibrator)
@@ -126,7 +127,7 @@ def doctor(root: Path, room: str, distance_m: float, suite: str, simulate: bool)
     site, store = home.site(room, distance_m, simulate), Store(home)
     calibration = store.calibration(site)
     terminal = Terminal()
-    click.get_current_context().with_resource(setup.the_room(home))
+    click.get_current_context().with_resource(setup.the_room(home, site))
     if simulate:
         terminal.show(["SIMULATED: this says nothing about a real rig."])
     for findings in (

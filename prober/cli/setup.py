@@ -5,19 +5,19 @@ from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 
-from prober import locks
+from prober import locks, sleep
 from prober.asr import recogniser
 from prober.audio.duplex import Duplex
 from prober.config.home import Home
 from prober.config.room import Site
 from prober.config.selection import Selection
 from prober.config.subject import Profile
+from prober.errors import warn, warnings_to
 from prober.judge.rubric import RubricJudge
 from prober.report.terminal import Terminal
 from prober.results import provenance
 from prober.results.plan import make_plan
 from prober.results.store import Store
-from prober.run import courtesy
 from prober.run.devices import open_device
 from prober.run.hooks import Hooks
 from prober.run.preflight import prepare, rubric_warnings
@@ -64,10 +64,16 @@ def session(
     selection = (selection or Selection()).model_copy(update={"stand_ins": True} if site.simulated else {})
     profile = profile or home.settings().subject
     terminal.doing("loading the clips")
-    name, suite, loaded = prepare(home, suite_name, selection)
+    of_files: list[str] = []
+    with warnings_to(of_files.append):
+        name, suite, loaded = prepare(home, suite_name, selection)
+        (pins.check if dry else pins.pin)(home.root, corpus.spoken_hashes(loaded.entries))
+        doubtful = set(pins.read(home.root).doubtful)
     plan = make_plan(name, suite, loaded, site, selection)
-    doubtful = set(pins.read(home.root).doubtful)
-    warnings = rubric_warnings(plan, rubrics(home))
+    for text in of_files if dry else ():
+        warn(text)
+    warnings = [] if dry else [text.removeprefix(f"{home.root}/") for text in of_files]
+    warnings += rubric_warnings(plan, rubrics(home))
     if doubted := [clip for clip, entry in loaded.entries.items() if entry.identity in doubtful]:
         warnings.append(f"An audit could not understand these clips: {', '.join(doubted)}.")
     plan = plan.model_copy(update={"warnings": [*plan.warnings, *warnings]})
@@ -78,7 +84,6 @@ def session(
     if dry:
         return made
     made.warnings()
-    pins.pin(home.root, corpus.spoken_hashes(loaded.entries))
     if site.simulated:
         terminal.note("SIMULATED: the room and the subject are not real, and no sound is played.", "yellow")
         simulated = SimulatedStage(site, plan, loaded, traits)
@@ -87,8 +92,10 @@ def session(
 
 
 @contextmanager
-def the_room(home: Home) -> Iterator[None]:
+def the_room(home: Home, site: Site) -> Iterator[None]:
     """For whatever makes a sound or a run: alone, and with the laptop awake."""
     home.made_state()
-    with locks.holding_the_room(home.room_lock), courtesy.awake():
+    with locks.holding_the_room(home.room_lock), sleep.awake() as trouble:
+        if trouble and not (site.simulated or site.room.audio.simulated):
+            warn(trouble)
         yield

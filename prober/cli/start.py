@@ -6,6 +6,7 @@ from pathlib import Path
 import click
 
 from prober import SHIPPED
+from prober.cli.echo import echo
 
 _SETTINGS = """\
 # Every key is optional. The reference has them all.
@@ -36,9 +37,9 @@ def init(root: Path, folder: Path | None) -> None:
     for name, path in yaml_files(SHIPPED / "rooms").items():
         if name not in yaml_files(home.root / "rooms"):
             shutil.copyfile(path, home.root / "rooms" / path.name)
-    click.echo(f"{home.root.absolute()} is a home. Work in it, or name it with --home or PROBER_HOME.")
-    click.echo("Next: put the names from `prober devices` into rooms/reflective.yaml, and run")
-    click.echo("  prober run --room reflective --distance 2m")
+    echo(f"{home.root.absolute()} is a home. Work in it, or name it with --home or PROBER_HOME.")
+    echo("Next: put the names from `prober devices` into rooms/reflective.yaml, and run")
+    echo("  prober run --room reflective --distance 2m")
 
 
 @click.command()
@@ -69,4 +70,4 @@ def models(root: Path) -> None:
                 problems[name] = str(error)
     if problems:
         raise InputError("\n".join(problems.values()))
-    click.echo("All models are here. Robby's packs come apart, with `prober fixtures fetch`.")
+    echo("All models are here. Robby's packs come apart, with `prober fixtures fetch`.")

@@ -9,7 +9,8 @@ from pathlib import Path
 import click
 
 from prober.cli import options
-from prober.errors import InputError
+from prober.cli.echo import echo
+from prober.errors import InputError, warn
 
 
 @click.command()
@@ -19,30 +20,20 @@ def daemon(root: Path) -> None:
     import asyncio
     import logging
 
-    from prober import locks
     from prober.config.home import Home
     from prober.daemon.daemon import Daemon
-    from prober.daemon.status import last_heartbeat_s
-    from prober.report import telegram
-    from prober.secret import redacted
+    from prober.secret import printable, redacted
 
-    home = Home(root)
-    home.require()
-    chats = home.settings().telegram  # a room or suite that cannot be read is told to the owner by its run
-    token = telegram.read_token(home, chats) if chats.chat_ids else telegram.find_token(home, chats)
+    Home(root).require()
+    served = Daemon(Home(root))
 
     class Redacting(logging.Formatter):
         def format(self, record: logging.LogRecord) -> str:
-            return redacted(super().format(record), token)
+            return printable(redacted(super().format(record), served.configuration.token))
 
     logging.basicConfig(level=logging.INFO)
     logging.getLogger().handlers[0].setFormatter(Redacting("%(asctime)s %(message)s"))
-    last_seen_s = last_heartbeat_s(home)
-    with locks.trying(home.made_state() / home.daemon_lock.name) as got:
-        if not got:
-            raise InputError(f"{root}: a daemon is running here already. See `prober status`.")
-        logging.info("serving %s%s", root, "" if chats.chat_ids else ", without Telegram")
-        asyncio.run(Daemon(home, token).serve(last_seen_s))
+    asyncio.run(served.serve_until_signalled())
 
 
 @click.command(hidden=True)
@@ -74,17 +65,23 @@ def job(root: Path) -> None:
 def status(root: Path, as_json: bool) -> None:
     """Say whether the daemon is healthy, paused, degraded or down. The last two exit with 3."""
     from prober.config.home import Home
+    from prober.daemon.status import is_alive
     from prober.daemon.status import status as find
 
-    Home(root).require()
-    found = find(Home(root))
-    click.echo(found.model_dump_json(indent=1) if as_json else "\n".join(found.lines()))
+    home, fresh = Home(root), None
+    home.require()
+    if is_alive(home):
+        from prober.cli import readiness
+
+        fresh = readiness.check(home, may_download=False)
+    found = find(home, fresh)
+    echo(found.model_dump_json(indent=1) if as_json else "\n".join(found.lines()))
     raise SystemExit(3 if found.state in ("degraded", "down") else 0)
 
 
 @click.group()
 def service() -> None:
-    """Install, pause or resume the daemon."""
+    """Install, pause or resume the daemon, or give it a heartbeat."""
 
 
 @service.command()
@@ -94,14 +91,43 @@ def install(root: Path, no_start: bool) -> None:
     """Start the daemon now and at every login, under systemd or launchd."""
     from prober.config.home import Home
     from prober.daemon import service
+    from prober.daemon.status import status as find
 
     home = Home(root)
     home.require()
     chats = home.check_schedule().telegram
     if chats.chat_ids and not (chats.token_file or home.token_file).exists():
         raise InputError("A service reads the bot's token from a file. Run `prober telegram setup`.")
-    service.install(made := service.service(root), start=not no_start)
-    click.echo(f"{made.path} is written{'' if no_start else ', and the daemon started'}. See `prober status`.")
+    made = service.service(root)
+    for text in service.launchd_warnings(home) if made.under_launchd else ():
+        warn(text)
+    service.install(made, home, start=not no_start)
+    echo(f"{made.path} is written{'' if no_start else ', and the daemon started'}. See `prober status`.")
+    for problem in () if no_start else find(home).problems:
+        warn(problem)
+
+
+@service.command()
+@click.option("--off", is_flag=True, help="Forget the address.")
+@click.pass_obj
+def heartbeat(root: Path, off: bool) -> None:
+    """Take the address of a monitor, which the daemon then calls while it is healthy."""
+    import asyncio
+
+    from prober.config.home import Home
+    from prober.daemon import heartbeat
+    from prober.files import write_private
+
+    home = Home(root)
+    home.require()
+    if off:
+        home.heartbeat_file.unlink(missing_ok=True)
+        echo("The daemon calls no monitor.")
+        return
+    typed = click.prompt("Paste the monitor's address", hide_input=True) if sys.stdin.isatty() else sys.stdin.readline()
+    asyncio.run(heartbeat.call(url := heartbeat.checked_url(typed)))
+    write_private(home.made_state() / home.heartbeat_file.name, f"{url}\n")
+    echo(f"The monitor took a first call. Its address is in {home.heartbeat_file}, which only you can read.")
 
 
 @service.command()
@@ -111,7 +137,7 @@ def pause(root: Path) -> None:
     from prober.config.home import Home
 
     Home(root).pause(True)
-    click.echo("Paused. Nothing is tested until `prober service resume`.")
+    echo("Paused. Nothing is tested until `prober service resume`.")
 
 
 @service.command()
@@ -121,7 +147,7 @@ def resume(root: Path) -> None:
     from prober.config.home import Home
 
     Home(root).pause(False)
-    click.echo("Resumed.")
+    echo("Resumed.")
 
 
 @click.group()
@@ -136,6 +162,7 @@ def setup_telegram(root: Path, chat_id: int | None) -> None:
     """Take the bot's token, find your chat, and send a test message."""
     from prober import locks
     from prober.config.home import Home
+    from prober.files import write_private
     from prober.report import telegram_setup
     from prober.report.telegram import checked_token, find_token
 
@@ -146,13 +173,16 @@ def setup_telegram(root: Path, chat_id: int | None) -> None:
         raise InputError("The daemon is reading the bot's messages. Stop it first, or give --chat-id.")
     token = find_token(home, settings)
     if sys.stdin.isatty():
-        click.echo("In Telegram, send /newbot to @BotFather, and answer its two questions. It gives you a token.")
+        echo("In Telegram, send /newbot to @BotFather, and answer its two questions. It gives you a token.")
         asked = "Paste it" + " (or press Enter to keep the one there is)" * bool(token)
         token = checked_token(click.prompt(asked, token, hide_input=True, show_default=False))
     if not token:
         raise InputError("There is no token. Run this in a terminal, or set TELEGRAM_BOT_TOKEN.")
-    chat_id = telegram_setup.greet(settings, token, chat_id, click.echo)
-    telegram_setup.store_token(path := settings.token_file or home.made_state() / home.token_file.name, token)
-    click.echo(f"A test message went to chat {chat_id}. The token is in {path}, which only you can read.")
-    if chat_id not in settings.chat_ids and not telegram_setup.add_chat(home, chat_id):
-        click.echo(f"One thing is left: add {chat_id} to telegram.chat_ids in prober.yaml.")
+    place = telegram_setup.greet(settings, token, chat_id, echo)
+    write_private(path := settings.token_file or home.made_state() / home.token_file.name, f"{token}\n")
+    echo(f"A test message went to chat {place.chat_id}. The token is in {path}, which only you can read.")
+    left = [f"add {place.chat_id} to telegram.chat_ids"] if place.chat_id not in settings.chat_ids else []
+    if place.topic and place.topic != settings.topics.get(place.chat_id):
+        left.append(f"set telegram.topics to {{{place.chat_id}: {place.topic}}}")
+    if left and not telegram_setup.add_chat(home, place):
+        echo(f"One thing is left: {' and '.join(left)} in prober.yaml.")

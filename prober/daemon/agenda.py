@@ -6,6 +6,9 @@ from datetime import tzinfo
 from prober.config.schedule import Entry, next_time
 from prober.config.settings import Settings
 
+ASLEEP = "The laptop was asleep, off or busy."
+_SET_BACK_S = 300.0  # a smaller step back is waited out, so that no run comes twice
+
 
 @dataclass
 class Due:
@@ -13,14 +16,14 @@ class Due:
     since_s: float
     not_before_s: float = 0.0
     asked: bool = False
-    held_up_by: str = "The laptop was asleep, off or busy."
+    held_up_by: str = ASLEEP
 
 
 class Agenda:
     """An entry is due once at most, however many of its times have passed."""
 
     def __init__(self, settings: Settings, since_s: float, zone: tzinfo) -> None:
-        self._settings, self._zone = settings, zone
+        self._settings, self._zone, self.advanced_s = settings, zone, since_s
         self._next_s = {entry: self._after(entry, since_s) for entry in settings.schedule}
         self.waiting: dict[Entry, Due] = {}
 
@@ -43,8 +46,16 @@ class Agenda:
     def is_quiet(self, at_s: float) -> bool:
         return bool(self._settings.quiet_hours and self._settings.quiet_hours.hold_within(at_s, 0, self._zone))
 
+    def _set_back(self, now_s: float) -> None:
+        self._next_s = {entry: self._after(entry, now_s) for entry in self._next_s}
+        for due in self.waiting.values():
+            due.since_s, due.not_before_s = min(due.since_s, now_s), 0.0
+
     def advance(self, now_s: float, paused: bool) -> list[Due]:
         """Returns the runs that have waited too long, and are given up."""
+        if now_s < self.advanced_s - _SET_BACK_S:
+            self._set_back(now_s)
+        self.advanced_s = now_s
         missed = []
         for entry, at_s in self._next_s.items():
             if at_s and at_s <= now_s:

@@ -11,32 +11,45 @@ from typing import Literal
 from pydantic import Field, ValidationError
 
 from prober.config.schedule import Entry
+from prober.daemon.status import Findings
 from prober.files import Stored
 
 STOP_DEADLINE_S = 45.0  # to assess the finished takes; the loudspeaker is silent long before
 
 
 class Request(Stored):
-    action: Literal["run", "settle", "last", "promote"]
+    action: Literal["run", "settle", "last", "promote", "check"]
     entry: Entry | None = None
     asked: bool = False
     run: str = "latest"
+    settings_sha256: str | None = None  # of the file as the daemon read it
+    clock_ahead_s: float = 0.0
 
 
 class Answer(Stored):
     state: Literal["done", "deferred", "failed"]
     lines: list[str] = Field(default_factory=list)
+    of_rig: bool = True  # of a failure. Else it lies in a file.
+    has_tested: bool = False
+    findings: Findings | None = None
 
 
 class Job:
     def __init__(self, home: Path, request: Request) -> None:
         self.request, self._home = request, home
-        self._stopped = asyncio.Event()
+        self._stopped, self._patience_s = asyncio.Event(), STOP_DEADLINE_S
 
-    def stop(self) -> None:
+    def stop(self, at_once: bool = False) -> None:
+        self._patience_s = 0.0 if at_once else self._patience_s
         self._stopped.set()
 
     async def run(self, deadline_s: float) -> Answer:
+        try:
+            return await self._run(deadline_s)
+        except OSError as error:
+            return Answer(state="failed", lines=[f"The prober cannot be started ({error.strerror})."])
+
+    async def _run(self, deadline_s: float) -> Answer:
         pipe = asyncio.subprocess.PIPE
         command = ("-P", "-m", "prober", "--home", str(self._home), "job")
         process = await asyncio.create_subprocess_exec(
@@ -50,7 +63,7 @@ class Job:
             overdue = not (output.done() or stopped.done())
             process.stdin.close()
             with contextlib.suppress(TimeoutError):
-                await asyncio.wait_for(process.wait(), min(STOP_DEADLINE_S, deadline_s))
+                await asyncio.wait_for(process.wait(), min(self._patience_s, deadline_s))
         finally:
             stopped.cancel()
             if process.returncode is None:

@@ -4,44 +4,56 @@ import time
 from typing import Protocol
 
 from prober.config.home import Home
-from prober.config.settings import Settings
-from prober.daemon import status
 from prober.daemon.agenda import Agenda
+from prober.daemon.commands import Order
+from prober.daemon.configuration import Configuration
 from prober.daemon.herald import Herald
 from prober.daemon.job import Job, Request
 from prober.errors import ProberError
 
-_HELP = "/status, /last, /run [SUITE or NUMBER], /stop, /pause, /resume, /promote [RUN]"
+# Telegram sends a command at a tap, so the one that replaces the baseline is not written as one.
+_HELP = [
+    "/status, /last, /run [SUITE or NUMBER], /stop, /pause, /resume",
+    "To make the last run the baseline, type promote after a slash. A run's id may follow.",
+]
+_FOR_ONE_ROOM = ("run", "resume", "promote")
 
 
 class Obeying(Protocol):
     """The part of the daemon that commands reach."""
 
     home: Home
-    settings: Settings
+    configuration: Configuration
     agenda: Agenda
     herald: Herald
-    problems: dict[str, str]
 
     @property
     def running(self) -> Job | None: ...
 
-    def answer_with(self, request: Request, chat_id: int) -> None: ...
+    @property
+    def trouble_with_files(self) -> str | None: ...
+
+    def pause(self, paused: bool) -> None: ...
+
+    def answer_with(self, request: Request, order: Order) -> None: ...
+
+    def answer_with_status(self, order: Order) -> None: ...
 
 
-def _run(daemon: Obeying, wanted: str) -> list[str]:
-    entries = daemon.settings.schedule
+def _run(daemon: Obeying, order: Order) -> list[str]:
+    entries, wanted = daemon.configuration.settings.schedule, " ".join(order.arguments).lower()
     chosen = [entry for number, entry in enumerate(entries, 1) if wanted in ("", str(number), entry.suite.lower())]
     obstacles = {
         "It is paused. Send /resume first.": daemon.home.pause_file.exists(),
         "These are quiet hours.": daemon.agenda.is_quiet(time.time()),
         "A run is under way. /stop ends it.": daemon.running,
-        "The settings have a mistake. See /status.": "settings" in daemon.problems,
+        str(daemon.trouble_with_files): daemon.trouble_with_files,
     }
     if obstacle := next((text for text, applies in obstacles.items() if applies), None):
         return ["Not started.", obstacle]
     if not chosen:
-        listed = (f"/run {number}: {entry.title}" for number, entry in enumerate(entries, 1))
+        name = f"@{order.bot_name}" * order.in_a_group
+        listed = (f"/run_{number}{name}: {entry.title}" for number, entry in enumerate(entries, 1))
         return ["Only what is in the schedule can be run:", *listed]
     daemon.agenda.ask(chosen[0], time.time())
     return [f"Starting {chosen[0].title}."]
@@ -56,25 +68,37 @@ def _stop(daemon: Obeying) -> list[str]:
     return ["Stopping. The finished steps are kept."]
 
 
-def _at_once(daemon: Obeying, command: str, arguments: list[str]) -> list[str]:
-    if command == "status":
-        return status.status(daemon.home).lines()
-    if command == "run":
-        return _run(daemon, " ".join(arguments).lower())
-    if command == "stop":
-        return _stop(daemon)
-    if command in ("pause", "resume"):
-        daemon.home.pause(command == "pause")
-        return ["Paused. Nothing is tested until /resume." if command == "pause" else "Resumed."]
-    return ["The commands are:", _HELP]
+def _who_obeyed(order: Order) -> list[str]:
+    """In a group, Telegram gives a command without a name only to the bot that wrote last."""
+    only_here = f"This holds for @{order.bot_name}. Any other room's bot needs the command with its own @name."
+    return [only_here] if order.in_a_group and not order.addressed else []
 
 
-def obey(daemon: Obeying, chat_id: int, command: str, arguments: list[str]) -> None:
+def _at_once(daemon: Obeying, order: Order) -> list[str]:
+    if order.command == "run":
+        return _run(daemon, order)
+    if order.command == "stop":
+        return [*_stop(daemon), *_who_obeyed(order)]
+    if order.command in ("pause", "resume"):
+        daemon.pause(paused := order.command == "pause")
+        return ["Paused. Nothing is tested until /resume." if paused else "Resumed.", *_who_obeyed(order)]
+    return ["The commands are:", *_HELP]
+
+
+def obey(daemon: Obeying, order: Order) -> None:
+    shared = daemon.herald.settings.shared_group and order.in_a_group
+    lines = []
     try:
-        if command in ("last", "promote"):
-            run = arguments[0] if arguments else "latest"
-            daemon.answer_with(Request.model_validate({"action": command, "run": run}), chat_id)
+        if shared and order.command in _FOR_ONE_ROOM and not order.addressed:
+            lines = [f"Several rooms share this group. For this one, add @{order.bot_name} to the command."]
+        elif order.command == "status":
+            daemon.answer_with_status(order)
+        elif order.command in ("last", "promote"):
+            run = order.arguments[0] if order.arguments else "latest"
+            daemon.answer_with(Request.model_validate({"action": order.command, "run": run}), order)
         else:
-            daemon.herald.tell(_at_once(daemon, command, arguments), chat_id)
+            lines = _at_once(daemon, order)
     except (OSError, ProberError) as error:
-        daemon.herald.tell(["That failed.", str(error)], chat_id)
+        lines = ["That failed.", str(error)]
+    if lines:
+        daemon.herald.tell(lines, order.chat_id, order.topic)

@@ -1,28 +1,45 @@
-"""Installs the daemon as a systemd user unit, or as a launchd agent, from the templates in `deploy/`."""
+"""Installs the daemon as a systemd user unit, from the template in `deploy/`, or as a launchd agent."""
 
 import os
+import plistlib
 import subprocess
 import sys
+import time
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from string import Template
-from xml.sax.saxutils import escape
 
-from prober import SHIPPED
+from prober import SHIPPED, locks
+from prober.config.home import Home
+from prober.config.settings import is_this_machine
+from prober.daemon import status
 from prober.errors import InputError
-from prober.files import replacing
+from prober.files import write_private
+from prober.run.hooks import LOCAL_NETWORK
 
 UNIT, LABEL = "prober.service", "local.prober"
-# Where programs, models and the cache are found. Never the token: a service's environment is no secret.
-_PASSED_ON = ("PATH", "PROBER_CACHE", "HF_HOME", "XDG_CACHE_HOME", "TZ")
+# Where programs, models, sound devices and the network are found. Never the token.
+_PROXIES = ("HTTPS_PROXY", "HTTP_PROXY", "ALL_PROXY", "NO_PROXY")
+_PASSED_ON = (
+    *("PATH", "TZ", "PROBER_CACHE", "XDG_CACHE_HOME", "HF_HOME", "HF_HUB_CACHE", "HF_ENDPOINT", "HF_HUB_OFFLINE"),
+    *("PULSE_SINK", "PULSE_SOURCE", "PULSE_SERVER", "PIPEWIRE_NODE", "PA_ALSA_PLUGHW"),
+    *(*_PROXIES, *map(str.lower, _PROXIES), "SSL_CERT_FILE", "SSL_CERT_DIR", "REQUESTS_CA_BUNDLE"),
+)
+_GUARDED_ON_MACOS = ("Documents", "Desktop", "Downloads", "Library/Mobile Documents")
+_EXIT_S = 70  # for the daemon to end its run, and say farewell
+_BOOTSTRAP_S = 15.0  # in which launchd may still refuse a job that has just gone
+FIRST_HEARTBEAT_S = 45.0
+_POLL_S = 0.5
 
 
 @dataclass(frozen=True)
 class Service:
     path: Path
     text: str
-    start: list[list[str]]
-    stop: list[str] | None = None  # of one that may be there already
+    log: str
+    under_launchd: bool
 
 
 def _quoted(word: str) -> str:
@@ -34,36 +51,85 @@ def service(home: Path, system: str = sys.platform) -> Service:
     command = [sys.executable, "-P", "-m", "prober", "--home", str(home), "daemon"]
     environment = {name: os.environ[name] for name in _PASSED_ON if name in os.environ}
     if system == "darwin":
-        path, domain = Path.home() / "Library/LaunchAgents" / f"{LABEL}.plist", f"gui/{os.getuid()}"
-        text = Template((SHIPPED / "deploy" / path.name).read_text()).substitute(
-            command="".join(f"<string>{escape(word)}</string>" for word in command),
-            environment="".join(
-                f"<key>{name}</key><string>{escape(value)}</string>" for name, value in environment.items()
-            ),
-            log=escape(str(Path.home() / "Library/Logs/prober.log")),
-        )
+        log = str(Path.home() / "Library/Logs/prober.log")
+        agent = {
+            "Label": LABEL,
+            "ProgramArguments": command,
+            "EnvironmentVariables": environment,
+            "RunAtLoad": True,
+            "KeepAlive": True,
+            "ThrottleInterval": 30,
+            "ExitTimeOut": _EXIT_S,
+            "ProcessType": "Interactive",  # any other type is throttled, and loses samples
+            "StandardErrorPath": log,
+        }
         return Service(
-            path, text, [["launchctl", "bootstrap", domain, str(path)]], ["launchctl", "bootout", f"{domain}/{LABEL}"]
+            Path.home() / "Library/LaunchAgents" / f"{LABEL}.plist", plistlib.dumps(agent).decode(), log, True
         )
     path = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config", "systemd/user", UNIT)
     text = Template((SHIPPED / "deploy" / UNIT).read_text()).substitute(
         command=" ".join(_quoted(word).replace("$", "$$") for word in command),
         environment=" ".join(_quoted(f"{name}={value}") for name, value in environment.items()),
     )
-    return Service(
-        path,
-        text,
-        [["systemctl", "--user", *verb] for verb in (["daemon-reload"], ["enable", UNIT], ["restart", UNIT])],
-    )
+    return Service(path, text, "`journalctl --user -u prober`", False)
 
 
-def install(made: Service, start: bool) -> None:
-    with replacing(made.path) as draft:
-        draft.write_text(made.text, encoding="utf-8")
-    for command in filter(None, [made.stop, *made.start]) if start else ():
-        try:
-            subprocess.run(command, check=command is not made.stop, capture_output=True, timeout=120)
-        except (OSError, subprocess.SubprocessError):
+def launchd_warnings(home: Home) -> Iterator[str]:
+    """Of what macOS allows a terminal and not a service."""
+    guarded = [Path.home() / name for name in _GUARDED_ON_MACOS]
+    for place in dict.fromkeys(Path(one).resolve() for one in (home.root, sys.prefix, SHIPPED)):
+        for folder in filter(place.is_relative_to, guarded):
+            yield (
+                f"{place} lies in {folder.name}, which macOS keeps a service from reading. Move it, or give "
+                f"{Path(sys.executable).resolve()} Full Disk Access under System Settings > Privacy & Security."
+            )
+    if (url := home.settings().subject.state_url) and not is_this_machine(url):
+        yield f"subject.state_url is on another machine. {LOCAL_NETWORK}"
+
+
+def _succeeds(*command: str) -> bool:
+    try:
+        return subprocess.run(command, check=False, capture_output=True, timeout=120).returncode == 0
+    except (OSError, subprocess.SubprocessError):
+        return False
+
+
+def _soon(holds: Callable[[], bool], within_s: float) -> bool:
+    deadline_s = time.monotonic() + within_s
+    while not (held := holds()) and time.monotonic() < deadline_s:
+        time.sleep(_POLL_S)
+    return held
+
+
+def _start(made: Service) -> None:
+    commands = [("systemctl", "--user", *verb) for verb in (["daemon-reload"], ["enable", UNIT], ["restart", UNIT])]
+    if made.under_launchd:
+        domain = f"gui/{os.getuid()}"
+        _succeeds("launchctl", "bootout", f"{domain}/{LABEL}")  # it returns before the job has gone
+        _soon(lambda: not _succeeds("launchctl", "print", f"{domain}/{LABEL}"), _EXIT_S + _BOOTSTRAP_S)
+        commands = [("launchctl", "bootstrap", domain, str(made.path))]
+    for command in commands:
+        if not _soon(partial(_succeeds, *command), _BOOTSTRAP_S * made.under_launchd):
             raise InputError(
                 f"{made.path} is written, but `{' '.join(command)}` failed. Run that from your desktop session."
-            ) from None
+            )
+
+
+def install(made: Service, home: Home, start: bool) -> None:
+    """With `start`, it returns only when the new daemon has given its first heartbeat."""
+    write_private(made.path, made.text)  # a proxy's address may hold a password
+    if not start:
+        return
+    before = status.read_notes(home)
+
+    def has_started() -> bool:
+        notes = status.read_notes(home)
+        return bool(notes and notes.started_s != (before and before.started_s) and status.is_alive(home))
+
+    _start(made)
+    if not _soon(has_started, FIRST_HEARTBEAT_S):
+        other = " Another daemon holds this home: stop that one." * locks.is_held(home.daemon_lock)
+        raise InputError(
+            f"{made.path} is written, but the daemon gave no heartbeat within {FIRST_HEARTBEAT_S:g} s.{other} "
+            f"See {made.log}."
+        )

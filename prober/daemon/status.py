@@ -2,7 +2,9 @@
 
 import shutil
 import time
+from collections.abc import Iterator
 from datetime import datetime
+from pathlib import Path
 from typing import Literal
 
 from pydantic import Field
@@ -19,7 +21,23 @@ HEARTBEAT_S = 20.0
 SILENT_S = 120.0  # without a heartbeat, a daemon that still holds its lock has hung
 LATE_S = 300.0  # for a message to have left the outbox
 MIN_FREE_BYTES = 200_000_000  # the audio of half an hour
-_DAY_S = 86_400.0
+CHECKED = "check "  # begins the names of what a check of the files found
+
+
+class Contact(Stored):
+    """How the owner was last reached, for when the settings cannot say."""
+
+    chat_ids: tuple[int, ...]
+    base_url: str
+    token_file: Path | None
+    topics: dict[int, int]
+
+
+class Findings(Stored):
+    """Of a check of the files."""
+
+    problems: list[str] = Field(default_factory=list)  # these keep a run from starting, or from being compared
+    remarks: list[str] = Field(default_factory=list)
 
 
 class Notes(Stored):
@@ -31,6 +49,12 @@ class Notes(Stored):
     done_until_s: float | None = None  # all runs due before were started, or given up
     next_digest_s: float | None = None
     problems: dict[str, str] = Field(default_factory=dict)
+    remarks: dict[str, str] = Field(default_factory=dict)  # the owner hears of them, and the daemon is still healthy
+    contact: Contact | None = None
+    started_s: float | None = None
+    running: str | None = None  # the title of the run under way
+    paused: bool = False
+    stopped: bool = False  # in order, and the owner was told
 
 
 class Status(Stored):
@@ -39,22 +63,24 @@ class Status(Stored):
     doing: str
     last_run: str | None
     n_waiting_messages: int
+    remarks: list[str] = Field(default_factory=list)
 
     def lines(self) -> list[str]:
         heading = "PAUSED on purpose" if self.state == "paused" else self.state.upper()
         last = [f"Last run: {self.last_run}"] if self.last_run else []
-        return [heading, *self.problems, *filter(None, [self.doing]), *last]
+        return [heading, *self.problems, *filter(None, [self.doing]), *last, *self.remarks]
 
 
 def clock(at_s: float) -> str:
     return f"{datetime.fromtimestamp(at_s):%a %d %b %H:%M}"
 
 
-def read_notes(home: Home) -> Notes:
+def read_notes(home: Home) -> Notes | None:
+    """None if there are none, or damaged ones. A daemon that runs writes them anew."""
     try:
         return read_stored(home.daemon_notes, Notes, "")
-    except InputError:  # there are none, or damaged ones, which the daemon writes anew
-        return Notes()
+    except InputError:
+        return None
 
 
 def last_heartbeat_s(home: Home) -> float | None:
@@ -70,18 +96,43 @@ def lacks_space(home: Home) -> str | None:
     )
 
 
-def status(home: Home) -> Status:
-    notes, outbox, now_s, beat_s = read_notes(home), Outbox(home.root), time.time(), last_heartbeat_s(home)
+def is_alive(home: Home) -> bool:
+    beat_s = last_heartbeat_s(home)
+    return bool(locks.is_held(home.daemon_lock) and beat_s and abs(time.time() - beat_s) < SILENT_S)
+
+
+def _undelivered(outbox: Outbox) -> Iterator[str]:
     waiting = outbox.waiting()
-    problems = [f"{title}: {one.finding}" for title, one in RigWatch(home.state).breakdowns().items()]
-    problems += filter(None, [*notes.problems.values(), lacks_space(home)])
-    if waiting and now_s - queued_s(waiting[0]) > LATE_S:
-        problems.append(f"{len(waiting)} messages wait, the oldest for {duration_label(now_s - queued_s(waiting[0]))}.")
-    if rejected := [path for path in outbox.rejected() if now_s - queued_s(path) < _DAY_S]:
-        problems.append(f"Telegram rejected {len(rejected)} of the last day's messages. They are in {outbox.folder}.")
+    if waiting and (waited_s := abs(time.time() - queued_s(waiting[0]))) > LATE_S:
+        yield f"{len(waiting)} messages wait, the oldest for {duration_label(waited_s)}."
+    if rejected := outbox.rejected():
+        yield f"{len(rejected)} messages were rejected, and the owner has not heard of them. See {outbox.folder}."
+
+
+def _listed(noted: dict[str, str], fresh: list[str] | None) -> list[str]:
+    return [*(text for name, text in noted.items() if fresh is None or not name.startswith(CHECKED)), *(fresh or ())]
+
+
+def status(home: Home, fresh: Findings | None = None, notes: Notes | None = None) -> Status:
+    """`fresh` findings replace those of the daemon's last check of the files. The daemon itself gives its `notes`."""
+    notes, outbox = notes or read_notes(home), Outbox(home.root)
+    problems = [] if notes or not is_alive(home) else [f"The daemon is starting, or cannot write {home.daemon_notes}."]
+    notes = notes or Notes()
+    problems += _listed(notes.problems, fresh.problems if fresh else None)
+    broken = RigWatch(home.state).findings()
+    problems += [f"{title}: {text}" for title, text in broken.items() if not any(text in one for one in problems)]
+    problems += [*filter(None, [lacks_space(home)]), *_undelivered(outbox)]
     state, doing = "paused" if home.pause_file.exists() else "degraded" if problems else "healthy", notes.doing
-    if not (locks.is_held(home.daemon_lock) and beat_s and now_s - beat_s < SILENT_S):
-        seen = f"It was last seen on {clock(beat_s)}." if beat_s else "It has never run here."
+    if not is_alive(home):
+        seen = f"It was last seen on {clock(at_s)}." if (at_s := last_heartbeat_s(home)) else "It has never run here."
         state, doing = "down", f"The daemon is not running, or has hung. {seen} See `prober service install`."
-    found = {"problems": problems, "doing": doing, "last_run": notes.last_run, "n_waiting_messages": len(waiting)}
-    return Status.model_validate(found | {"state": state})
+    return Status.model_validate(
+        {
+            "state": state,
+            "problems": list(dict.fromkeys(problems)),
+            "doing": doing,
+            "last_run": notes.last_run,
+            "n_waiting_messages": len(outbox.waiting()),
+            "remarks": _listed(notes.remarks, fresh.remarks if fresh else None),
+        }
+    )

@@ -45,6 +45,7 @@ class _Measured:
     transcript: Transcript | None = None
     unmet_condition: RigError | None = None
     cue_answer: tuple[Transcript, Clarity | None] | None = None
+    adopted: bool = False  # `result` is final
 
 
 def _changed(result: StepResult, outcome: Outcome, reason: Reason | None, detail: str) -> StepResult:
@@ -82,7 +83,7 @@ class Assessor:
 
     def adopt(self, index: int, result: StepResult) -> None:
         """Of a step whose audio is gone, for the steps that follow it."""
-        self._measured[index] = _Measured(result)
+        self._measured[index] = _Measured(result, adopted=True)
         self._remember(self._plan.steps[index], result)
 
     def revise(self) -> dict[int, StepResult]:
@@ -218,6 +219,9 @@ class Assessor:
     def _conclude(self, index: int) -> StepResult:
         planned, measured = self._plan.steps[index], self._measured[index]
         step, result = planned.step, measured.result
+        if measured.adopted:
+            self._remember(planned, result)
+            return result
         needed = {need: self._met.get((planned.attempt, step_key(planned.scenario, need))) for need in step.needs}
         unmet = [need.removeprefix(f"{planned.scenario}/") for need, had in needed.items() if not had]
         if unmet and result.outcome is not Outcome.BLOCKED:

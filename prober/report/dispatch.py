@@ -6,9 +6,10 @@ from collections import Counter
 from prober.config.schedule import site_title
 from prober.config.settings import Telegram
 from prober.outcomes import REMEDIES, Outcome, Reason
-from prober.report.outbox import Message, Outbox, texts
+from prober.report.headline import headline, qualifiers, silence
+from prober.report.outbox import Message, Outbox, cause_of, texts
 from prober.report.rig_watch import RigWatch
-from prober.report.rollup import counts, headline, rollup
+from prober.report.rollup import counts, rollup
 from prober.results.record import RunRecord
 from prober.results.store import Store
 
@@ -23,12 +24,25 @@ def rig_fault(run: RunRecord) -> str | None:
     return next(step.detail for step in faults if step.reason is commonest)
 
 
-def _is_news(store: Store, run: RunRecord) -> bool:
-    def gist(one: RunRecord) -> object:
-        return one.verdict, {(step.key, step.outcome) for step in one.steps if step.outcome is not Outcome.PASS}
+def has_tested(run: RunRecord) -> bool:
+    return not rig_fault(run) and run.status == "complete" and any(step.judged for step in run.steps)
 
-    before = next((one for one in store.runs(run.is_like, until=run.id) if one.id != run.id), None)
-    return before is None or gist(before) != gist(run)
+
+def _gist(run: RunRecord) -> list[str]:
+    """What must differ from the last report for a run to be a change."""
+    steps = {f"{step.key} {step.outcome}" for step in run.steps if step.outcome is not Outcome.PASS}
+    return [run.verdict, *sorted(steps), *map(cause_of, [*qualifiers(run), *run.warnings])]
+
+
+def _queue_report(store: Store, run: RunRecord, settings: Telegram, outbox: Outbox) -> None:
+    lines, files = rollup(run), []
+    try:
+        files = _files(store, run, settings)
+    except Exception as error:  # a picture must never cost the report
+        lines.insert(-1, f"Its chart or page could not be made ({type(error).__name__}).")
+    outbox.put(settings.chat_ids, texts(lines))
+    with contextlib.suppress(OSError):  # or the text would be sent again and again
+        outbox.put(settings.chat_ids, files)
 
 
 def _files(store: Store, run: RunRecord, settings: Telegram) -> list[Message]:
@@ -46,20 +60,21 @@ def dispatch(store: Store, run: RunRecord, asked: bool) -> None:
     """A run that somebody `asked` for is always reported."""
     settings, outbox, fault = store.home.settings().telegram, Outbox(store.home.root), rig_fault(run)
     title, watch = site_title(run.suite, run.room, run.distance_m, run.simulated), RigWatch(store.home.state)
-    if (fault and not asked) or (not fault and run.status == "complete" and any(step.judged for step in run.steps)):
+    if fault and asked:
+        watch.note(title, fault, lambda _: None)  # its report tells of it
+    elif fault or has_tested(run):
         watch.note(title, fault, lambda lines: outbox.put(settings.chat_ids, texts(lines)))
     if not settings.chat_ids:
         return
     if settings.reports != "every_run":
         outbox.hold(run.id, f"{run.started.astimezone():%a %H:%M} {headline(run)}: {counts(run.figures.required)}")
-    wanted = settings.reports == "every_run" or (settings.reports == "changes" and _is_news(store, run))
+    name = " ".join([run.title, *["simulated"] * run.simulated, *run.selection.only])
+    is_news, cannot_wait = outbox.last_told(name) != _gist(run), silence(run) is not None
+    wanted = settings.reports == "every_run" or (is_news and (settings.reports == "changes" or cannot_wait))
     # A failure that was measured before the rig broke is still one.
     if asked or (wanted and (not fault or any(step.outcome.failed for step in run.steps))):
-        lines, files = rollup(run), []
-        try:
-            files = _files(store, run, settings)
-        except Exception as error:  # a picture must never cost the report
-            lines.insert(-1, f"Its chart or page could not be made ({type(error).__name__}).")
-        outbox.put(settings.chat_ids, texts(lines))
-        with contextlib.suppress(OSError):  # or the text would be sent again and again
-            outbox.put(settings.chat_ids, files)
+        _queue_report(store, run, settings, outbox)
+    elif fault:
+        return
+    with contextlib.suppress(OSError):  # the next run then counts as a change
+        outbox.note_told(name, _gist(run))

@@ -6,7 +6,8 @@ import re
 from xml.etree import ElementTree
 
 from prober.outcomes import Outcome
-from prober.report.rollup import against_baseline, caveats, headline, standing_of_the_run
+from prober.report.headline import headline
+from prober.report.rollup import against_baseline, caveats, standing_of_the_run
 from prober.report.tables import timing_text
 from prober.results.labels import Label
 from prober.results.record import RunRecord
@@ -47,7 +48,7 @@ def junit(run: RunRecord) -> str:
             output,
         )
     problem_of_run = {"regressed": "failure", "inconclusive": "error"}.get(run.verdict)
-    about = " ".join([*standing_of_the_run(run), *against_baseline(run.comparison), *caveats(run)])
+    about = " ".join([*standing_of_the_run(run), *against_baseline(run), *caveats(run)])
     case("run", "verdict", problem_of_run, run.verdict, about, f"{headline(run)}\n{about}")
     for name, tag in {
         "tests": "testcase",

@@ -9,13 +9,13 @@ import jinja2
 import soundfile
 
 from prober.audio.sound import RATE_HZ, Array
-from prober.errors import InputError
+from prober.errors import skipping_damaged, warn, warnings_to
 from prober.measure import take as takes
 from prober.measure.calibration import Calibration
 from prober.measure.clock import Clock
 from prober.measure.echo_cancel import EchoCanceller
 from prober.outcomes import Outcome
-from prober.report import charts, rollup, tables
+from prober.report import charts, headline, rollup, tables
 from prober.report.picture import Picture, picture
 from prober.results import excerpt
 from prober.results.labels import Label, read_labels
@@ -45,10 +45,9 @@ def _mp3(samples: Array) -> bytes:
 
 
 def _shown(step: StepResult, folder: Path, calibration: Calibration | None, with_audio: bool) -> _Shown:
-    try:
+    take = None
+    with skipping_damaged():
         take = excerpt.stored_take(folder, step)
-    except InputError:  # damaged audio must not cost the page
-        take = None
     if not (take and calibration):
         return _Shown(picture(step, None, 0), None)
     rest, heard = None, excerpt.for_listening(take, calibration, step)
@@ -83,6 +82,16 @@ def without_words(run: RunRecord) -> RunRecord:
 
 
 def page(store: Store, run: RunRecord, shareable: bool = False) -> str:
+    """A damaged file costs only its own part. The page names it, unless it is to be shared."""
+    damage: list[str] = []
+    with warnings_to(damage.append):
+        html = _page(store, run, shareable, [] if shareable else damage)
+    for text in damage:
+        warn(text)
+    return html
+
+
+def _page(store: Store, run: RunRecord, shareable: bool, damage: list[str]) -> str:
     folder, calibration = store.run_folder(run.id), store.run_calibration(run)
     labels: dict[str, list[Label]] = {}
     for label in read_labels(folder):
@@ -103,6 +112,8 @@ def page(store: Store, run: RunRecord, shareable: bool = False) -> str:
     return environment.get_template("page.html").render(
         run=run,
         shareable=shareable,
+        damage=damage,
+        headline=headline,
         rollup=rollup,
         tables=tables,
         shown=shown,

@@ -1,20 +1,27 @@
-"""Tells the owner once when the rig breaks, and once when it is back."""
+"""Tells the owner once for each cause that keeps a scheduled run from testing, and once when it tests again."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from datetime import UTC, datetime
 from pathlib import Path
 
-from prober.files import Stored, read_stored, write_stored
+from pydantic import Field
+
+from prober.errors import InputError
+from prober.files import Stored, read_before_replacing, read_stored, write_stored
+from prober.report.outbox import cause_of, file_name
 
 
 class Breakdown(Stored):
     schema_version: int = 1
     since: datetime
     finding: str
+    earlier_findings: list[str] = Field(default_factory=list)
+    of_rig: bool = True  # else it lies in a file
 
 
-def breakdown_text(title: str, finding: str) -> list[str]:
-    return [f"THE RIG IS BROKEN: {title}", finding, "The subject is not being tested. You will hear when it is again."]
+def breakdown_text(title: str, finding: str, of_rig: bool) -> list[str]:
+    heading = "THE RIG IS BROKEN" if of_rig else "A RUN CANNOT START"
+    return [f"{heading}: {title}", finding, "The subject is not being tested. You will hear when it is again."]
 
 
 class RigWatch:
@@ -23,23 +30,37 @@ class RigWatch:
     def __init__(self, state: Path) -> None:
         self._folder = state / "broken"
 
-    def _file(self, title: str) -> Path:
-        return self._folder / f"{title.replace('/', '-').lower()[:200]}.json"
+    def files(self) -> list[Path]:
+        return sorted(self._folder.glob("[!.]*.json"))
 
-    def breakdowns(self) -> dict[str, Breakdown]:
-        paths = sorted(self._folder.glob("[!.]*.json"))
-        return {path.stem: read_stored(path, Breakdown, "Delete it.") for path in paths}
+    def findings(self) -> dict[str, str]:
+        """By the lower-case title of each run that is broken."""
+        found = {}
+        for path in self.files():
+            try:
+                found[path.stem] = read_stored(path, Breakdown, "The next run shows whether the rig works.").finding
+            except InputError as error:
+                found[path.stem] = str(error)
+        return found
 
-    def keep_only(self, titles: list[str]) -> None:
-        for path in set(self._folder.glob("[!.]*.json")) - set(map(self._file, titles)):
-            path.unlink()
+    def keep_only(self, titles: Iterable[str]) -> None:
+        # A room file may make a run simulated, though its entry does not say so.
+        names = {file_name(title + label) for title in titles for label in ("", " (SIMULATED)")}
+        for path in self.files():
+            if path.name not in names and read_before_replacing(path, Breakdown):
+                path.unlink()
 
-    def note(self, title: str, finding: str | None, tell: Callable[[list[str]], object]) -> None:
+    def note(self, title: str, finding: str | None, tell: Callable[[list[str]], object], of_rig: bool = True) -> None:
         """Tells first and stores second, so that a crash between them repeats a message and loses none."""
-        path = self._file(title)
-        if finding and not path.exists():
-            tell(breakdown_text(title, finding))
-            write_stored(path, Breakdown(since=datetime.now(UTC), finding=finding))
-        elif path.exists() and not finding:
-            tell([f"The rig works again: {title}"])
-            path.unlink()
+        path = self._folder / file_name(title)
+        was_broken, before = path.exists(), read_before_replacing(path, Breakdown)
+        told = [*before.earlier_findings, before.finding] if before else []
+        if finding and cause_of(finding) not in map(cause_of, told):
+            tell(breakdown_text(title, finding, of_rig))
+        if finding:
+            earlier = [one for one in told if cause_of(one) != cause_of(finding)]
+            since = before.since if before else datetime.now(UTC)
+            write_stored(path, Breakdown(since=since, finding=finding, earlier_findings=earlier, of_rig=of_rig))
+        elif was_broken:
+            tell([f"{'The run' if before and not before.of_rig else 'The rig'} works again: {title}"])
+            path.unlink(missing_ok=True)

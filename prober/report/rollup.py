@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 from prober.config.values import duration_label
 from prober.outcomes import Outcome
+from prober.report.headline import FIGURES, change_seen, distinct_shifts, gravity, headline, silence
 from prober.results.record import Comparison, RunRecord, Shift
 from prober.results.statistics import Hourly, Spread
 from prober.results.step_result import StepResult
@@ -11,17 +12,17 @@ from prober.results.summary import Tally, grouped
 
 MAX_LISTED = 4  # lines under one heading; the record has them all
 MAX_GROUPS = 10
-FIGURES = {"onset_ms": "Replies", "answer_ms": "Answers", "cancel_ms": "Stops", "cue_answer_ms": "Answers to a cue"}
+_IF_SILENT = (
+    "The subject answered nothing, so this may be its set-up and not its quality. Check that it is on, connected and "
+    "unmuted, and that its wake phrase is set. Robby ends a session 30 minutes after its page was loaded, while its "
+    "state still says ready: reload the page, or have subject.reset do so."
+)
 _UNPROVEN = "{} of silence do not count against false replies, since the subject was not heard to answer afterwards."
 _LEVEL_NOTES = {
     "unreliable": "Levels are unreliable: the loudspeaker or the microphone changes its gain with the level.",
     "uncalibrated": "Levels are uncalibrated: the microphone's sensitivity is not known.",
     "estimate": "Levels at the subject are an estimate.",
 }
-
-
-def headline(run: RunRecord) -> str:
-    return f"{run.verdict.upper()}{' (SIMULATED)' * run.simulated}: {run.title}"
 
 
 def standing_of_the_run(run: RunRecord) -> list[str]:
@@ -31,42 +32,56 @@ def standing_of_the_run(run: RunRecord) -> list[str]:
         *(["The room and the subject were simulated."] if run.simulated else []),
         *([f"An analysis of the audio of run {run.analysis_of}."] if run.analysis_of else []),
         *(["The run was interrupted."] if run.status != "complete" else []),
+        *([_IF_SILENT] if silence(run) else []),
     ]
 
 
-def _told_shifts(comparison: Comparison) -> list[Shift]:
-    """Without fillers, the answers moved as the onsets did, and are not told of twice."""
-    changes_ms = {shift.figure: shift.change_ms for shift in comparison.shifts}
-    return [
-        shift
-        for shift in comparison.shifts
-        if shift.finding in ("slower", "faster")
-        and not (shift.figure == "answer_ms" and shift.change_ms == changes_ms.get("onset_ms"))
-    ]
+def _moved(shift: Shift) -> str:
+    name, tail = FIGURES[shift.figure], shift.tail
+    if tail and shift.only_in_tail:
+        return f"{name} are slower than the baseline in {tail.n} of {tail.of} cases, by about {tail.by_ms:.0f} ms."
+    return f"{name} are {abs(shift.change_ms):.0f} ms {shift.finding} than the baseline."
 
 
-def against_baseline(comparison: Comparison | None) -> list[str]:
-    if comparison is None:
+def _without_regression(run: RunRecord, comparison: Comparison) -> list[str]:
+    """What is said of a run that has not regressed."""
+    undecided = [shift for shift in distinct_shifts(run) if shift.undecided]
+    seen = [f"Seen, but too few to tell: {change_seen(shift)} (steps timed: {shift.n_pairs})." for shift in undecided]
+    if run.no_regression:
+        aside = "".join(f", {FIGURES[shift.figure]} aside" for shift in undecided)
+        flaky = ", beyond its flakiness" * bool(comparison.newly_failing)
+        return [f"No regression against the baseline{aside}{flaky}.", *seen]
+    n_compared, n_steps = run.steps_compared
+    few = f"Only {n_compared} of {n_steps} required steps could be compared, which is too few to tell a regression."
+    return [*([] if run.has_enough_steps_compared else [few]), *seen]
+
+
+def against_baseline(run: RunRecord) -> list[str]:
+    if (comparison := run.comparison) is None:
         return ["Not compared with a baseline."]
     if comparison.status == "no_baseline":
-        return ["No baseline yet, so nothing was compared. Set one with `prober baseline promote`."]
+        return ["No baseline yet, so nothing was compared. Set one with `prober baseline promote`.", *comparison.notes]
     if comparison.status == "not_comparable":
         return ["Not compared with the baseline.", *comparison.notes]
-    lines = [
-        f"{FIGURES[shift.figure]} are {abs(shift.change_ms):.0f} ms {shift.finding} than the baseline."
-        for shift in sorted(_told_shifts(comparison), key=lambda shift: shift.finding != "slower")
-    ]
+    shifts = distinct_shifts(run)
+    lines = [_moved(shift) for finding in ("slower", "faster") for shift in shifts if shift.finding == finding]
     if comparison.more_failures:
         lines.append("More steps fail than in the baseline.")
     if not comparison.regressed:
-        lines.append(f"No regression against the baseline{', beyond its flakiness' * bool(comparison.newly_failing)}.")
-    if comparison.not_compared:
+        lines += _without_regression(run, comparison)
+    lines += [
+        f"{FIGURES[shift.figure]} were far slower than usual in {shift.tail.n} of {shift.tail.of} cases, by about "
+        f"{shift.tail.by_ms:.0f} ms."
+        for shift in shifts
+        if shift.tail and shift.tail.n < shift.tail.of and not (shift.only_in_tail or shift.undecided)
+    ]
+    if comparison.not_compared and (comparison.regressed or run.has_enough_steps_compared):
         lines.append(f"{len(comparison.not_compared)} of the steps could not be compared.")
     return lines + comparison.notes
 
 
 def findings(run: RunRecord) -> dict[str, list[StepResult]]:
-    """The steps worth telling of, each under one heading."""
+    """The steps worth telling of, each under one heading. The gravest failures come first."""
     changed = run.comparison or Comparison(status="no_baseline")
     newly_failing, fixed, flaky = map(set, (changed.newly_failing, changed.fixed, changed.flaky))
     headings: dict[str, Callable[[StepResult], bool]] = {
@@ -79,8 +94,11 @@ def findings(run: RunRecord) -> dict[str, list[StepResult]]:
         "Blocked, not the subject's failure": lambda step: step.required and step.outcome is Outcome.BLOCKED,
         "Diagnostic, not passed": lambda step: step.outcome is not Outcome.PASS,
     }
-    found = grouped(run.steps, lambda step: next((name for name, fits in headings.items() if fits(step)), None))
-    return {name: found[name] for name in headings if name in found}
+    steps = sorted(run.steps, key=gravity)
+    found = grouped(steps, lambda step: next((name for name, fits in headings.items() if fits(step)), None))
+    failures = [name for name in found if found[name][0].required and found[name][0].outcome.failed]
+    failures.sort(key=lambda name: (gravity(found[name][0]), list(headings).index(name)))
+    return {name: found[name] for name in (*failures, *headings) if name in found}
 
 
 def _section(heading: str, steps: list[StepResult]) -> list[str]:
@@ -135,7 +153,7 @@ def rollup(run: RunRecord) -> list[str]:
     return [
         headline(run),
         *standing_of_the_run(run),
-        *against_baseline(run.comparison),
+        *against_baseline(run),
         *(line for heading, steps in findings(run).items() for line in _section(heading, steps)),
         "",
         *([counts(summary.required)] if summary.n_scenarios else []),

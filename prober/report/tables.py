@@ -6,7 +6,8 @@ from prober.config.settings import Targets
 from prober.config.step import Kind
 from prober.config.values import distance_label
 from prober.outcomes import UNANSWERED, Reason
-from prober.report.rollup import FIGURES, counts, hourly_text
+from prober.report.headline import change_seen
+from prober.report.rollup import counts, hourly_text
 from prober.results.baseline import compare, unlike
 from prober.results.record import RunRecord
 from prober.results.statistics import Interval, Spread
@@ -122,9 +123,7 @@ def side_by_side(runs: list[RunRecord], min_shift_ms: float) -> Rows:
         if what := unlike(run, first):
             return f"not comparable: they differ in {what}"
         changed = compare(run, [first], min_shift_ms)
-        shifts = [
-            f"{FIGURES[one.figure]} {one.change_ms:+.0f} ms, {one.finding.replace('_', ' ')}" for one in changed.shifts
-        ]
+        shifts = [f"{change_seen(one)}, {'too few' if one.undecided else one.finding}" for one in changed.shifts]
         steps = [f"{len(changed.newly_failing)} newly failing, {len(changed.fixed)} fixed"]
         return (
             ". ".join(["; ".join(steps + shifts), " ".join(changed.notes)]).strip()

@@ -1,16 +1,12 @@
-"""Promoting runs to a baseline, and comparing later runs with it."""
+"""Comparing a run with its baseline."""
 
 from collections.abc import Iterator
-from datetime import UTC, datetime
 
 from prober.config.settings import MIN_SHIFT_MS
-from prober.errors import InputError
-from prober.files import write_stored
 from prober.results import changes, expectations
 from prober.results.changes import Pair, n_failed
 from prober.results.record import Comparison, RunRecord
 from prober.results.step_result import TIMINGS, StepResult
-from prober.results.store import Baseline, Store
 from prober.results.summary import grouped
 
 
@@ -25,32 +21,6 @@ def unlike(one: RunRecord, other: RunRecord) -> str | None:
         f"the audio of {', '.join(audio[:3])}": bool(audio),
     }
     return next((what for what, differs in differences.items() if differs), None)
-
-
-def promote(store: Store, *runs: RunRecord, add: bool = False) -> Baseline:
-    """With `add`, they join the runs of the baseline that there is."""
-    for run in runs:
-        if run.status != "complete":
-            raise InputError(f"Run {run.id} did not finish, so it cannot be a baseline. Promote a complete run.")
-        if run.invalid:
-            raise InputError(f"Run {run.id} cannot be a baseline. {run.invalid}")
-        if not any(step.judged for step in run.steps):
-            raise InputError(f"No step of run {run.id} passed or failed, so it cannot be a baseline. Run again.")
-    earlier = store.baseline(runs[0]) if add else None
-    # An analysis is the same sound again, and no second trial.
-    pooled = list({run.analysis_of or run.id: run for run in (*(earlier.runs if earlier else ()), *runs)}.values())
-    for index, run in enumerate(pooled):
-        for other in pooled[:index]:
-            if what := unlike(run, other):
-                raise InputError(f"Runs {other.id} and {run.id} differ in {what}. Pool only runs that are alike.")
-    baseline = Baseline(promoted=datetime.now(UTC), runs=pooled)
-    write_stored(store.baseline_file(runs[0]), baseline)
-    return baseline
-
-
-def described(baseline: Baseline) -> str:
-    first, listed = baseline.runs[0], ", ".join(f"{run.id} ({run.verdict})" for run in baseline.runs)
-    return f"The {'simulated ' * first.simulated}baseline of {first.title} is now {listed}."
 
 
 def _conditions(step: StepResult) -> tuple[object, ...] | None:
@@ -90,6 +60,13 @@ def _fails_beyond_chance(pairs: list[Pair], newly_failing: set[str]) -> tuple[bo
     return chance <= changes.FAILURE_ALPHA, chance
 
 
+def _not_run(run: RunRecord, bases: list[RunRecord]) -> list[str]:
+    """Those that a whole run lacks are no longer in the suite."""
+    played = {step.key for step in run.steps}
+    wanted = (step.key for base in bases for step in base.steps if step.required and run.selection.is_partial)
+    return [key for key in dict.fromkeys(wanted) if key not in played]
+
+
 def compare(run: RunRecord, bases: list[RunRecord], min_shift_ms: float = MIN_SHIFT_MS) -> Comparison:
     if not bases:
         return Comparison(status="no_baseline")
@@ -101,10 +78,13 @@ def compare(run: RunRecord, bases: list[RunRecord], min_shift_ms: float = MIN_SH
         return Comparison(status="not_comparable", baseline_runs=ids, notes=[] if invalid else [why])
 
     changed = [now[0].key for runs, now in pairs if expectations.have_changed((runs, now))]
-    pairs = [expectations.words_aside(pair) if pair[1][0].key in changed else pair for pair in pairs]
-    listed: dict[str, list[str]] = {"newly_failing": [], "fixed": [], "flaky": []}
+    changed_keys = set(changed)
+    pairs = [expectations.words_aside(pair) if pair[1][0].key in changed_keys else pair for pair in pairs]
+    listed: dict[str, list[str]] = {"newly_failing": [], "fixed": [], "flaky": [], "never_passed": []}
     for runs, now in pairs:
         before = [step for steps in runs for step in steps]
+        if n_failed(before) == len(before) and n_failed(now):
+            listed["never_passed"].append(now[0].key)
         if n_failed(now) and (
             not n_failed(before) or changes.chance_of_failures([(runs, now)]) <= changes.FAILURE_ALPHA
         ):
@@ -137,6 +117,8 @@ def compare(run: RunRecord, bases: list[RunRecord], min_shift_ms: float = MIN_SH
         flaky=listed["flaky"],
         expectation_changed=changed,
         not_compared=list(dict.fromkeys(step.key for step in run.steps if step.key not in compared)),
+        not_run=_not_run(run, bases),
+        never_passed=listed["never_passed"],
         chance_of_failures=round(chance, 4),
         more_failures=more_failures,
         shifts=shifts,

@@ -1,18 +1,22 @@
 """What listeners said of a run's steps. Labels lie beside the record, and never change it or each other."""
 
+import math
 from datetime import datetime
 from pathlib import Path
 from typing import Literal
 
 from pydantic import Field
 
-from prober.files import Stored, read_stored, write_stored
+from prober import locks
+from prober.errors import skipping_damaged
+from prober.files import Stored, read_before_replacing, read_stored, write_stored
 from prober.outcomes import Outcome
 from prober.results.record import RunRecord
 from prober.results.step_result import StepResult
 from prober.stimulus.fixtures import seeded
 
 LABELS_FILE = "labels.json"
+_LOCK_FILE = ".labels.lock"
 
 
 class Label(Stored):
@@ -31,12 +35,21 @@ class Labels(Stored):
 
 
 def read_labels(folder: Path) -> list[Label]:
+    """A damaged file gives a warning, and no labels."""
+    with skipping_damaged():
+        return stored_labels(folder)
+    return []
+
+
+def stored_labels(folder: Path) -> list[Label]:
     path = folder / LABELS_FILE
-    return read_stored(path, Labels, "Move it away to label afresh.").labels if path.exists() else []
+    return read_stored(path, Labels, "Its labels are left out.").labels if path.exists() else []
 
 
 def add_label(folder: Path, label: Label) -> None:
-    write_stored(folder / LABELS_FILE, Labels(labels=[*read_labels(folder), label]))
+    with locks.trying(folder / _LOCK_FILE, patience_s=math.inf):  # another listener may be adding one
+        before = read_before_replacing(folder / LABELS_FILE, Labels) or Labels()
+        write_stored(folder / LABELS_FILE, Labels(labels=[*before.labels, label]))
 
 
 def to_review(run: RunRecord, labels: list[Label], n_sampled: int) -> list[StepResult]:

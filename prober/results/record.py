@@ -16,6 +16,8 @@ from prober.results.summary import Summary, summarise
 
 Verdict = Literal["passed", "failed", "regressed", "inconclusive"]
 EXIT_CODES: dict[Verdict, int] = {"passed": 0, "failed": 1, "regressed": 1, "inconclusive": 3}
+MIN_COMPARED = 3  # steps or timings. Fewer show no scatter to hold a change against.
+MIN_COMPARED_SHARE = 0.75  # of the required steps: a regression of a quarter of them must not fit into the rest
 
 
 class Reset(Stored):
@@ -24,6 +26,16 @@ class Reset(Stored):
     scenario: str
     attempt: int
     by: Literal["command", "tester", "none"]
+
+
+class Tail(Stored):
+    """The timings that lie far over their step's usual one."""
+
+    n: int
+    of: int
+    n_in_baseline: int
+    of_in_baseline: int
+    by_ms: float  # their median
 
 
 class Shift(Stored):
@@ -37,6 +49,14 @@ class Shift(Stored):
     change_ms: float
     scatter_ms: float | None  # the change that chance explains
     finding: Literal["slower", "faster", "unchanged", "too_few"]
+    tail: Tail | None = None
+    only_in_tail: bool = False  # it is `slower` by its tail, and not by its mean
+    doubtful: bool = False  # it is not `slower`, but a slowing that matters cannot be ruled out
+    looks_slower: bool = False  # by `min_shift_ms` or more, or in two timings of its tail, whatever chance explains
+
+    @property
+    def undecided(self) -> bool:
+        return self.doubtful or self.finding == "too_few"
 
 
 class Comparison(Stored):
@@ -50,13 +70,25 @@ class Comparison(Stored):
     more_failures: bool = False  # than the known flakiness explains
     expectation_changed: list[str] = Field(default_factory=list)  # their words are not compared
     not_compared: list[str] = Field(default_factory=list)
+    not_run: list[str] = Field(default_factory=list)  # required steps of the baseline that this run left out
+    never_passed: list[str] = Field(default_factory=list)  # in the baseline, so they cannot show a regression
     shifts: list[Shift] = Field(default_factory=list)
+    baseline_unreadable: bool = False
     regressed: bool = False
 
 
 class Model(Stored):
     name: str
     sha256: str
+
+
+class Change(Stored):
+    """A line of the journal in which a long run notes what its record does not hold yet."""
+
+    schema_version: int = 1
+    steps: dict[int, StepResult] = Field(default_factory=dict)
+    resets: list[Reset] = Field(default_factory=list)
+    settings_set: dict[str, dict[str, str]] = Field(default_factory=dict)
 
 
 class Heading(Stored):
@@ -113,6 +145,8 @@ class RunRecord(Heading):
             return "regressed"
         if any(outcome.failed for outcome in required):
             return "failed"
+        if self.comparison and self.comparison.baseline_unreadable:
+            return "inconclusive"
         # A run in which nothing passed has shown nothing, even if nothing was required.
         shown = any(step.outcome is Outcome.PASS for step in self.steps)
         return "passed" if shown and all(outcome is Outcome.PASS for outcome in required) else "inconclusive"
@@ -124,6 +158,41 @@ class RunRecord(Heading):
         return self.verdict == "passed" and all(step.outcome is Outcome.PASS for step in self.steps)
 
     @property
+    def steps_compared(self) -> tuple[int, int]:
+        """How many required steps could have shown a regression, and how many there are, here or in the baseline."""
+        required, changed = {step.key for step in self.steps if step.required}, self.comparison
+        if not changed or changed.status != "compared":
+            return 0, len(required)
+        return len(required - {*changed.not_compared, *changed.never_passed}), len(required) + len(changed.not_run)
+
+    @property
+    def has_enough_steps_compared(self) -> bool:
+        n_compared, n_steps = self.steps_compared
+        return n_compared >= max(MIN_COMPARED, MIN_COMPARED_SHARE * n_steps)
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def no_regression(self) -> bool:
+        """A finding that needs evidence, and not the mere absence of `regressed`."""
+        if not self.comparison or self.comparison.regressed or not self.has_enough_steps_compared:
+            return False
+        shifts = self.comparison.shifts
+        undecided = [shift for shift in shifts if shift.undecided]
+        # One kind of timing, often that of a single Stop, may be too rare to test. It must then show no change.
+        return not undecided or (len(undecided) < len(shifts) and not any(one.looks_slower for one in undecided))
+
+    @property
     def figures(self) -> Summary:
         """Also of a run that never ended."""
         return self.summary or summarise(self.steps)
+
+    def with_changes(self, changes: list[Change]) -> "RunRecord":
+        steps = {index: step for change in changes for index, step in change.steps.items()}
+        settings = {name: values for change in changes for name, values in change.settings_set.items()}
+        return self.model_copy(
+            update={
+                "steps": [steps.get(index, step) for index, step in enumerate(self.steps)],
+                "resets": list(dict.fromkeys([*self.resets, *(one for change in changes for one in change.resets)])),
+                "settings_set": self.settings_set | settings,
+            }
+        )

@@ -2,9 +2,10 @@
 
 import contextlib
 import itertools
+import os
 import re
 from collections.abc import Callable, Iterator
-from datetime import datetime
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 from pydantic import Field
@@ -13,15 +14,18 @@ from prober.config.home import Home
 from prober.config.room import Site
 from prober.config.values import distance_label
 from prober.config.yaml_file import suggest
-from prober.errors import InputError
-from prober.files import Stored, keep_out_of_git, read_stored, remove_drafts, write_stored
+from prober.errors import InputError, skipping_damaged, warn
+from prober.files import Stored, keep_out_of_git, read_before_replacing, read_stored, remove_drafts, write_stored
 from prober.measure.calibration import Calibration, Geometry, Wiring
-from prober.results.record import Heading, RunRecord
+from prober.results.record import Change, Heading, RunRecord
 
 RECORD_FILE = "run.json"
+JOURNAL_FILE = "journal.jsonl"
 PLAN_FILE = "plan.json"
 CALIBRATION_FILE = "calibration.json"
 _OWN_ID = re.compile(r"\d{8}T\d{6}Z")
+_ID_TIME = "%Y%m%dT%H%M%SZ"
+_CLOCKS_DIFFER_BY = timedelta(minutes=10)  # at most, where runs are copied from another laptop
 
 
 class Baseline(Stored):
@@ -30,6 +34,11 @@ class Baseline(Stored):
     schema_version: int = 1
     promoted: datetime
     runs: list[RunRecord] = Field(min_length=1)
+    notes: list[str] = Field(default_factory=list)  # on what its promotion kept, lost or lacks
+
+
+def read_baseline(path: Path) -> Baseline:
+    return read_stored(path, Baseline, "Promote a run again.")
 
 
 def take_folder(index: int) -> str:
@@ -52,8 +61,20 @@ class Store:
         path = self.calibration_file(site)
         if not path.exists():
             return None
-        stored = read_stored(path, Calibration, "Run `prober calibrate` again.")
+        try:
+            stored = read_stored(path, Calibration, "Run `prober calibrate` again.")
+        except InputError:
+            if not (copy := self._calibration_of_last_run(site)):
+                raise
+            self.save_calibration(site, stored := copy)
+            warn(f"{path}: is restored from the last run here. If you calibrated since, run `prober calibrate` again.")
         return stored if (stored.geometry, stored.wiring) == (Geometry.of(site), Wiring.of(site)) else None
+
+    def _calibration_of_last_run(self, site: Site) -> Calibration | None:
+        here = (site.name, site.distance_m, site.simulated or site.room.audio.simulated)
+        runs = self.runs(lambda run: (run.room, run.distance_m, run.simulated) == here)
+        last = next((run for run in runs if run.calibration and not run.analysis_of), None)
+        return self.run_calibration(last) if last else None
 
     def last_calibration(self, site: Site) -> Calibration | None:
         """What a new calibration may keep an absolute level from: one with the same microphone in the same role."""
@@ -65,33 +86,47 @@ class Store:
         return stored if (stored.geometry.beside, stored.wiring.microphone) == same else None
 
     def save_calibration(self, site: Site, calibration: Calibration) -> None:
+        read_before_replacing(self.calibration_file(site), Calibration)
         write_stored(self.calibration_file(site), calibration)
 
-    def baseline_file(self, run: RunRecord) -> Path:
+    def baseline_file(self, run: Heading) -> Path:
         suite = "+".join(filter(None, [run.suite, run.selection.variant]))
         return self._site_file("baselines", run.room, run.distance_m, run.simulated, suite)
 
+    def baseline_files(self) -> list[Path]:
+        return sorted(self._root.glob("baselines/*/*/[!.]*.json"))
+
     def baseline(self, run: RunRecord) -> Baseline | None:
         path = self.baseline_file(run)
-        return read_stored(path, Baseline, "Promote a run again.") if path.exists() else None
+        return read_baseline(path) if os.path.lexists(path) else None
 
     def baseline_runs(self, run: RunRecord) -> list[RunRecord]:
         baseline = self.baseline(run)
         return baseline.runs if baseline else []
 
     def compared_runs(self, run: RunRecord) -> list[RunRecord]:
-        """Those that `run` was compared with, as far as they are still there."""
+        """Those that `run` was compared with, as far as they are still there and whole."""
         ids = run.comparison.baseline_runs if run.comparison and run.comparison.status == "compared" else []
-        held = {base.id: base for base in self.baseline_runs(run)} if ids else {}
-        return [
-            held.get(one) or self.read(one)
-            for one in ids
-            if one in held or (self.run_folder(one) / RECORD_FILE).exists()
-        ]
+        held: dict[str, RunRecord] = {}
+        with skipping_damaged():
+            held = {base.id: base for base in self.baseline_runs(run)} if ids else {}
+        for run_id in ids:
+            with skipping_damaged():
+                if run_id not in held and (self.run_folder(run_id) / RECORD_FILE).exists():
+                    held[run_id] = self.read(run_id)
+        return [held[run_id] for run_id in ids if run_id in held]
 
     def run_calibration(self, run: RunRecord) -> Calibration | None:
-        path = self.run_folder(run.id) / CALIBRATION_FILE
-        return read_stored(path, Calibration, "Choose another run.") if path.exists() else None
+        """The run's own copy. In place of a damaged one, that of its site, if it is still the same."""
+        own = self.run_folder(run.id) / CALIBRATION_FILE
+        with skipping_damaged():
+            if own.exists():
+                return read_stored(own, Calibration, "The run's audio needs it.")
+        with contextlib.suppress(InputError):
+            of_site = self._site_file("calibration", run.room, run.distance_m, run.simulated)
+            stored = read_stored(of_site, Calibration, "")
+            return stored if run.calibration and stored.created == run.calibration.created else None
+        return None
 
     def run_folder(self, run_id: str) -> Path:
         return self._root / "results" / run_id
@@ -99,7 +134,7 @@ class Store:
     def new_run(self, started: datetime, simulated: bool) -> str:
         """Claim a folder that no other run has. Ids are in UTC, so they sort by time."""
         keep_out_of_git(self._root / "results")
-        stem = f"{started:%Y%m%dT%H%M%SZ}{'-simulated' if simulated else ''}"
+        stem = f"{started:{_ID_TIME}}{'-simulated' if simulated else ''}"
         for count in itertools.count(1):
             run_id = stem if count == 1 else f"{stem}-{count}"
             try:
@@ -116,25 +151,39 @@ class Store:
         with contextlib.suppress(OSError):
             folder.rmdir()
 
-    def baseline_evidence(self) -> set[str]:
-        """The runs that hold the audio of any baseline."""
-        baselines = (
-            read_stored(path, Baseline, "Promote a run again.") for path in self._root.glob("baselines/*/*/[!.]*.json")
-        )
-        return {run.analysis_of or run.id for baseline in baselines for run in baseline.runs}
-
     def save_run(self, run: RunRecord) -> None:
         write_stored(self.run_folder(run.id) / RECORD_FILE, run)
+        (self.run_folder(run.id) / JOURNAL_FILE).unlink(missing_ok=True)
+
+    def note_change(self, run_id: str, change: Change) -> None:
+        """As safe as saving the whole record, at a cost that does not grow with it."""
+        with (self.run_folder(run_id) / JOURNAL_FILE).open("a", encoding="utf-8") as file:
+            file.write(change.model_dump_json() + "\n")
+            file.flush()
+            os.fsync(file.fileno())
+
+    def _changes(self, run_id: str) -> list[Change]:
+        changes = []
+        with contextlib.suppress(FileNotFoundError):
+            for line in (self.run_folder(run_id) / JOURNAL_FILE).read_bytes().splitlines():
+                with contextlib.suppress(ValueError):  # half written: that step is assessed again from its take
+                    changes.append(Change.model_validate_json(line))
+        return changes
 
     def run_ids(self) -> list[str]:
+        """The oldest first."""
         return sorted((path.parent.name for path in self._root.glob(f"results/*/{RECORD_FILE}")), key=self._place)
 
-    def _place(self, run_id: str) -> tuple[str, str]:
-        """In time. A folder that the tester renamed keeps that of its first name."""
+    def _place(self, run_id: str) -> tuple[bool, str, str]:
+        """In time. A folder that the tester renamed keeps that of its first name.
+
+        A run that is dated in the future was made under a wrong clock, so it is older than those made since.
+        """
+        first_id = run_id
         with contextlib.suppress(OSError, ValueError):
-            if not _OWN_ID.match(run_id):
-                return self._heading(run_id).id, run_id
-        return run_id, run_id
+            first_id = run_id if _OWN_ID.match(run_id) else self._heading(run_id).id
+        misdated = _OWN_ID.match(first_id) and first_id > f"{datetime.now(UTC) + _CLOCKS_DIFFER_BY:{_ID_TIME}}"
+        return not misdated, first_id, run_id
 
     def _heading(self, run_id: str) -> Heading:
         return Heading.model_validate_json((self.run_folder(run_id) / RECORD_FILE).read_bytes())
@@ -150,16 +199,26 @@ class Store:
         return self.read(run_id)
 
     def runs(self, fits: Callable[[Heading], bool] = lambda _: True, until: str | None = None) -> Iterator[RunRecord]:
-        """The newest first. Only those that fit are read whole, as they are asked for. Damaged ones are left out."""
+        """The newest first. Only those that fit are read whole, as they are asked for. Damaged ones are warned of."""
         last = until and self._place(until)
         for run_id in reversed([one for one in self.run_ids() if not last or self._place(one) <= last]):
-            with contextlib.suppress(InputError, OSError, ValueError):
-                if fits(self._heading(run_id)):
-                    yield self.read(run_id)
+            with contextlib.suppress(OSError, ValueError):  # reading it whole says what is wrong
+                if not fits(self._heading(run_id)):
+                    continue
+            found = None
+            with skipping_damaged():
+                found = self.read(run_id)
+            if found:
+                yield found
+
+    def read_as_stored(self, run_id: str) -> RunRecord:
+        """With the id that it had before the tester may have renamed its folder."""
+        return read_stored(self.run_folder(run_id) / RECORD_FILE, RunRecord, "Choose another run.")
 
     def read(self, run_id: str) -> RunRecord:
-        record = read_stored(self.run_folder(run_id) / RECORD_FILE, RunRecord, "Choose another run.")
-        return record.model_copy(update={"id": run_id})  # the tester may have renamed the folder
+        changes = self._changes(run_id)  # first, since saving the record removes them
+        record = self.read_as_stored(run_id).model_copy(update={"id": run_id})
+        return record.with_changes(changes) if record.status == "running" else record
 
 
 def open_store(root: Path) -> Store:

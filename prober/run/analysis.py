@@ -1,12 +1,13 @@
 """Measures and judges a stored run again from its audio, as a new record."""
 
+from prober.config.selection import in_its_form
 from prober.config.step import Step, step_key
 from prober.config.suite import Suite
 from prober.errors import InputError
 from prober.files import read_stored, write_stored
 from prober.judge.assess import Assessor
-from prober.measure.calibration import Calibration
 from prober.measure.take import has_audio
+from prober.outcomes import Reason
 from prober.results.plan import Plan
 from prober.results.record import RunRecord
 from prober.results.step_result import StepResult
@@ -23,7 +24,7 @@ def _expectations(played: Step, now: Step) -> dict[str, object]:
 
 
 def _with_expectations(plan: Plan, suite: Suite) -> Plan:
-    current = {step_key(scenario, step.id): step for scenario, step in suite.steps()}
+    current = {step_key(scenario, step.id): step for scenario, step in in_its_form(suite, plan.selection).steps()}
     if not any(planned.key in current for planned in plan.steps):
         raise InputError(f"That suite has none of the run's steps. The run was of '{plan.suite}'.")
     steps = [
@@ -48,7 +49,10 @@ def analyze(
         raise InputError(f"{source}: holds no audio, so there is nothing to analyse. Choose another run.")
     plan = read_stored(source / PLAN_FILE, Plan, "Choose another run.")
     plan = _with_expectations(plan, suite) if suite else plan
-    calibration = read_stored(source / CALIBRATION_FILE, Calibration, "Choose another run.")
+    if not (calibration := store.run_calibration(old)):
+        raise InputError(
+            f"{source / CALIBRATION_FILE}: is missing or damaged, and no copy is left. Choose another run."
+        )
     progress.doing("loading Whisper")
     assessor = Assessor(plan, calibration, old.levels, source, transcription.make(), transcription.rubrics)
     kept = {name: getattr(old, name) for name in _KEPT}
@@ -57,20 +61,29 @@ def analyze(
     write_stored(record.folder / CALIBRATION_FILE, calibration)
 
     def note(index: int, result: StepResult) -> None:
-        record.set_step(index, result.model_copy(update={"take": f"../{old.id}/{result.take}"}))
+        # The subject's voice was learnt from takes that may be gone.
+        forgotten = result.reason is Reason.VOICE_UNCLEAR and len(played) < len(old.steps) and old.steps[index].judged
+        best = old.steps[index] if forgotten else result
+        record.set_step(index, best.model_copy(update={"take": f"../{old.id}/{result.take}"}))
 
     interrupted = True
     try:
         for index, result in enumerate(old.steps):
             progress.doing(f"{index + 1}/{len(old.steps)} {result.key}")
-            if index in played:
-                note(index, assessor.assess(index))
-            else:
+            try:
+                if index in played:
+                    note(index, assessor.assess(index))
+            except InputError as damage:
+                record.warn(str(damage))
+                played.remove(index)
+            if index not in played:
                 assessor.adopt(index, result)
                 record.set_step(index, result.model_copy(update={"take": None}))
         for index, result in assessor.revise().items():
             if index in played:
                 note(index, result)
+        if n_kept := sum(step.judged for index, step in enumerate(old.steps) if index not in played):
+            record.warn(f"The audio of {n_kept} of the steps is gone, so they keep their earlier results.")
         interrupted = len(played) < len(old.steps) and old.status != "complete"
     finally:
         record.close(interrupted)

@@ -45,7 +45,7 @@ class Silencer:
     """The ways to end a reply that runs away, or an alarm."""
 
     cue: tuple[Fixture, float] | None = None  # with its gain
-    command: Callable[[], None] | None = None
+    command: Callable[[], object] | None = None  # returns at once
 
 
 def _beside(work: Callable[[], T]) -> Future[T]:
@@ -283,7 +283,7 @@ class Conductor:
             gain = cue[1] * monitor.volume.factor(talker, headroom_db=0)
             ways += [lambda: self._tape.play(cue[0].sound.samples, talker, gain)] * 2
         if command:
-            ways.append(lambda: _beside(command))
+            ways.append(command)
         for way in ways:
             way()
             done_s = self._tape.clips_end_s

@@ -1,22 +1,16 @@
-"""What an unattended run owes the room: not talking over people, keeping quiet hours, and staying awake."""
+"""What an unattended run owes the room: not talking over people, and ending when it must."""
 
-import contextlib
-import shutil
-import subprocess
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 
 from prober.audio.duplex import Duplex, Heard
 from prober.audio.sound import DEVICE_RATE_HZ, RATE_HZ, Array, resample
 from prober.config.room import Audio
+from prober.errors import RigError
 from prober.measure.activity import InterferenceModel, Spectrogram, find_activity
 from prober.run.tape import SETTLE_S, Tape
 
 LISTEN_S = 12.0  # longer than most pauses in a conversation
 _IN_USE_S = 1.0  # of speech; less may be a cough or a voice in the street
-_KEEP_AWAKE = (
-    ("caffeinate", "-i", "cat"),
-    ("systemd-inhibit", "--what=idle:sleep", "--who=prober", "--why=A test is running", "cat"),
-)
 
 
 def room_in_use(device: Duplex, audio: Audio) -> bool:
@@ -29,29 +23,23 @@ def room_in_use(device: Duplex, audio: Audio) -> bool:
 
 
 class Curfew:
-    """A device that ends the run, as Ctrl-C would, before it plays a block that is forbidden."""
+    """A device that ends the run, as Ctrl-C would, before it plays a block for which `why_not` gives a reason."""
 
-    def __init__(self, device: Duplex, forbidden: Callable[[], bool]) -> None:
-        self._device, self._forbidden = device, forbidden
+    def __init__(self, device: Duplex, why_not: Callable[[], str | None]) -> None:
+        self._device, self._why_not = device, why_not
         self.names, self.buffer_s = device.names, device.buffer_s
 
+    def _check(self) -> None:
+        if why := self._why_not():
+            raise KeyboardInterrupt(why)
+
     def exchange(self, played: Array) -> Heard:
-        if self._forbidden():
-            raise KeyboardInterrupt
-        return self._device.exchange(played)
+        self._check()
+        try:
+            return self._device.exchange(played)
+        except RigError:
+            self._check()  # a device fails when the laptop sleeps, and that is no fault of the rig
+            raise
 
     def close(self) -> None:
         self._device.close()
-
-
-@contextlib.contextmanager
-def awake() -> Iterator[None]:
-    """The helper reads our pipe, so it ends with us however we end."""
-    command = next((command for command in _KEEP_AWAKE if shutil.which(command[0])), None)
-    quiet = subprocess.DEVNULL
-    with (
-        subprocess.Popen(command, stdin=subprocess.PIPE, stdout=quiet, stderr=quiet)
-        if command
-        else contextlib.nullcontext()
-    ):
-        yield

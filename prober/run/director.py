@@ -112,7 +112,7 @@ class Director:
             self._record.warn("The subject was not reset between scenarios, so it may remember earlier ones.")
         by = "none" if not command else "tester" if command == ASK else "command"
         reset = Reset.model_validate({"scenario": planned.scenario, "attempt": planned.attempt, "by": by})
-        self._record.update(resets=[*self._record.record.resets, reset])
+        self._record.note_reset(reset)
         if command:
             self._await_ready()
 
@@ -147,4 +147,4 @@ class Director:
             self._record.warn(f"Nobody confirmed that the subject is set to {listed}.")
             return
         self._settings |= wanted
-        self._record.update(settings_set=self._record.record.settings_set | {scenario: wanted})
+        self._record.note_settings(scenario, wanted)

@@ -4,19 +4,25 @@ import contextlib
 import hashlib
 import json
 import os
+import shutil
 import signal
 import subprocess
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from prober.config.subject import Profile
+from prober.config.subject import ASK, Profile
 from prober.errors import RigError
 from prober.outcomes import Reason
 
 SETTINGS_VARIABLE = "PROBER_SETTINGS"
 STATE_DEADLINE_S = 10.0
 _BUSY = (409, 423, 429)  # HTTP statuses
+_NO_ROUTE_ON_MACOS = "Errno 65"
+LOCAL_NETWORK = (
+    "From macOS 15 on, a service reaches the local network only if its Python is allowed to, under System Settings > "
+    "Privacy & Security > Local Network. A tunnel to 127.0.0.1 needs no permission."
+)
 _CANNOT_RUN = (126, 127, 255)  # from a shell, and from ssh: the check itself was never made
 
 
@@ -36,6 +42,17 @@ class Hooks:
     def __init__(self, profile: Profile, home: Path) -> None:
         self.profile, self._home = profile, home
         self._running: set[subprocess.Popen[bytes]] = set()
+
+    def missing_programs(self) -> dict[str, str]:
+        """A sentence for each command that could not be started, by its name."""
+        profile = self.profile
+        commands = {"reset": profile.reset, "configure": profile.configure, "silence": profile.silence}
+        programs = {name: one[0] for name, one in (profile.commands | commands).items() if one and one != ASK}
+        return {
+            name: f"The program of the command '{name}' is missing, or may not be run. Check it in prober.yaml."
+            for name, program in programs.items()
+            if not shutil.which(self._home / program if "/" in program else program)
+        }
 
     def end(self) -> None:
         """Kill the commands that other threads still wait for."""
@@ -81,6 +98,7 @@ class Hooks:
             state = dict(response.raise_for_status().json())
         except (httpx.HTTPError, httpx.InvalidURL, ValueError, TypeError) as error:
             finding = f"The subject's state cannot be read ({type(error).__name__})."
+            finding += f" {LOCAL_NETWORK}" * (_NO_ROUTE_ON_MACOS in str(error))
             raise RigError(Reason.SUBJECT_NOT_READY, finding) from None
         if must_be_ready and state.get("busy"):
             raise RigError(Reason.SUBJECT_BUSY, "The subject says that it is busy.")

@@ -1,4 +1,4 @@
-"""The record of a run that is under way. It is written again after each change, so it is true at any moment."""
+"""The record of a run that is under way. Each change is stored at once, so it is true at any moment."""
 
 import threading
 from collections.abc import Callable
@@ -6,19 +6,20 @@ from datetime import UTC, datetime
 from typing import Any, Protocol
 
 from prober.config.room import Site
-from prober.errors import InputError, RigError
+from prober.errors import InputError, RigError, warnings_to
 from prober.files import sha256, write_stored
 from prober.measure.calibration import Calibration
 from prober.outcomes import Reason
 from prober.results import provenance, rig_changes
 from prober.results.baseline import compare
 from prober.results.plan import Plan
-from prober.results.record import Comparison, Model, RunRecord
+from prober.results.record import Change, Comparison, Model, Reset, RunRecord
 from prober.results.step_result import StepResult, blocked
 from prober.results.store import PLAN_FILE, Store
 from prober.results.summary import summarise, with_signs_of_life
 
 _NOT_RUN = "The run ended before this step did."
+_MOST_REWRITES = 50  # of a record, so that writing grows in step with a run. Changes between them go into its journal.
 
 
 class Progress(Protocol):
@@ -53,6 +54,7 @@ class OpenRecord:
     ) -> None:
         self._store, self._plan, self._progress = store, plan, progress
         self._lock = threading.RLock()
+        self._n_unsaved = 0
         started = datetime.now(UTC)
         run_id = store.new_run(started, plan.simulated)
         if on_start:
@@ -76,6 +78,25 @@ class OpenRecord:
         with self._lock:
             self.record = self.record.model_copy(update=fields)
             self._store.save_run(self.record)
+            self._n_unsaved = 0
+
+    def _note(self, change: Change) -> None:
+        """Of a change that `record` already has."""
+        self._n_unsaved += 1
+        if self._n_unsaved * _MOST_REWRITES >= len(self.record.steps):
+            self.update()
+        else:
+            self._store.note_change(self.record.id, change)
+
+    def note_reset(self, reset: Reset) -> None:
+        with self._lock:
+            self.record.resets.append(reset)
+            self._note(Change(resets=[reset]))
+
+    def note_settings(self, scenario: str, settings: dict[str, str]) -> None:
+        with self._lock:
+            self.record.settings_set[scenario] = settings
+            self._note(Change(settings_set={scenario: settings}))
 
     def warn(self, text: str) -> None:
         with self._lock:
@@ -85,10 +106,10 @@ class OpenRecord:
 
     def set_step(self, index: int, result: StepResult) -> None:
         with self._lock:
-            steps, before = list(self.record.steps), self.record.steps[index]
+            steps, before = self.record.steps, self.record.steps[index]
             if result != before:
                 steps[index] = result
-                self.update(steps=steps)
+                self._note(Change(steps={index: result}))
             first = before.reason is Reason.NOT_RUN
             if first or result.outcome is not before.outcome:
                 self._progress.finished(index, len(steps), result, revised=not first)
@@ -117,18 +138,27 @@ class OpenRecord:
         return self.record
 
 
+def _comparison(store: Store, run: RunRecord) -> Comparison:
+    try:
+        bases = store.baseline_runs(run)
+    except InputError as error:
+        return Comparison(status="not_comparable", baseline_unreadable=True, notes=[str(error)])
+    if bases:
+        return compare(run, bases, store.home.settings().min_shift_ms)
+    with warnings_to(lambda _: None):  # another run's damage is no part of this one's report
+        before = next((one.comparison for one in store.runs(run.is_like) if one.id != run.id), None)
+    was_there = before is not None and before.status != "no_baseline"
+    return Comparison(status="no_baseline", notes=[f"{store.baseline_file(run)} is gone."] if was_there else [])
+
+
 def concluded(store: Store, run: RunRecord) -> RunRecord:
     """With its figures and the changes of its rig, and compared with its baseline."""
-    try:
-        comparison = compare(run, store.baseline_runs(run), store.home.settings().min_shift_ms)
-    except InputError as error:
-        comparison = Comparison(status="not_comparable", notes=[str(error)])
     steps = with_signs_of_life(run.steps, {(one.scenario, one.attempt) for one in run.resets if one.by != "none"})
     return run.model_copy(
         update={
             "steps": steps,
             "summary": summarise(steps),
-            "comparison": comparison,
+            "comparison": _comparison(store, run),
             "rig_notes": rig_changes.notes(run),
         }
     )

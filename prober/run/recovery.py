@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from datetime import UTC, datetime
 
+from prober.errors import skipping_damaged
 from prober.files import read_stored, remove_drafts
 from prober.judge.assess import Assessor
 from prober.measure.take import NOTES_FILE
@@ -23,7 +24,7 @@ def recover(store: Store, run: RunRecord, transcription: Callable[[], Transcript
     remove_drafts(folder)
     if run.status == "complete":
         return run
-    steps, plan = list(run.steps), read_stored(folder / PLAN_FILE, Plan, "Delete the run.")
+    steps = list(run.steps)
     saved = [
         n
         for n, step in enumerate(steps)
@@ -31,7 +32,10 @@ def recover(store: Store, run: RunRecord, transcription: Callable[[], Transcript
     ]
     if run.status == "interrupted" and not saved:
         return run
-    if saved and run.levels and (calibration := store.run_calibration(run)):
+    plan = None
+    with skipping_damaged():
+        plan = read_stored(folder / PLAN_FILE, Plan, "The run's last takes cannot be assessed.")
+    if plan and saved and run.levels and (calibration := store.run_calibration(run)):
         words = transcription()
         assessor = Assessor(plan, calibration, run.levels, folder, words.make(), words.rubrics)
         for index, step in enumerate(steps[: saved[-1] + 1]):

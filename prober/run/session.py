@@ -2,6 +2,7 @@
 
 import contextlib
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import dataclass
 from functools import partial
@@ -10,7 +11,7 @@ from prober.asr.recogniser import Transcriber, Transcript
 from prober.audio.duplex import Duplex
 from prober.audio.sound import Array
 from prober.config.room import Site
-from prober.errors import RigError
+from prober.errors import RigError, warnings_to
 from prober.files import write_stored
 from prober.judge.rubric import RubricJudge
 from prober.measure.calibration import Calibration
@@ -102,11 +103,14 @@ class Session:
             step = planned.step
             levels = (planned.prompt_db_spl, planned.talker_db_spl + step.cue_level_db, step.background_db_spl or 0)
             check_ceiling(self.site.room, f"Step '{planned.key}'", max(levels))
-        return [*self.plan.warnings, *foresee(self.plan, self.hooks.profile, self.site.simulated)]
+        foreseen = foresee(self.plan, self.hooks.profile, self.site.simulated)
+        return [*self.plan.warnings, *foreseen, *self.hooks.missing_programs().values()]
 
     def run(self) -> RunRecord:
         """Ctrl-C silences the loudspeaker and assesses the finished takes. A second one gives those up too."""
-        warnings, calibration = self.warnings(), self.store.calibration(self.site)
+        warnings = self.warnings()
+        with warnings_to(warnings.append):
+            calibration = self.store.calibration(self.site)
         subject = self.hooks.profile.declared()
         record = OpenRecord(
             self.store, self.plan, self.transcription.models, self.progress, self.on_start, subject=subject
@@ -121,8 +125,10 @@ class Session:
                     self._play(calibration, record, worker)
                 except RigError as error:
                     fault = error
-                except KeyboardInterrupt:
+                except KeyboardInterrupt as interrupt:
                     n_interrupts += 1
+                    for cause in interrupt.args:
+                        record.warn(cause)
                 finally:
                     self.progress.doing("transcribing the last replies")
                     while n_interrupts < 2:
@@ -155,7 +161,13 @@ class Session:
         self.progress.calibrated(self.site, calibration)
         return calibration
 
-    def _stream(self, calibration: Calibration, gains: Gains, worker: Worker) -> _Stream:
+    def _silence(self, record: OpenRecord) -> None:
+        try:
+            self.hooks.run("silence", self.hooks.profile.silence or ())
+        except RigError as error:
+            record.warn(f"A reply could not be ended. {error}")
+
+    def _stream(self, calibration: Calibration, gains: Gains, worker: Worker, silence: Callable[[], object]) -> _Stream:
         def open_tape() -> Tape:
             with contextlib.ExitStack() as on_failure:
                 device = on_failure.enter_context(closing(self.open_device()))
@@ -163,12 +175,12 @@ class Session:
                 on_failure.pop_all()
             return Tape(device, self.site.room.audio)
 
-        silence, cue = self.hooks.profile.silence, None
+        cue = None
         if name := self.plan.end_reply_with:
             with contextlib.suppress(RigError):  # too loud for this rig, as its steps will say
                 clip = self.fixtures.clips[name]
                 cue = clip, gains.mix(f"'{name}'", Voiced(clip, self.site.room.talker_db_spl)).prompt
-        silencer = Silencer(cue, partial(self.hooks.run, "silence", silence) if silence else None)
+        silencer = Silencer(cue, silence if self.hooks.profile.silence else None)
         recognise = None if self.transcription is NO_TRANSCRIPTION else worker.recognise
         return _Stream(
             open_tape, lambda tape: Conductor(tape, calibration, gains, self.fixtures, self.stage, silencer, recognise)
@@ -194,8 +206,9 @@ class Session:
         record.update(calibration=calibration.conditions(), levels=gains.basis)
         mixes = self._mixes(gains, record)
         worker.begin(calibration, gains.basis, self.transcription.rubrics)
-        stream: _Stream = self._stream(calibration, gains, worker)
-        with closing(director), closing(stream):
+        beside = ThreadPoolExecutor(1)  # the tape must keep running
+        stream: _Stream = self._stream(calibration, gains, worker, partial(beside.submit, self._silence, record))
+        with beside, closing(director), closing(stream):
             for index, mix in mixes.items():
                 planned = self.plan.steps[index]
                 if self.plan.duration_s and stream.played_s >= self.plan.duration_s:

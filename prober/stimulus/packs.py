@@ -12,7 +12,7 @@ from pathlib import Path, PurePosixPath
 from typing import Any
 
 from prober.audio import decoding
-from prober.errors import InputError
+from prober.errors import InputError, skipping_damaged
 from prober.files import Stored, keep_out_of_git, read_stored, replacing, sha256, write_stored
 
 RELEASES = "https://github.com/LAION-AI/Humaneness-Voice/releases/download/"
@@ -114,8 +114,11 @@ class Packs:
         self._folder = home / "fixtures" / "packs"
 
     def installed(self) -> list[Pack]:
-        indexes = (self._folder / name / INDEX_FILE for name in PUBLISHED)
-        return [read_stored(path, Pack, "Import the pack again.") for path in indexes if path.exists()]
+        packs = []
+        for path in filter(Path.exists, (self._folder / name / INDEX_FILE for name in PUBLISHED)):
+            with skipping_damaged():
+                packs.append(read_stored(path, Pack, "Import the pack again."))
+        return packs
 
     def clips(self) -> dict[str, tuple[Pack, PackClip]]:
         return {name: (pack, clip) for pack in reversed(self.installed()) for name, clip in pack.clips.items()}

@@ -4,8 +4,8 @@ from pathlib import Path
 
 from pydantic import Field
 
-from prober.errors import InputError
-from prober.files import Stored, read_stored, write_stored
+from prober.errors import InputError, skipping_damaged
+from prober.files import Stored, read_before_replacing, read_stored, write_stored
 
 
 class Pins(Stored):
@@ -19,26 +19,38 @@ def _file(home: Path) -> Path:
 
 
 def read(home: Path) -> Pins:
-    remedy = "Delete it to pin every clip anew."
-    return read_stored(_file(home), Pins, remedy) if _file(home).exists() else Pins()
+    with skipping_damaged():
+        if _file(home).exists():
+            return read_stored(_file(home), Pins, "The next run pins every clip anew.")
+    return Pins()
 
 
-def pin(home: Path, spoken: dict[str, str], accept_changes: bool = False) -> list[str]:
-    """Note new texts. Returns those whose audio has changed, or raises if that is not accepted."""
-    pins = read(home)
-    changed = [key for key, now in spoken.items() if pins.spoken.get(key, now) != now]
-    if changed and not accept_changes:
-        voice, _, text = changed[0].partition("|")
+def _changed(pins: Pins, spoken: dict[str, str]) -> list[str]:
+    return [key for key, now in spoken.items() if pins.spoken.get(key, now) != now]
+
+
+def check(home: Path, spoken: dict[str, str]) -> None:
+    """Raises if the audio of a text has changed."""
+    for key in _changed(read(home), spoken):
+        voice, _, text = key.partition("|")
         raise InputError(
             f"{_file(home)}: {text[:60]!r} in the voice {voice} is no longer the audio that earlier runs played. "
             "Restore the cache, or accept the new audio with `prober fixtures pin --suite NAME`."
         )
+
+
+def pin(home: Path, spoken: dict[str, str], accept_changes: bool = False) -> list[str]:
+    """Note new texts. Returns those whose audio has changed, or raises if that is not accepted."""
+    pins = read_before_replacing(_file(home), Pins) or Pins()
+    if not accept_changes:
+        check(home, spoken)
+    changed = _changed(pins, spoken)
     if changed or spoken.keys() - pins.spoken.keys():
         write_stored(_file(home), pins.model_copy(update={"spoken": pins.spoken | spoken}))
     return changed
 
 
 def note_audit(home: Path, doubted: dict[str, bool]) -> None:
-    pins = read(home)
+    pins = read_before_replacing(_file(home), Pins) or Pins()
     doubtful = {key for key, doubt in (dict.fromkeys(pins.doubtful, True) | doubted).items() if doubt}
     write_stored(_file(home), pins.model_copy(update={"doubtful": sorted(doubtful)}))

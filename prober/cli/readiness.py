@@ -1,0 +1,84 @@
+"""Whether the scheduled runs can start and be compared. It prepares each as a run would, and plays nothing."""
+
+import os
+from collections.abc import Callable, Iterator
+from functools import partial
+
+from prober.asr import recogniser
+from prober.cli import setup
+from prober.config.home import Home
+from prober.config.schedule import Entry
+from prober.config.selection import Selection
+from prober.daemon.status import Findings
+from prober.errors import InputError, ProberError, skipping_damaged, warn, warnings_to
+from prober.files import read_stored
+from prober.measure.calibration import Calibration
+from prober.report.rig_watch import Breakdown, RigWatch
+from prober.report.terminal import Terminal
+from prober.results.labels import read_labels
+from prober.results.store import Store, read_baseline
+from prober.run.session import Session
+
+
+def session_of(home: Home, entry: Entry, terminal: Terminal, dry: bool = False) -> Session:
+    site = home.site(entry.room, entry.distance, entry.simulate)
+    selection = Selection(quick=entry.quick, duration_s=entry.duration)
+    session = setup.session(home, site, entry.suite, terminal, selection, dry=dry)
+    missing = session.hooks.missing_programs()
+    if "reset" in missing and all(scenario.reset for scenario in session.plan.scenarios.values()):
+        raise InputError(missing["reset"])
+    return session
+
+
+def _prepare(home: Home, entry: Entry, terminal: Terminal) -> None:
+    session = session_of(home, entry, terminal, dry=True)
+    session.warnings()
+    for missing in session.hooks.missing_programs().values():
+        warn(missing)
+
+
+def _check_folders(home: Home) -> None:
+    for folder in (home.root / name for name in ("", "results", "outbox", "state")):
+        if os.path.lexists(folder) and not (folder.is_dir() and os.access(folder, os.W_OK | os.X_OK)):
+            raise InputError(f"{folder}: is no folder that can be written to. Check it and its permissions.")
+
+
+def _checks(home: Home, terminal: Terminal, may_download: bool) -> Iterator[tuple[str, Callable[[], object]]]:
+    """Each with what its message begins with."""
+    settings = home.settings()
+    yield "", partial(_check_folders, home)
+    for entry in settings.schedule:
+        yield f"{entry.title}: ", partial(_prepare, home, entry, terminal)
+    announce = terminal.note if may_download else None
+    yield "", lambda: recogniser.named(settings.recogniser).find_weights(settings.whisper_model, home.root, announce)
+    for path in Store(home).baseline_files():
+        yield "", partial(read_baseline, path)
+    remedy = "The next run there takes the last run's copy, if there is one. Else run `prober calibrate`."
+    for path in sorted(home.root.glob("calibration/*/[!.]*.json")):
+        yield "", partial(read_stored, path, Calibration, remedy)
+    yield "", partial(_look_at_the_rest, home)
+
+
+def _look_at_the_rest(home: Home) -> None:
+    """Warns of damage that stops nothing."""
+    store = Store(home)
+    if latest := next(store.runs(), None):
+        read_labels(store.run_folder(latest.id))
+    for path in RigWatch(home.state).files():
+        with skipping_damaged():
+            read_stored(path, Breakdown, "The next run shows whether the rig works.")
+
+
+def check(home: Home, may_download: bool) -> Findings:
+    problems, remarks = [], list[str]()
+    with warnings_to(remarks.append):
+        try:
+            checks = list(_checks(home, Terminal(transcripts=False), may_download))
+        except InputError as error:
+            return Findings(problems=[str(error)])
+        for opening, one in checks:
+            try:
+                one()
+            except (ProberError, OSError) as error:
+                problems.append(f"{opening}{error}")
+    return Findings(problems=list(dict.fromkeys(problems)), remarks=remarks)
