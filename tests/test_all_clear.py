@@ -82,6 +82,14 @@ def test_a_slower_tail_is_a_regression(figure, n_runs):
     assert (run.verdict, run.comparison.shifts[0].tail.n) == ("regressed", 5)
 
 
+def test_failures_that_flakiness_hardly_explains_get_no_all_clear():
+    flaky = replies(*USUAL[1:], "no_reply")
+    lines = rollup(
+        run := against(replies("no_reply", "no_reply", *USUAL[3:], "no_reply"), flaky, replies(*USUAL), replies(*USUAL))
+    )
+    assert (run.verdict, run.no_regression, "(more failures than usual)" in lines[0]) == ("failed", False, True)
+
+
 def test_a_tail_that_the_baseline_has_too_is_no_regression():
     bases = [replies(*np.roll([3750] * 4 + USUAL[4:], 4 * n)) for n in range(4)]
     assert not against(*bases).comparison.regressed

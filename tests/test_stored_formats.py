@@ -12,17 +12,18 @@ from prober.daemon.status import Notes as DaemonNotes
 from prober.files import read_stored
 from prober.measure.calibration import Calibration
 from prober.measure.take import Notes
-from prober.report.outbox import Chats, Held, Message
+from prober.report.outbox import Chats, Held, Message, Told
 from prober.report.rig_watch import Breakdown
 from prober.results import timeline
 from prober.results.labels import Labels
 from prober.results.plan import Plan
-from prober.results.record import RunRecord
+from prober.results.record import Change, RunRecord
 from prober.results.store import Baseline
 from prober.stimulus.packs import Pack
 from prober.stimulus.pins import Pins
 
-HOMES = sorted(Path(__file__).with_name("stored").iterdir())
+SAMPLES = Path(__file__).with_name("stored")
+HOMES = sorted(SAMPLES.glob("[0-9]"))  # the other folders hold the kinds of file that came later
 MODELS = {
     "results/*/run.json": RunRecord,
     "results/*/plan.json": Plan,
@@ -33,6 +34,9 @@ MODELS = {
     "fixtures/pins.json": Pins,
     "fixtures/packs/*/pack.json": Pack,
     "outbox/0*.json": Message,
+    "outbox/*.rejected": Message,
+    "outbox/told/*.json": Told,
+    "results/*/journal.jsonl": Change,
     "outbox/chats.json": Chats,
     "outbox/digest/*.json": Held,
     "state/daemon.json": DaemonNotes,
@@ -46,10 +50,9 @@ def holds(now, then):
     return all(holds(*pair) for pair in zip(now, then, strict=True)) if isinstance(then, list) else now == then
 
 
-@pytest.mark.parametrize("home", HOMES, ids=lambda path: path.name)
 @pytest.mark.parametrize("pattern", MODELS)
-def test_nothing_in_a_stored_file_is_lost(home, pattern):
-    paths = list(home.glob(pattern))
+def test_nothing_in_a_stored_file_is_lost(pattern):
+    paths = list(SAMPLES.glob(f"*/{pattern}"))
     assert paths
     for path in paths:
         stored = json.loads(path.read_text())

@@ -51,6 +51,7 @@ def _without_regression(run: RunRecord, comparison: Comparison) -> list[str]:
         aside = "".join(f", {FIGURES[shift.figure]} aside" for shift in undecided)
         flaky = ", beyond its flakiness" * bool(comparison.newly_failing)
         return [f"No regression against the baseline{aside}{flaky}.", *seen]
+    seen += ["Seen, but too few to tell: more steps fail than usual."] * comparison.seems_to_fail_more
     n_compared, n_steps = run.steps_compared
     few = f"Only {n_compared} of {n_steps} required steps could be compared, which is too few to tell a regression."
     return [*([] if run.has_enough_steps_compared else [few]), *seen]

@@ -53,11 +53,12 @@ def _fails_beyond_chance(pairs: list[Pair], newly_failing: set[str]) -> tuple[bo
     """Over all steps, and over each kind: a subject that is deaf to Stop fails few steps, but all of one kind."""
     kinds = {now[0].kind for _, now in pairs}
     strata = [pairs, *([pair for pair in pairs if pair[1][0].kind is kind] for kind in kinds)]
-    chance = min(map(changes.chance_of_failures, strata))
+    chances = [changes.chance_of_failures(stratum) for stratum in strata]
     before = ([step for run in runs for step in run] for runs, _ in pairs)
     if not any(0 < n_failed(steps) < len(steps) for steps in before):  # no flakiness is known that could explain one
-        return any(now[0].key in newly_failing for _, now in pairs), chance
-    return chance <= changes.FAILURE_ALPHA, chance
+        return any(now[0].key in newly_failing for _, now in pairs), min(chances)
+    beyond = any(chance <= changes.failure_alpha(len(one)) for chance, one in zip(chances, strata, strict=True))
+    return beyond, min(chances)
 
 
 def _not_run(run: RunRecord, bases: list[RunRecord]) -> list[str]:

@@ -13,15 +13,16 @@ from prober.results.step_result import StepResult
 
 # One-sided. Exact tests on few trials raise far fewer false alarms than their level: see `benchmarks/alarms.py`.
 FAILURE_ALPHA = 0.035
-SHIFT_ALPHA = 0.005
-TAIL_ALPHA = 0.025
+_MANY_STEPS, _FAILURE_ALPHA_OF_MANY = 10, 0.015
+SHIFT_ALPHA = 0.003
+TAIL_ALPHA = 0.01
 _RULED_OUT_ALPHA = 0.05
 _MATTERS = 2.5  # times the least change that is called one: half a second by default, which nobody overlooks
 _TAIL_SCATTERS = 3.0  # robust standard deviations over its step's usual time, from which a timing is in the tail
 _MAD_TO_DEVIATION = 1.4826  # for a normal distribution
 _NEW_TAIL_SHARE = 1 / 6  # over three times that of cold starts. It is enough against a baseline without any tail.
 _RUN_SCATTERS = 2.0  # a shift must also exceed this many standard deviations between whole baseline runs
-_STRAY_MS, _STRAY_SHARE = 1000.0, 0.05  # a cold start is this much slower than its step, and this rare
+_STRAY_MS, _STRAY_SHARE = 1000.0, 0.1  # a cold start is this much slower than its step, and rarer than this
 
 Timings = list[tuple[list[list[float]], list[float]]]
 Pair = tuple[list[list[StepResult]], list[StepResult]]  # one step's attempts in each baseline run, and now
@@ -44,21 +45,28 @@ def chance_of_failures(pairs: list[Pair]) -> float:
     return float(chances[sum(n_failed(now) for _, now in pairs) :].sum())
 
 
+def failure_alpha(n_steps: int) -> float:
+    return FAILURE_ALPHA if n_steps < _MANY_STEPS else _FAILURE_ALPHA_OF_MANY
+
+
 def _reined_in(rows: Timings) -> Timings:
     """Winsorises the few slowest, before and now alike. One cold start would else hide any change in its scatter."""
     moved_ms = np.median([np.median(now) - np.median(np.concatenate(runs)) for runs, now in rows])
     usual_ms = [median_low([*np.concatenate(runs), *np.subtract(now, moved_ms)]) for runs, now in rows]
 
-    def caps_ms(timings: list[list[float]], centres_ms: list[float]) -> list[float]:
-        over_ms = [ms - centre for own, centre in zip(timings, centres_ms, strict=True) for ms in own]
-        most_ms = max(float(np.quantile(over_ms, 1 - _STRAY_SHARE, method="lower")), _STRAY_MS)
-        return [centre + most_ms for centre in centres_ms]
-
-    before = caps_ms([[ms for run in runs for ms in run] for runs, _ in rows], usual_ms)
-    after = caps_ms([now for _, now in rows], [ms + moved_ms for ms in usual_ms])
+    over_ms = [
+        ms - usual - shifted
+        for (runs, now), usual in zip(rows, usual_ms, strict=True)
+        for timings, shifted in ((np.concatenate(runs), 0), (now, moved_ms))
+        for ms in timings
+    ]
+    most_ms = max(float(np.quantile(over_ms, 1 - _STRAY_SHARE, method="lower")), _STRAY_MS)
     return [
-        ([[min(ms, old) for ms in run] for run in runs], [min(ms, new) for ms in now])
-        for (runs, now), old, new in zip(rows, before, after, strict=True)
+        (
+            [[min(ms, usual + most_ms) for ms in run] for run in runs],
+            [min(ms, usual + moved_ms + most_ms) for ms in now],
+        )
+        for (runs, now), usual in zip(rows, usual_ms, strict=True)
     ]
 
 

@@ -18,6 +18,7 @@ Verdict = Literal["passed", "failed", "regressed", "inconclusive"]
 EXIT_CODES: dict[Verdict, int] = {"passed": 0, "failed": 1, "regressed": 1, "inconclusive": 3}
 MIN_COMPARED = 3  # steps or timings. Fewer show no scatter to hold a change against.
 MIN_COMPARED_SHARE = 0.75  # of the required steps: a regression of a quarter of them must not fit into the rest
+_USUAL_FAILURES_CHANCE = 0.15  # failures that flakiness explains less often than this allow no all-clear
 
 
 class Reset(Stored):
@@ -75,6 +76,10 @@ class Comparison(Stored):
     shifts: list[Shift] = Field(default_factory=list)
     baseline_unreadable: bool = False
     regressed: bool = False
+
+    @property
+    def seems_to_fail_more(self) -> bool:
+        return self.chance_of_failures is not None and self.chance_of_failures < _USUAL_FAILURES_CHANCE
 
 
 class Model(Stored):
@@ -175,6 +180,8 @@ class RunRecord(Heading):
     def no_regression(self) -> bool:
         """A finding that needs evidence, and not the mere absence of `regressed`."""
         if not self.comparison or self.comparison.regressed or not self.has_enough_steps_compared:
+            return False
+        if self.comparison.seems_to_fail_more:
             return False
         shifts = self.comparison.shifts
         undecided = [shift for shift in shifts if shift.undecided]
