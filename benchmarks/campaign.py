@@ -5,6 +5,7 @@ and the Bot API is a fake. The disk is a tmpfs, so run it as root.
 """
 
 import contextlib
+import os
 import re
 import subprocess
 import sys
@@ -57,8 +58,8 @@ class Site:
         self.ahead_s = ahead_s
 
     def start(self):
-        wrong_clock = {"PYTHONPATH": str(Path(__file__).with_name("wrong_clock").absolute())}
-        wrong_clock["CLOCK_AHEAD_FILE"] = str(self._folder / "clock")
+        folders = [str(Path(__file__).with_name("wrong_clock").absolute()), *filter(None, [os.getenv("PYTHONPATH")])]
+        wrong_clock = {"PYTHONPATH": os.pathsep.join(folders), "CLOCK_AHEAD_FILE": str(self._folder / "clock")}
         self.daemon = start(self.home, self._folder / "log", TELEGRAM_BOT_TOKEN="", **wrong_clock)
 
     def schedule(self, entry=None, **more):

@@ -54,6 +54,9 @@ USUAL = [750] * 20
         (replies(*USUAL), replies(750, 750, 750, selection={"only": ["a"]}), "3 of 20 steps compared"),
         (replies(*USUAL), replies(3750, 3750, *USUAL[2:]), "2 of 20 Replies +3000 ms"),
         (replies(900, 2500, 700, 1800), replies(2900, 1500, 2400, 2000), "Replies +"),
+        (replies(*USUAL), replies(*USUAL[:15], *[None] * 5), "15 of 20 steps compared"),
+        (replies(*USUAL), replies(750, 750, 750, also=[result(f"r{n}") for n in range(3, 20)]), "Replies +0 ms"),
+        (replies(*USUAL), record(*(result(f"r{n}") for n in range(20))), "Replies not timed"),
         (replies(750, *["wrong_words"] * 5), replies(750, *["wrong_words"] * 5), "1 of 6 steps compared"),
     ],
 )
@@ -157,7 +160,9 @@ def test_a_baseline_that_has_gone_is_missed(store):
     promote(store, replies(*USUAL))
     store.save_run(concluded(store, replies(*USUAL, id="2")))
     store.baseline_file(replies()).unlink()
-    assert "its baseline is gone" in rollup(concluded(store, replies(*USUAL, id="3")))[0]
+    for run_id in "34":
+        store.save_run(run := concluded(store, replies(*USUAL, id=run_id)))
+        assert "its baseline is gone" in rollup(run)[0]
 
 
 def test_a_typo_that_is_saved_during_a_run_does_not_reach_it(store):

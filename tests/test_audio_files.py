@@ -91,7 +91,7 @@ def encode(path, codec, **options):
 
 
 def six_seconds(path):
-    codec = {"tagged.mp3": "libmp3lame", "a.webm": "libopus"}.get(path.name)
+    codec = {"tagged.mp3": "libmp3lame", "a.webm": "libopus", "a.m4a": "aac"}.get(path.name)
     encode(path, codec) if codec else soundfile.write(path, SIX_SECONDS, RATE_HZ)
     return path.read_bytes()
 
@@ -120,17 +120,23 @@ def test_a_file_is_read_when_whole_and_refused_when_half_copied(tmp_path, name):
         length_s(tmp_path / name)
 
 
-@pytest.mark.parametrize(
-    ("change", "message"),
-    [
-        (lambda wav: wav + wav, "several files joined"),
-        (lambda wav: wav[:40] + (20_000).to_bytes(4, "little") + wav[44:], "more than its header says"),
-    ],
-)
-def test_a_wav_with_more_sound_than_it_declares_is_refused(tmp_path, change, message):
-    (tmp_path / "a.wav").write_bytes(change(six_seconds(tmp_path / "a.wav")))
-    with pytest.raises(AudioError, match=message):
+@pytest.mark.parametrize("name", ["a.wav", "a.aiff", "a.m4a", "a.caf", "a.au"])
+def test_joined_files_that_no_decoder_reads_whole_are_refused(tmp_path, name):
+    (tmp_path / name).write_bytes(2 * six_seconds(tmp_path / name))
+    with pytest.raises(AudioError, match="several files joined"):
+        length_s(tmp_path / name)
+
+
+def test_a_wav_with_more_sound_than_it_declares_is_refused(tmp_path):
+    wav = six_seconds(tmp_path / "a.wav")
+    (tmp_path / "a.wav").write_bytes(wav[:40] + (20_000).to_bytes(4, "little") + wav[44:])
+    with pytest.raises(AudioError, match="more than its header says"):
         length_s(tmp_path / "a.wav")
+
+
+def test_a_tag_in_latin_1_does_no_harm(tmp_path):
+    (tmp_path / "a.mp3").write_bytes(six_seconds(tmp_path / "a.mp3") + "TAGKüche".encode("latin-1").ljust(128, b"\0"))
+    assert length_s(tmp_path / "a.mp3") == 6
 
 
 def test_an_inverted_channel_is_refused_and_a_silent_or_late_one_is_not(tmp_path):

@@ -218,6 +218,7 @@ def test_check_names_the_line_of_what_lies_outside_the_file(
     ("model", "text", "readings"),
     [
         (Settings, "retention: {max_age: 1m}", "minutes or months"),
+        (Settings, "retention: {max_age: 1m15d}", "minutes or months"),
         (Settings, "retention: {failures_max_age: 6 M}", "minutes or months"),
         (Settings, "retention: {max_age: '1,000d'}", "1000d, or else 1d"),
         (Settings, "retention: {max_gb: 1.000}", "1000, or else 1"),
@@ -253,6 +254,12 @@ def test_a_name_that_for_each_does_not_have_gets_a_warning(tmp_path, typed, read
     with pytest.warns(InputWarning, match=rf"line 13: .*{warning}"):
         suite = load(tmp_path, SUITE + f"      - {{for_each: {{n: [1]}}, id: {typed}, kind: reply, say: ask}}")
     assert suite.scenarios[0].steps[2].id == read
+
+
+@given(st.text("a5 €°×→✓ü„😀日\n", max_size=40), st.sampled_from(["utf-8", "utf-8-sig", "utf-16"]))
+def test_unicode_is_never_taken_for_another_encoding(tmp_path_factory, text, encoding):
+    (path := tmp_path_factory.getbasetemp() / "text").write_bytes(f"a: {text}".encode(encoding))
+    assert yaml_file.read_text(path) == f"a: {text}"
 
 
 def test_a_long_for_each_is_read(tmp_path):

@@ -196,6 +196,11 @@ def test_a_change_is_one_against_what_the_owner_last_heard(tmp_path, outbox):
     assert [one.lines[0][:6] for one in messages if one.kind == "text"] == ["PASSED", "FAILED"]
 
 
+def test_a_broken_rig_that_cannot_be_noted_is_still_told_and_leaves_no_report_owed(tmp_path):
+    write(tmp_path / "state/broken", "a file in place of the folder")
+    assert [one.lines[0][:17] for one in dispatched(tmp_path, "every_run", "blocked")] == ["THE RIG IS BROKEN"]
+
+
 def test_a_subject_that_answers_nothing_does_not_wait_for_the_digest(tmp_path, outbox):
     dispatched(tmp_path, "daily", "pass")
     for number in (1, 2):

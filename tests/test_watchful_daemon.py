@@ -18,7 +18,7 @@ from prober.cli import cli, jobs
 from prober.config.home import Home
 from prober.daemon import clock_watch, daemon, herald, link, self_check
 from prober.daemon.job import Answer, Job
-from prober.daemon.status import status
+from prober.daemon.status import Findings, status
 from prober.report.outbox import Outbox, texts
 from prober.results.store import Store
 
@@ -169,6 +169,31 @@ def test_odd_and_damaged_files_in_the_outbox_are_named_and_kept_and_stop_nothing
         site.becomes("healthy")
     assert all(name in told for name in (damaged.stem, f"{fine.stem} 2.json", "notes.json"))
     assert (len(site.server.texts("fine")), len(list(site.home.rglob("*.rejected")))) == (1, 3)
+
+
+def test_a_rejected_message_that_cannot_be_archived_is_repeated_once(site):
+    site.server.troubles = [FORBIDDEN]
+    Outbox(site.home).put((7,), texts(["An alarm."]))
+    (site.home / "outbox/set-aside").touch()
+    with site.serving():
+        site.hears("An alarm.")
+        time.sleep(1)
+        assert len(site.server.texts("An alarm.")) == 1
+
+
+def test_a_token_file_that_the_settings_name_and_that_is_gone_is_a_mistake_in_them(site):
+    (site.home / "token").write_text(TOKEN)
+    site.with_telegram(token_file="token")
+    with site.serving():
+        (site.home / "token").unlink()
+        assert "there is no file" in site.hears("The settings have a mistake")
+
+
+def test_what_only_the_daemon_finds_is_in_the_status_of_a_terminal_too(site):
+    site.configure({"room": "quite"})
+    with site.serving():
+        site.becomes("degraded")
+        assert status(Home(site.home), fresh=Findings()).state == "degraded"
 
 
 def missing_room(site):

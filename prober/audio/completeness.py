@@ -1,5 +1,6 @@
 """Whether an audio file holds all that its header declares, and no more. Decoders stop at either without a word."""
 
+import mmap
 import re
 from pathlib import Path
 
@@ -10,6 +11,8 @@ from prober.errors import AudioError
 _UNKNOWN_SIZE = 0x7FFF0000  # programs that write a WAV to a pipe put this or more into its header
 _DECLARED_SIZE = re.compile(r"^\s*(?:data|SSND|Data Size|Riff size|riff) *: (\d+) \(should be (\d+)\)", re.MULTILINE)
 _MOST_TRAILING_BYTES = 4096  # of padding after the last chunk
+# WAV, AIFF, M4A, CAF and AU. Decoders read only the first of such files, and these bytes recur where a second begins.
+_SIGNATURE = re.compile(rb"(?:RIFF|FORM).{4}(.{8})|.{4}(ftyp.{4})|((?:caff|\.snd).{4})", re.DOTALL)
 TAGS = (b"ID3", b"TAG", b"APE")
 _LENGTH_FRAMES = (b"Xing", b"Info", b"VBRI")  # in an MP3
 _LONGEST_MP3_FRAME_BYTES = 1500
@@ -37,13 +40,13 @@ def _caf_data_end(path: Path) -> int:
 
 
 def check_header(path: Path) -> None:
-    head = _bytes_at(path, 0, 8)
+    head = _bytes_at(path, 0, 16)
     if head[:4] == b"caff" and _caf_data_end(path) > path.stat().st_size:
         raise cut_off(path)
-    if head[:4] in (b"RIFF", b"FORM"):  # WAV and AIFF
-        end = 8 + int.from_bytes(head[4:], "little" if head[:4] == b"RIFF" else "big")
-        if head[:4] in _bytes_at(path, end, 5):  # an odd size may be padded by one byte
-            raise AudioError(path, "is several files joined, of which only the first would play. Export it as one.")
+    if signature := _SIGNATURE.match(head):
+        with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as whole:
+            if whole.find(next(filter(None, signature.groups())), signature.end()) >= 0:
+                raise AudioError(path, "is several files joined, of which only the first would play. Export it as one.")
 
 
 def check_log(path: Path, file: soundfile.SoundFile) -> None:

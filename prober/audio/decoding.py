@@ -59,7 +59,8 @@ def _opened_by_ffmpeg(path: Path) -> Iterator[Any]:
 
     try:
         # Given a file and not its name, FFmpeg takes nothing in the name for a protocol.
-        with path.open("rb") as file, av.open(file, "r", options={"protocol_whitelist": ""}) as container:
+        options = {"protocol_whitelist": ""}
+        with path.open("rb") as file, av.open(file, "r", options=options, metadata_errors="ignore") as container:
             yield container
     except (av.FFmpegError, IndexError, OSError, ValueError):
         raise AudioError(path, "not readable as audio. Save it whole, as WAV, FLAC, MP3, Ogg or M4A.") from None
@@ -102,20 +103,21 @@ def _by_ffmpeg(path: Path) -> Iterator[Sound]:
 
 def _is_longer(path: Path, length_s: float) -> bool:
     """Whether FFmpeg finds more sound. libsndfile stops after the first of joined files, and at an estimated length."""
-    with _opened_by_ffmpeg(path) as container:
-        stream, found_s = container.streams.audio[0], 0.0
+    found_s = 0.0
+    with contextlib.suppress(AudioError), _opened_by_ffmpeg(path) as container:  # the rest is left to libsndfile
+        stream = container.streams.audio[0]
         if path.stat().st_size > _DECODED_TWICE_BYTES:
             ticks = sum(packet.duration or 0 for packet in container.demux(stream))
             return bool(ticks * stream.time_base > length_s + _MOST_MISSING_S)
-        with contextlib.suppress(ValueError):  # what FFmpeg cannot decode is left to libsndfile
-            for frame in _frames(container):
-                found_s += frame.samples / frame.sample_rate
-        return found_s > length_s + _SAME_LENGTH_S
+        for frame in _frames(container):
+            found_s += frame.samples / frame.sample_rate
+    return found_s > length_s + _SAME_LENGTH_S
 
 
 def _has_estimated_length(mp3: Path) -> bool:
-    with _opened_by_ffmpeg(mp3) as container:
+    with contextlib.suppress(AudioError, StopIteration), _opened_by_ffmpeg(mp3) as container:
         return not completeness.declares_its_length(mp3, next(container.demux(audio=0)).pos or 0)
+    return False
 
 
 def _decoded(path: Path) -> Iterator[Sound]:

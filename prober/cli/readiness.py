@@ -38,7 +38,7 @@ def _prepare(home: Home, entry: Entry, terminal: Terminal) -> None:
 
 
 def _check_folders(home: Home) -> None:
-    for folder in (home.root / name for name in ("", "results", "outbox", "state")):
+    for folder in (home.root / name for name in ("", "results", "outbox", "outbox/digest", "state", "state/broken")):
         if os.path.lexists(folder) and not (folder.is_dir() and os.access(folder, os.W_OK | os.X_OK)):
             raise InputError(f"{folder}: is no folder that can be written to. Check it and its permissions.")
 

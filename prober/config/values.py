@@ -42,7 +42,7 @@ def parse_duration_s(text: object) -> float:
 
 
 def _not_months(text: object) -> object:
-    if found := re.fullmatch(r"([\d.,]+)\s*m", str(text).strip().lower()):
+    if found := re.match(r"[^h]*?([\d.,]+)\s*m(?![a-z])", str(text).lower()):
         raise ValueError(
             f"{text} may mean minutes or months. Write {found[1]}min, or give months as days, like 30d for one."
         )

@@ -6,6 +6,7 @@ An item of a list with `for_each: {name: [values]}` is repeated, with each value
 
 import difflib
 import itertools
+import math
 import os
 import re
 import typing
@@ -115,7 +116,9 @@ def read_text(path: Path) -> str:
         raise InputError(f"{path}: cannot be read ({error.strerror}). Check the path.") from None
     if len(raw) > MAX_BYTES:
         raise InputError(f"{path}: larger than {MAX_BYTES // 1_000_000} MB. Split it.")
-    if (found := charset_normalizer.from_bytes(raw, cp_isolation=_ENCODINGS, threshold=1.0).best()) is None:
+    readings = charset_normalizer.from_bytes(raw, cp_isolation=_ENCODINGS, threshold=math.inf)
+    # Not the library's best one: for a short text with a € in it, that may be Windows-1252 though it is valid UTF-8.
+    if (found := min(readings, key=lambda one: not one.encoding.startswith("utf"), default=None)) is None:
         raise InputError(f"{path}: not readable as text. Save it as UTF-8.")
     if not found.encoding.startswith("utf"):
         warn(f"{path}: is not UTF-8, and was read as Windows-1252. If its umlauts come out wrong, save it as UTF-8.")

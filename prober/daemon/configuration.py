@@ -50,7 +50,7 @@ class Configuration:
 
     def _read_settings(self, home: Home) -> None:
         stamp = settings_sha256(home)
-        if stamp == self.sha256 and self.is_usable and stamp:
+        if stamp and stamp == self.sha256 and self.is_usable and not self.token_trouble:
             return
         if home.settings() == Settings() and self.settings.telegram.chat_ids:
             raise InputError(f"{self._root / 'prober.yaml'}: is empty or gone. Put its settings back.")

@@ -53,6 +53,7 @@ class Herald:
         self._unstored: deque[tuple[int, Message]] = deque(maxlen=_MAX_UNSTORED)
         self._unstored_breakdowns: dict[str, tuple[str, bool]] = {}
         self._repeat_at_s, self._repeat_pause_s = 0.0, _FIRST_PAUSE_S
+        self._repeated: set[Path] = set()  # and not yet archived
 
     def allows(self, chat_id: int) -> bool:
         return any(chat_id in (one, self.outbox.current_id(one)) for one in self.settings.chat_ids)
@@ -112,16 +113,19 @@ class Herald:
         if time.monotonic() < self._repeat_at_s or not self.settings.chat_ids:
             return
         by_chat = defaultdict(list)
-        for path in self.outbox.rejected():
+        for path in (path for path in self.outbox.rejected() if path not in self._repeated):
             is_ours = is_queued_name(path) and self.allows(chat_of(path))
             by_chat[chat_of(path) if is_ours else self.settings.chat_ids[0]].append(path)
         for chat_id, paths in by_chat.items():
             with contextlib.suppress(RefusedError):
                 if all([await sender.offer(chat_id, message) for message in texts(_summary_of(paths))]):
-                    for path in paths:
-                        self.outbox.archive(path)
-        refused = bool(self.outbox.rejected())
-        self._repeat_pause_s = min(2 * self._repeat_pause_s, _LONGEST_PAUSE_S) if refused else _FIRST_PAUSE_S
+                    self._repeated.update(paths)
+        for path in list(self._repeated):
+            with contextlib.suppress(OSError):  # a full disk: it is tried again, and not sent again
+                self.outbox.archive(path)
+        left = self.outbox.rejected()
+        self._repeated.intersection_update(left)
+        self._repeat_pause_s = min(2 * self._repeat_pause_s, _LONGEST_PAUSE_S) if left else _FIRST_PAUSE_S
         self._repeat_at_s = time.monotonic() + self._repeat_pause_s
 
     def digest(self, status: list[str]) -> None:

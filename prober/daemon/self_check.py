@@ -139,10 +139,10 @@ class SelfCheck:
                 self.job = None
         failure = status.Findings(problems=[f"The files cannot be checked. {' '.join(answer.lines)}"])
         found = failure if answer.state == "failed" else answer.findings
-        self._check_at_s = time.monotonic() + (_CHECK_EVERY_S if found and not found.problems else _RECHECK_S)
         if not found:  # it was stopped, or the settings changed meanwhile
-            self._checked_stamp = None
+            self._check_at_s = time.monotonic() + status.HEARTBEAT_S
             return
+        self._check_at_s = time.monotonic() + (_RECHECK_S if found.problems else _CHECK_EVERY_S)
         heading = "The next runs cannot start, or cannot be compared."
         self._problems.note_all(status.CHECKED, found.problems, heading, "The files are in order again.")
         self._remarks.note_all(status.CHECKED, found.remarks, "A file needs a look.")

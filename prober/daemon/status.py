@@ -109,16 +109,12 @@ def _undelivered(outbox: Outbox) -> Iterator[str]:
         yield f"{len(rejected)} messages were rejected, and the owner has not heard of them. See {outbox.folder}."
 
 
-def _listed(noted: dict[str, str], fresh: list[str] | None) -> list[str]:
-    return [*(text for name, text in noted.items() if fresh is None or not name.startswith(CHECKED)), *(fresh or ())]
-
-
 def status(home: Home, fresh: Findings | None = None, notes: Notes | None = None) -> Status:
-    """`fresh` findings replace those of the daemon's last check of the files. The daemon itself gives its `notes`."""
+    """`fresh` findings join the daemon's own, since its environment may be another. It gives its `notes` itself."""
     notes, outbox = notes or read_notes(home), Outbox(home.root)
     problems = [] if notes or not is_alive(home) else [f"The daemon is starting, or cannot write {home.daemon_notes}."]
-    notes = notes or Notes()
-    problems += _listed(notes.problems, fresh.problems if fresh else None)
+    notes, fresh = notes or Notes(), fresh or Findings()
+    problems += [*notes.problems.values(), *fresh.problems]
     broken = RigWatch(home.state).findings()
     problems += [f"{title}: {text}" for title, text in broken.items() if not any(text in one for one in problems)]
     problems += [*filter(None, [lacks_space(home)]), *_undelivered(outbox)]
@@ -133,6 +129,6 @@ def status(home: Home, fresh: Findings | None = None, notes: Notes | None = None
             "doing": doing,
             "last_run": notes.last_run,
             "n_waiting_messages": len(outbox.waiting()),
-            "remarks": _listed(notes.remarks, fresh.remarks if fresh else None),
+            "remarks": list(dict.fromkeys([*notes.remarks.values(), *fresh.remarks])),
         }
     )

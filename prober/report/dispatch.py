@@ -56,14 +56,21 @@ def _files(store: Store, run: RunRecord, settings: Telegram) -> list[Message]:
     return files
 
 
+def _watch_the_rig(store: Store, run: RunRecord, outbox: Outbox, chat_ids: tuple[int, ...]) -> None:
+    title, queued = site_title(run.suite, run.room, run.distance_m, run.simulated), []
+    try:
+        RigWatch(store.home.state).note(title, rig_fault(run), lambda x: queued.append(outbox.put(chat_ids, texts(x))))
+    except OSError:
+        if not queued:  # else the report would stay owed, and the owner be told at each new try
+            raise
+
+
 def dispatch(store: Store, run: RunRecord, asked: bool) -> None:
     """A run that somebody `asked` for is always reported."""
     settings, outbox, fault = store.home.settings().telegram, Outbox(store.home.root), rig_fault(run)
-    title, watch = site_title(run.suite, run.room, run.distance_m, run.simulated), RigWatch(store.home.state)
-    if fault and asked:
-        watch.note(title, fault, lambda _: None)  # its report tells of it
-    elif fault or has_tested(run):
-        watch.note(title, fault, lambda lines: outbox.put(settings.chat_ids, texts(lines)))
+    if fault or has_tested(run):
+        # The report of a run that was asked for tells of its fault.
+        _watch_the_rig(store, run, outbox, () if fault and asked else settings.chat_ids)
     if not settings.chat_ids:
         return
     if settings.reports != "every_run":

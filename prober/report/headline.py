@@ -72,6 +72,7 @@ def _against_baseline(run: RunRecord) -> list[str]:
     n_compared, n_steps = run.steps_compared
     seen = [] if run.has_enough_steps_compared else [f"{n_compared} of {n_steps} steps compared"]
     seen += ["more failures than usual"] * comparison.seems_to_fail_more
+    seen += [f"{FIGURES[figure]} not timed" for figure in comparison.untimed]
     seen += [change_seen(shift) for shift in shifts if shift.undecided]
     return [f"too few to tell a regression ({', '.join(seen)})"]
 

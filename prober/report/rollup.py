@@ -47,8 +47,9 @@ def _without_regression(run: RunRecord, comparison: Comparison) -> list[str]:
     """What is said of a run that has not regressed."""
     undecided = [shift for shift in distinct_shifts(run) if shift.undecided]
     seen = [f"Seen, but too few to tell: {change_seen(shift)} (steps timed: {shift.n_pairs})." for shift in undecided]
+    seen += [f"{FIGURES[figure]} were not timed, so they are not compared." for figure in comparison.untimed]
     if run.no_regression:
-        aside = "".join(f", {FIGURES[shift.figure]} aside" for shift in undecided)
+        aside = "".join(f", {FIGURES[one]} aside" for one in (*(x.figure for x in undecided), *comparison.untimed))
         flaky = ", beyond its flakiness" * bool(comparison.newly_failing)
         return [f"No regression against the baseline{aside}{flaky}.", *seen]
     seen += ["Seen, but too few to tell: more steps fail than usual."] * comparison.seems_to_fail_more

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from prober.config.settings import MIN_SHIFT_MS
 from prober.results import changes, expectations
 from prober.results.changes import Pair, n_failed
-from prober.results.record import Comparison, RunRecord
+from prober.results.record import MIN_COMPARED_SHARE, Comparison, RunRecord, Shift
 from prober.results.step_result import TIMINGS, StepResult
 from prober.results.summary import grouped
 
@@ -68,6 +68,22 @@ def _not_run(run: RunRecord, bases: list[RunRecord]) -> list[str]:
     return [key for key in dict.fromkeys(wanted) if key not in played]
 
 
+def _shifts(run: RunRecord, bases: list[RunRecord], pairs: list[Pair], min_ms: float) -> tuple[list[Shift], list[str]]:
+    """And the figures that this run lacks. A step that failed is no gap, since it is counted as a failure."""
+    failed = {step.key for step in run.steps if step.outcome.failed}
+    expected = {step.key for step in run.steps if step.required}.union(_not_run(run, bases)) - failed
+    shifts, untimed = [], []
+    for name, value in TIMINGS.items():
+        n_before = len(expected & {step.key for base in bases for step in base.steps if value(step) is not None})
+        if not (shift := changes.shift(name, value, pairs, min_ms)):
+            untimed += [name] * bool(n_before)
+        elif shift.finding != "slower" and shift.n_pairs <= MIN_COMPARED_SHARE * n_before:
+            shifts.append(shift.model_copy(update={"doubtful": True}))
+        else:
+            shifts.append(shift)
+    return shifts, untimed
+
+
 def compare(run: RunRecord, bases: list[RunRecord], min_shift_ms: float = MIN_SHIFT_MS) -> Comparison:
     if not bases:
         return Comparison(status="no_baseline")
@@ -96,7 +112,7 @@ def compare(run: RunRecord, bases: list[RunRecord], min_shift_ms: float = MIN_SH
             listed["flaky"].append(now[0].key)
     required = [pair for pair in pairs if pair[1][0].required]
     more_failures, chance = _fails_beyond_chance(required, set(listed["newly_failing"]))
-    shifts = [one for name, value in TIMINGS.items() if (one := changes.shift(name, value, required, min_shift_ms))]
+    shifts, untimed = _shifts(run, bases, required, min_shift_ms)
     compared, notes = {now[0].key for _, now in pairs}, list(_notes(run, bases))
     if any(step.usual_answer_ms not in (None, step.onset_ms) for step in run.steps) and not any(
         step.answer_ms is not None for base in bases for step in base.steps
@@ -123,5 +139,6 @@ def compare(run: RunRecord, bases: list[RunRecord], min_shift_ms: float = MIN_SH
         chance_of_failures=round(chance, 4),
         more_failures=more_failures,
         shifts=shifts,
+        untimed=untimed,
         regressed=more_failures or any(one.finding == "slower" for one in shifts),
     )

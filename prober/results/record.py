@@ -52,7 +52,7 @@ class Shift(Stored):
     finding: Literal["slower", "faster", "unchanged", "too_few"]
     tail: Tail | None = None
     only_in_tail: bool = False  # it is `slower` by its tail, and not by its mean
-    doubtful: bool = False  # it is not `slower`, but a slowing that matters cannot be ruled out
+    doubtful: bool = False  # it is not `slower`, but too scattered or too often missing to rule that out
     looks_slower: bool = False  # by `min_shift_ms` or more, or in two timings of its tail, whatever chance explains
 
     @property
@@ -74,6 +74,9 @@ class Comparison(Stored):
     not_run: list[str] = Field(default_factory=list)  # required steps of the baseline that this run left out
     never_passed: list[str] = Field(default_factory=list)  # in the baseline, so they cannot show a regression
     shifts: list[Shift] = Field(default_factory=list)
+    untimed: list[str] = Field(
+        default_factory=list
+    )  # figures that the baseline has for these steps, and this run lacks
     baseline_unreadable: bool = False
     regressed: bool = False
 
@@ -173,7 +176,7 @@ class RunRecord(Heading):
     @property
     def has_enough_steps_compared(self) -> bool:
         n_compared, n_steps = self.steps_compared
-        return n_compared >= max(MIN_COMPARED, MIN_COMPARED_SHARE * n_steps)
+        return n_compared >= MIN_COMPARED and n_compared > MIN_COMPARED_SHARE * n_steps
 
     @computed_field  # type: ignore[prop-decorator]
     @property
@@ -186,7 +189,9 @@ class RunRecord(Heading):
         shifts = self.comparison.shifts
         undecided = [shift for shift in shifts if shift.undecided]
         # One kind of timing, often that of a single Stop, may be too rare to test. It must then show no change.
-        return not undecided or (len(undecided) < len(shifts) and not any(one.looks_slower for one in undecided))
+        if not (undecided or self.comparison.untimed):
+            return True
+        return len(undecided) < len(shifts) and not any(one.looks_slower for one in undecided)
 
     @property
     def figures(self) -> Summary:

@@ -147,7 +147,8 @@ class Store:
     def remove_unstarted(self, run_id: str) -> None:
         """The folder of a run that was killed before it had a record."""
         remove_drafts(folder := self.run_folder(run_id))
-        (folder / PLAN_FILE).unlink(missing_ok=True)
+        if not (folder / "takes").exists():
+            (folder / PLAN_FILE).unlink(missing_ok=True)
         with contextlib.suppress(OSError):
             folder.rmdir()
 

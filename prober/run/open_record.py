@@ -146,8 +146,8 @@ def _comparison(store: Store, run: RunRecord) -> Comparison:
     if bases:
         return compare(run, bases, store.home.settings().min_shift_ms)
     with warnings_to(lambda _: None):  # another run's damage is no part of this one's report
-        before = next((one.comparison for one in store.runs(run.is_like) if one.id != run.id), None)
-    was_there = before is not None and before.status != "no_baseline"
+        before = next((one.comparison for one in store.runs(run.is_like) if one.id != run.id and one.comparison), None)
+    was_there = before is not None and (before.status != "no_baseline" or bool(before.notes))
     return Comparison(status="no_baseline", notes=[f"{store.baseline_file(run)} is gone."] if was_there else [])
 
 
