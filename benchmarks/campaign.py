@@ -1,6 +1,6 @@
 """Makes scheduled runs with the real daemon, each under a fault drawn at random, and holds it to its promises.
 
-`PYTHONPATH=tests python benchmarks/campaign.py [N_RUNS [SEED]]` takes about 25 s for each run. The room is simulated
+`PYTHONPATH=tests python benchmarks/campaign.py [N_RUNS [SEED]]` takes about 30 s for each run. The room is simulated
 and the Bot API is a fake. The disk is a tmpfs, so run it as root.
 """
 
@@ -112,8 +112,11 @@ def untruths(fault, heard):
         yield "the rig was blamed"
 
 
-def one_run(site, fault, random):
-    """Returns how the owner learnt of it, and the promises that were broken."""
+def one_run(site, fault, random, standing):
+    """Returns how the owner learnt of it, and the promises that were broken.
+
+    `standing` is the owner's last message, if that was the alarm for this same fault. It is not to be sent twice.
+    """
     server, broken = site.server, []
     site.schedule(**fault.settings or {})
     fault.before_run()
@@ -127,6 +130,7 @@ def one_run(site, fault, random):
         time.sleep(1.5)
         broken += ["healthy though it cannot work"] * (state == "healthy" or len(server.heartbeats) > n_beats)
     how = "heard at once" if heard else "waited in the outbox" if site.undelivered() and state != "healthy" else None
+    how = how or ("had heard already" if standing and state != "healthy" else None)
     fault.repair()
     if fault.name.startswith("settings"):
         configure(site.home, server, **USUAL)
@@ -134,7 +138,7 @@ def one_run(site, fault, random):
         until(lambda: not site.undelivered(), 90)
     site.wait_until_quiet(2)
     broken += ["silence"] * (how is None) + ["never delivered"] * bool(site.undelivered())
-    if fault.words and not re.search(fault.words, "\n".join(server.texts())):
+    if fault.words and not re.search(fault.words, "\n".join([*standing, *server.texts()])):
         broken.append("the cause was not named")
     return how, [*broken, *untruths(fault, server.texts()), *(f"{name} was lost" for name in lost_steps(site))]
 
@@ -146,10 +150,13 @@ def campaign(site, n_runs, random):
     promote(store := Store(Home(site.home)), store.run())
     site.wait_until_quiet()
     kinds, hows, failures = Counter(), Counter(), Counter()
+    standing, last_name = [], None
     for number in range(1, n_runs + 1):
+        alarm = [text for text in site.server.texts()[-1:] if text.startswith("THE RIG IS BROKEN")] or standing
         site.server.messages.clear()
         fault = KINDS[random.integers(len(KINDS))](site, random)
-        how, broken = one_run(site, fault, random)
+        standing, last_name = alarm if fault.name == last_name else [], fault.name
+        how, broken = one_run(site, fault, random, standing)
         kinds[fault.name.partition(":")[0]] += 1
         hows[how] += 1
         failures.update(broken)
