@@ -23,11 +23,11 @@ from homes import make_home
 from rigs import Rig, says, step
 
 from prober import locks
-from prober.cli import readiness
 from prober.config.home import Home
+from prober.daemon import readiness
 from prober.daemon.status import status
 from prober.errors import warnings_to
-from prober.report.outbox import Outbox
+from prober.notify.outbox import Outbox
 from prober.results.promotion import promote
 from prober.results.store import Store
 

@@ -9,7 +9,7 @@ from datetime import UTC, datetime
 from daemons import children_with, kill
 from rigs import says
 
-from prober.report.outbox import Outbox, texts
+from prober.notify.outbox import Outbox, texts
 from prober.results.labels import Label, add_label
 
 N_STEPS, DAY_S = 4, 86_400

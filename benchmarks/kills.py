@@ -22,7 +22,7 @@ from rigs import Rig, step
 
 from prober import locks
 from prober.config.home import Home
-from prober.report.outbox import Outbox
+from prober.notify.outbox import Outbox
 
 N_KILLS = int(sys.argv[1]) if sys.argv[1:] else 100
 

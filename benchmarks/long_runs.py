@@ -9,13 +9,14 @@ import numpy as np
 import psutil
 
 from prober.config.home import Home
+from prober.pipeline.open_record import OpenRecord
+from prober.pipeline.progress import Progress
+from prober.plan.plan import make_plan
 from prober.report.rollup import rollup
-from prober.results.plan import make_plan
 from prober.results.promotion import promote
 from prober.results.record import Reset
 from prober.results.step_result import StepResult
 from prober.results.store import Store
-from prober.run.open_record import NoProgress, OpenRecord
 from prober.stimulus import fixtures
 
 SUITE = """
@@ -27,7 +28,7 @@ scenarios:
 
 
 def recorded(store, plan, random):
-    opened = OpenRecord(store, plan, {}, NoProgress())
+    opened = OpenRecord(store, plan, {}, Progress())
     for index, planned in enumerate(plan.steps):
         if planned.step.id == "s1":
             opened.note_reset(Reset(scenario=planned.scenario, attempt=1, by="command"))

@@ -14,16 +14,16 @@ from pathlib import Path
 
 import numpy as np
 
+from prober.api import wiring
 from prober.audio.sound import DEVICE_RATE_HZ
-from prober.cli import setup
 from prober.config.home import Home
 from prober.config.room import Audio, Microphone, Room, Site
-from prober.config.selection import Selection
-from prober.judge.assess import Assessor
 from prober.measure import take as takes
+from prober.pipeline.assess import Assessor
+from prober.pipeline.transcription import NO_TRANSCRIPTION
+from prober.plan.selection import Selection
 from prober.report.terminal import Terminal
 from prober.run.calibrate import calibrate
-from prober.run.session import NO_TRANSCRIPTION
 
 
 class Paced:
@@ -59,8 +59,8 @@ def measure(home):
     room = Room(audio=Audio(background_channel=1), microphone=Microphone(dbfs_at_94_db_spl=-18))
     site = Site("reflective", room, 2.0, simulated=True)
     with Terminal() as terminal:
-        session = setup.session(home, site, "room-checklist-en", terminal, Selection(quick=True))
-        calibration = calibrate(setup.device_for(site), site, terminal.doing)
+        session = wiring.session(home, site, "room-checklist-en", terminal, Selection(quick=True))
+        calibration = calibrate(wiring.device_for(site), site, terminal.doing)
         session.store.save_calibration(site, calibration)
         # End on the longest reply, which leaves the most to transcribe after the last sound.
         steps = sorted(session.plan.steps, key=lambda planned: planned.step.id == "no-stop")

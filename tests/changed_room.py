@@ -16,9 +16,9 @@ from homes import command
 from pulse import Pulse
 
 from prober.config.home import Home
-from prober.config.selection import Selection
-from prober.results.plan import make_plan
-from prober.run.preflight import prepare
+from prober.pipeline.preflight import prepare
+from prober.plan.plan import make_plan
+from prober.plan.selection import Selection
 from prober.simulate.conditions import CONDITIONS
 from prober.simulate.script import Playwright
 from prober.simulate.subject import Script

@@ -11,18 +11,17 @@ import numpy as np
 from prober.asr.recogniser import Transcript
 from prober.audio.duplex import Heard
 from prober.audio.sound import DEVICE_RATE_HZ, RATE_HZ
+from prober.calibration.gains import Gains, Voiced, step_mix
 from prober.config.room import Room, Site
 from prober.config.subject import Profile
 from prober.config.suite import Suite
-from prober.judge.assess import Assessor
 from prober.measure.calibration import Calibration, Geometry
-from prober.measure.gains import Gains, Voiced
-from prober.results.plan import make_plan
+from prober.pipeline.assess import Assessor
+from prober.plan.plan import make_plan
 from prober.results.store import take_folder
 from prober.run.calibrate import calibrate
 from prober.run.conductor import Conductor, Silencer
 from prober.run.hooks import Hooks
-from prober.run.mixing import step_mix
 from prober.run.stage import RealStage
 from prober.run.tape import Tape
 from prober.simulate.acoustics import shoebox

@@ -3,13 +3,13 @@
 from dataclasses import replace
 from functools import partial
 
+from prober.api import wiring
 from prober.asr.recogniser import Transcript
-from prober.cli import setup
 from prober.config.home import Home
-from prober.config.selection import Selection
+from prober.pipeline.transcription import Transcription
+from prober.plan.selection import Selection
 from prober.report.terminal import Terminal
 from prober.results.store import Store
-from prober.run.session import Transcription
 from prober.simulate.script import Defect, Manner
 from prober.simulate.stage import SimulatedStage
 
@@ -23,7 +23,7 @@ def session(home, rig, suite, *traits, profile=None, words="", **chosen):
     site = replace(rig.site, simulated=profile is None)
     Store(Home(home)).save_calibration(site, rig.calibration)
     selection = Selection(stand_ins=True, **chosen)
-    made = setup.session(Home(home), site, suite, Terminal(), selection, profile, dry=True)
+    made = wiring.session(Home(home), site, suite, Terminal(), selection, profile, dry=True)
     chosen_traits = frozenset(trait for trait in (*Defect, *Manner) if trait in traits)
     stage = SimulatedStage(site, made.plan, made.fixtures, chosen_traits)
     made = replace(made, transcription=Transcription(partial(partial, _transcript, words), {}))

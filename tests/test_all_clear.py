@@ -8,12 +8,12 @@ from records import record, result
 
 from prober.config.home import Home
 from prober.errors import InputError, InputWarning
+from prober.pipeline.open_record import concluded
 from prober.report.rollup import rollup
 from prober.results.baseline import compare
 from prober.results.promotion import described, promote
 from prober.results.record import EXIT_CODES
 from prober.results.store import Store
-from prober.run.open_record import concluded
 
 
 @pytest.fixture

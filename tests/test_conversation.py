@@ -11,11 +11,11 @@ from scipy import signal
 
 from prober.audio.sound import DEVICE_RATE_HZ, RATE_HZ
 from prober.config import yaml_file
-from prober.config.selection import Selection
 from prober.config.suite import Suite
+from prober.plan.plan import make_plan
+from prober.plan.selection import Selection
 from prober.report.rollup import rollup
 from prober.results.baseline import compare
-from prober.results.plan import make_plan
 from prober.results.summary import summarise, with_signs_of_life
 from prober.simulate.script import earcon
 from prober.simulate.subject import Reaction

@@ -22,8 +22,8 @@ from prober.config.home import Home
 from prober.config.settings import Telegram
 from prober.daemon.herald import Herald
 from prober.daemon.status import status
-from prober.report.outbox import Outbox
-from prober.report.telegram import Sender, connected
+from prober.notify.outbox import Outbox
+from prober.notify.telegram import Sender, connected
 
 
 @pytest.fixture

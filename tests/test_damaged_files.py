@@ -18,20 +18,21 @@ from simulated import reasons, session
 from prober.cli import cli
 from prober.config.home import Home
 from prober.config.schedule import Retention
-from prober.config.selection import Selection
 from prober.config.subject import Profile
 from prober.errors import InputWarning
 from prober.measure.take import drop_audio
+from prober.pipeline.analysis import analyze
+from prober.pipeline.open_record import OpenRecord
+from prober.pipeline.progress import Progress
+from prober.plan.plan import make_plan
+from prober.plan.selection import Selection
 from prober.results.labels import Label, add_label, read_labels
-from prober.results.plan import make_plan
 from prober.results.promotion import promote
 from prober.results.record import Reset
 from prober.results.retention import prune
 from prober.results.step_result import StepResult
 from prober.results.store import Store
-from prober.run.analysis import analyze
 from prober.run.hooks import Hooks
-from prober.run.open_record import NoProgress, OpenRecord
 from prober.stimulus import fixtures
 
 ESCAPE = "\x1b]0;title\x07\x1b[2J"
@@ -71,7 +72,7 @@ def store(first_run, tmp_path):
 
 
 def analysed(store, first_run, suite=None):
-    return analyze(store, store.run(), first_run.transcription, NoProgress(), suite)
+    return analyze(store, store.run(), first_run.transcription, Progress(), suite)
 
 
 def test_an_analysis_gives_the_same_verdict_when_the_passed_steps_audio_is_pruned(store, first_run):
@@ -158,7 +159,7 @@ def test_a_long_runs_record_is_rewritten_seldom_and_holds_every_finished_step_at
     suite, store, saved = make_suite([step()], backgrounds={}), Store(Home(tmp_path)), []
     plan = make_plan("test", suite, fixtures.load(suite), rig.site, Selection(repeat=300))
     monkeypatch.setattr(store, "save_run", lambda run: saved.append(Store.save_run(store, run)))
-    opened = OpenRecord(store, plan, {}, NoProgress())
+    opened = OpenRecord(store, plan, {}, Progress())
     for index, planned in enumerate(plan.steps[:250]):
         opened.note_reset(Reset(scenario="test", attempt=planned.attempt, by="command"))
         opened.set_step(index, StepResult.of(planned, "pass"))

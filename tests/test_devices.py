@@ -12,10 +12,11 @@ import numpy as np
 import pytest
 from click.testing import CliRunner
 
+from prober.api import wiring
 from prober.audio import pipe
 from prober.audio.pipe import PipeDevice
 from prober.audio.portaudio import DeviceInfo, Route, choose, route
-from prober.cli import cli, setup
+from prober.cli import cli
 from prober.config.home import Home
 from prober.config.room import Audio, Room, Site
 from prober.errors import RigError
@@ -159,7 +160,7 @@ def test_a_calibration_that_was_made_in_mono_is_accepted_and_used_in_mono(system
     system(card("Interface"))
     calibration, store = calibrated_on({"output": "Interface", "input": "Interface"}), Store(Home(tmp_path))
     store.save_calibration(site := Site("quiet", Room(), 2), calibration)
-    device = setup.device_for(site, store)()
+    device = wiring.device_for(site, store)()
     assert [stream["channels"] for stream in use(device, tmp_path)[1:]] == [1, 1]
     assert changed_device(device, calibration) is None
 

@@ -23,8 +23,8 @@ from prober.config.room import Room, Site
 from prober.config.sounds import Background, Delivery
 from prober.errors import InputError
 from prober.judge.audit import audit
-from prober.results import timeline
-from prober.results.plan import make_plan
+from prober.plan import timeline
+from prober.plan.plan import make_plan
 from prober.stimulus import corpus, fixtures, pins, soundscape
 from prober.stimulus.delivery import delivered
 from prober.stimulus.packs import Packs

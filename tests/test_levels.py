@@ -10,11 +10,11 @@ from scipy import signal
 from prober.audio import levels
 from prober.audio.reel import Reel
 from prober.audio.sound import DEVICE_RATE_HZ, RATE_HZ, resample
+from prober.calibration.gains import BACKGROUND_LEAD_S, Bed, Gains, Voiced
 from prober.config.microphone_file import read_response
 from prober.config.room import Audio, Microphone
 from prober.errors import InputError, RigError
 from prober.measure import acoustics
-from prober.measure.gains import BACKGROUND_LEAD_S, Bed, Gains, Voiced
 from prober.report.calibration import describe
 from prober.run import absolute_level
 from prober.run.calibrate import calibrate

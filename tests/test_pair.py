@@ -10,11 +10,12 @@ from click.testing import CliRunner
 from rigs import NEWS, answer, speech
 from scipy import signal
 
+from prober.api import wiring
 from prober.asr.recogniser import Transcript
 from prober.audio import levels
 from prober.audio.sound import RATE_HZ, resample
-from prober.cli import cli, setup
-from prober.run.session import Transcription
+from prober.cli import cli
+from prober.pipeline.transcription import Transcription
 
 LEAD_S, REPLY_AT_S, DRIFT_PPM = 3.0, 7.0, 120
 HEARD_RATE_HZ = 44_100
@@ -43,7 +44,7 @@ def heard(with_reply=True):
 @pytest.fixture
 def analyze(tmp_path, monkeypatch):
     words = Transcription(lambda: lambda *_: Transcript("Sixty-eight."), {})
-    monkeypatch.setattr(setup, "transcription", lambda *_: words)
+    monkeypatch.setattr(wiring, "transcription", lambda *_: words)
 
     def run(played_samples, heard_samples, *options):
         files = tmp_path / "played.wav", tmp_path / "heard.flac"

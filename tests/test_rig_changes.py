@@ -7,14 +7,15 @@ import pytest
 from homes import make_home
 from rigs import Rig, outcomes, says, step
 
+from prober.api import wiring
 from prober.audio import levels
 from prober.audio.sound import DEVICE_RATE_HZ, RATE_HZ
-from prober.cli import jobs, setup
+from prober.calibration.gains import Gains
 from prober.config.home import Home
+from prober.daemon import jobs
 from prober.errors import RigError
 from prober.measure import faults
 from prober.measure.calibration import Geometry
-from prober.measure.gains import Gains
 from prober.report.rollup import rollup
 from prober.report.terminal import Terminal
 from prober.run.calibrate import calibrate
@@ -96,7 +97,7 @@ def test_calibrating_unattended_keeps_a_loudness_that_was_set_by_ear():
 def test_a_scheduled_run_calibrates_again_when_the_calibration_is_stale(rig, tmp_path):
     make_home(tmp_path, rig, [step()], [says()])
     home = Home(tmp_path)
-    session = setup.session(home, home.site("test", 2.0), "test", Terminal(), dry=True)
+    session = wiring.session(home, home.site("test", 2.0), "test", Terminal(), dry=True)
     script = Script(session.fixtures.clips, [says()])
     session = replace(session, open_device=lambda: rig.open(Subject(script), **turned(15)))
     session.store.save_calibration(session.site, rig.calibration)

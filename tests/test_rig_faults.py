@@ -7,8 +7,8 @@ import pytest
 from rigs import Rig, outcomes, says, step
 
 from prober.audio.sound import DEVICE_RATE_HZ
+from prober.calibration.gains import Gains
 from prober.errors import RigError
-from prober.measure.gains import Gains
 from prober.run.doctor import examine
 from prober.simulate.subject import Reaction
 

@@ -13,15 +13,15 @@ from rigs import step
 from simulated import session
 
 from prober import locks, sleep
-from prober.cli import jobs
 from prober.config.home import Home
 from prober.config.subject import Profile
+from prober.daemon import jobs
 from prober.daemon import service as services
 from prober.daemon.job import Request
 from prober.daemon.service import install, launchd_warnings, service
 from prober.errors import InputError, RigError
+from prober.notify.dispatch import rig_fault
 from prober.outcomes import Reason
-from prober.report.dispatch import rig_fault
 from prober.run.hooks import Hooks
 
 # `bootout` returns while the job is still there for two more looks, and `bootstrap` fails until it has gone.

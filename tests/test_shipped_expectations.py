@@ -6,8 +6,8 @@ from pathlib import Path
 import pytest
 
 from prober.config.home import read_suite
-from prober.config.selection import Selection, arrange
 from prober.judge.checks import WordJudge
+from prober.plan.selection import Selection, arrange
 from prober.simulate.script import SENTENCES
 
 CASES = Path(__file__).parents[1] / "cases"

@@ -12,11 +12,11 @@ from prober.daemon.status import Notes as DaemonNotes
 from prober.files import read_stored
 from prober.measure.calibration import Calibration
 from prober.measure.take import Notes
-from prober.report.outbox import Chats, Held, Message, Told
-from prober.report.rig_watch import Breakdown
-from prober.results import timeline
+from prober.notify.outbox import Chats, Held, Message, Told
+from prober.notify.rig_watch import Breakdown
+from prober.plan import timeline
+from prober.plan.plan import Plan
 from prober.results.labels import Labels
-from prober.results.plan import Plan
 from prober.results.record import Change, RunRecord
 from prober.results.store import Baseline
 from prober.stimulus.packs import Pack

@@ -14,11 +14,11 @@ from prober import SHIPPED
 from prober.cli import cli
 from prober.config.home import Home, read_suite
 from prober.config.room import Room, Site
-from prober.config.selection import Selection, arrange
 from prober.config.settings import Checklist
 from prober.errors import InputError
+from prober.plan.plan import make_plan
+from prober.plan.selection import Selection, arrange
 from prober.results.coverage import coverage
-from prober.results.plan import make_plan
 from prober.results.store import Store
 from prober.stimulus import fixtures
 

@@ -19,10 +19,10 @@ from prober.config.settings import Telegram
 from prober.daemon.herald import Herald
 from prober.errors import InputError
 from prober.files import read_stored
-from prober.report.dispatch import dispatch
-from prober.report.outbox import Message, Outbox, texts
-from prober.report.telegram import Sender, connected, deliver, read_token
-from prober.report.telegram_setup import Place, add_chat, greet
+from prober.notify.dispatch import dispatch
+from prober.notify.outbox import Message, Outbox, texts
+from prober.notify.telegram import Sender, connected, deliver, read_token
+from prober.notify.telegram_setup import Place, add_chat, greet
 from prober.results.store import Store
 from prober.secret import take_token_from_environment
 
@@ -142,7 +142,7 @@ def test_a_slow_upload_holds_up_no_text_and_gets_its_time(server, outbox, monkey
             server.uplink.set()
             await sending
 
-    monkeypatch.setattr("prober.report.telegram._REQUEST_S", 0.5)
+    monkeypatch.setattr("prober.notify.telegram._REQUEST_S", 0.5)
     server.uplink.clear()
     outbox.put(
         (1,), [*texts(["report"]), Message.of_file("document", "page.html", bytes(1_000_000)), *texts(["alarm"])]
@@ -152,7 +152,7 @@ def test_a_slow_upload_holds_up_no_text_and_gets_its_time(server, outbox, monkey
 
 
 def test_an_upload_that_keeps_failing_is_set_aside(server, outbox, monkeypatch):
-    monkeypatch.setattr("prober.report.telegram._FIRST_PAUSE_S", 0.05)
+    monkeypatch.setattr("prober.notify.telegram._FIRST_PAUSE_S", 0.05)
     server.troubles = [(None, {})] * 9
     outbox.put((1,), [Message.of_file("document", "page.html", b"page")])
     (problem,) = send(server, outbox)

@@ -14,12 +14,12 @@ from homes import write, write_suite
 from records import record, result
 from rigs import step
 
-from prober.cli import cli, jobs
+from prober.cli import cli
 from prober.config.home import Home
-from prober.daemon import clock_watch, daemon, herald, link, self_check
+from prober.daemon import clock_watch, daemon, herald, jobs, link, self_check
 from prober.daemon.job import Answer, Job
 from prober.daemon.status import Findings, status
-from prober.report.outbox import Outbox, texts
+from prober.notify.outbox import Outbox, texts
 from prober.results.store import Store
 
 DAY_S = 86_400

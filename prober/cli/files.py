@@ -16,7 +16,7 @@ from prober.errors import InputError
 def check(root: Path, files: tuple[Path, ...]) -> None:
     """Validate settings, rooms and suites: the FILES, or all of the home's."""
     from prober.config.home import Home
-    from prober.run.preflight import check_file
+    from prober.pipeline.preflight import check_file
 
     home, n_bad = Home(root), 0
     home.require()

@@ -65,19 +65,19 @@ def import_(root: Path, source: str, sha256: str | None) -> None:
 @click.pass_obj
 def audit(root: Path, suite: str, held_out: bool, stand_ins: bool, as_json: bool) -> None:
     """Transcribe a suite's clean clips, and flag bad takes. They stay in use."""
-    from prober.cli import setup
+    from prober.api import wiring
     from prober.config.home import Home
-    from prober.config.selection import Selection
     from prober.judge import audit
+    from prober.pipeline.preflight import prepare
+    from prober.plan.selection import Selection
     from prober.report.terminal import Terminal
-    from prober.run.preflight import prepare
     from prober.stimulus import pins
 
     home = Home(root)
     home.require()
     with Terminal() as terminal:
         _, arranged, loaded = prepare(home, suite, Selection(held_out=held_out, stand_ins=stand_ins))
-        transcribe = setup.transcription(home, terminal).make()
+        transcribe = wiring.transcription(home, terminal).make()
         terminal.doing("transcribing")
         clips = list(audit.audit(loaded, transcribe, arranged.language))
     pins.note_audit(root, {clip.sha256: clip.doubtful for clip in clips})
@@ -95,8 +95,8 @@ def audit(root: Path, suite: str, held_out: bool, stand_ins: bool, as_json: bool
 def pin(root: Path, suite: str) -> None:
     """Accept a suite's synthesised clips as they are now."""
     from prober.config.home import Home
-    from prober.config.selection import Selection
-    from prober.run.preflight import prepare
+    from prober.pipeline.preflight import prepare
+    from prober.plan.selection import Selection
     from prober.stimulus import corpus, pins
 
     home, spoken = Home(root), dict[str, str]()
@@ -116,7 +116,7 @@ def rebuild(root: Path, run: str) -> None:
     """Write the backgrounds of RUN as files, from its timeline."""
     from prober.audio.sound import write_blocks
     from prober.config.home import Home
-    from prober.results import timeline
+    from prober.plan import timeline
     from prober.results.store import Store
 
     store = Store(Home(root))

@@ -12,11 +12,11 @@ from prober.cli import options
 @click.pass_obj
 def demo(root: Path) -> None:
     """See a regression found, with no hardware and no account."""
-    from prober.cli import setup
+    from prober.api import wiring
     from prober.config.home import Home
     from prober.config.room import Microphone, Room, Site
-    from prober.config.selection import Selection
     from prober.config.subject import Profile
+    from prober.plan.selection import Selection
     from prober.report.terminal import Terminal
     from prober.results.promotion import promote
     from prober.results.store import Store
@@ -26,16 +26,16 @@ def demo(root: Path) -> None:
     home, suite, quick = Home(root), "room-checklist-en", Selection(quick=True)
     room = Room(character="reflective", microphone=Microphone(dbfs_at_94_db_spl=SENSITIVITY_DBFS))
     site, store = Site("reflective", room, 2.0, simulated=True), Store(home)
-    with setup.the_room(home, site), Terminal() as terminal:
+    with wiring.the_room(home, site), Terminal() as terminal:
         terminal.note("1. A simulated room, and a well-behaved assistant in it", "bold")
         store.calibration_file(site).unlink(missing_ok=True)
-        first = setup.session(home, site, suite, terminal, quick, Profile()).run()
+        first = wiring.session(home, site, suite, terminal, quick, Profile()).run()
         if first.status != "complete":
             raise KeyboardInterrupt
         promote(store, first, force=True)
         terminal.note(f"\n2. Run {first.id} is now the baseline", "bold")
         terminal.note("\n3. The same assistant, 600 ms slower and deaf to Stop", "bold")
-        second = setup.session(
+        second = wiring.session(
             home, site, suite, terminal, quick, Profile(), frozenset({Defect.SLOW, Defect.IGNORES_STOP})
         ).run()
         terminal.note("\n4. What its owner would get", "bold")
@@ -79,11 +79,11 @@ def run(
     from dataclasses import replace
     from functools import partial
 
-    from prober.cli import setup
+    from prober.api import wiring
     from prober.config.home import Home
-    from prober.config.selection import Selection
-    from prober.report import telegram
-    from prober.report.outbox import Outbox
+    from prober.notify import telegram
+    from prober.notify.outbox import Outbox
+    from prober.plan.selection import Selection
     from prober.report.plans import describe_plan
     from prober.report.terminal import Terminal
     from prober.results.record import EXIT_CODES
@@ -102,14 +102,14 @@ def run(
     outbox = Outbox(root)
     with Terminal() as terminal:
         subject = profile.model_copy(update=declared)
-        session = setup.session(home, site, suite, terminal, Selection(**chosen), subject, traits, dry_run)
+        session = wiring.session(home, site, suite, terminal, Selection(**chosen), subject, traits, dry_run)
         record = None
         if not dry_run:
-            with setup.the_room(home, site):
+            with wiring.the_room(home, site):
                 record = replace(session, on_start=partial(outbox.owe, asked=True) if token else None).run()
                 terminal.result(record, as_json)
                 if token:
-                    from prober.cli.jobs import settle
+                    from prober.daemon.jobs import settle
 
                     settle(session.store, terminal)
     if record is None:

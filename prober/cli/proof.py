@@ -90,14 +90,15 @@ def verify(
     as_json: bool,
 ) -> None:
     """Measure this rig's own timing error, against `prober subject`."""
-    from prober.cli import setup
+    from prober.api import wiring
     from prober.config.home import Home
     from prober.config.subject import Profile
+    from prober.pipeline.transcription import NO_TRANSCRIPTION
+    from prober.plan.plan import make_plan
     from prober.report.terminal import Terminal
-    from prober.results.plan import make_plan
     from prober.results.store import Store
     from prober.run.hooks import Hooks
-    from prober.run.session import NO_TRANSCRIPTION, Session
+    from prober.run.session import Session
     from prober.run.stage import RealStage
     from prober.simulate import reference
     from prober.stimulus import fixtures
@@ -122,8 +123,8 @@ def verify(
             loaded = fixtures.load(suite)
             plan = make_plan(reference.SUITE_NAME, suite, loaded, site)
             store = Store(Home(root))
-            hooks, device = Hooks(Profile(), root), setup.device_for(site, store)
-            with setup.the_room(store.home, site):
+            hooks, device = Hooks(Profile(), root), wiring.device_for(site, store)
+            with wiring.the_room(store.home, site):
                 run = Session(
                     store, site, plan, loaded, device, NO_TRANSCRIPTION, terminal, hooks, RealStage(hooks)
                 ).run()

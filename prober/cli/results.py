@@ -143,15 +143,15 @@ def promote(root: Path, names: tuple[str, ...], add: bool, force: bool) -> None:
 
 def _analyze_pair(root: Path, played: Path, heard: Path, as_json: bool) -> int:
     """Returns the exit code."""
-    from prober.cli import setup
+    from prober.api import wiring
     from prober.config.home import Home
     from prober.errors import RigError
-    from prober.judge.pair import analyze_pair
+    from prober.pipeline.pair import analyze_pair
     from prober.report.pair import describe
     from prober.report.terminal import Terminal
 
     with Terminal() as terminal:
-        transcriber = functools.cache(lambda: setup.transcription(Home(root), terminal).make())
+        transcriber = functools.cache(lambda: wiring.transcription(Home(root), terminal).make())
         terminal.doing("measuring")
         result = analyze_pair(played, heard, lambda speech: transcriber()(speech, None).text)
     if as_json:
@@ -175,16 +175,16 @@ def analyze(root: Path, run: str, suite: str | None, played: Path | None, heard:
             raise click.UsageError("Give --played and --heard together, with neither RUN nor --suite.")
         raise SystemExit(_analyze_pair(root, played, heard, as_json))
 
-    from prober.cli import setup
+    from prober.api import wiring
+    from prober.pipeline import analysis
     from prober.report.terminal import Terminal
     from prober.results.record import EXIT_CODES
     from prober.results.store import open_store
-    from prober.run import analysis
 
     store = open_store(root)
     old, current = store.run(run), store.home.suite(suite)[1] if suite else None
     with Terminal() as terminal:
-        record = analysis.analyze(store, old, setup.transcription(store.home, terminal), terminal, current)
+        record = analysis.analyze(store, old, wiring.transcription(store.home, terminal), terminal, current)
     terminal.result(record, as_json)
     raise SystemExit(EXIT_CODES[record.verdict])
 

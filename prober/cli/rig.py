@@ -38,7 +38,7 @@ def devices() -> None:
 @click.pass_obj
 def calibrate(root: Path, room: str, distance_m: float, simulate: bool) -> None:
     """Measure a room and its rig. Plays noise for about a minute."""
-    from prober.cli import setup
+    from prober.api import wiring
     from prober.config.home import Home
     from prober.report.calibration import describe
     from prober.report.terminal import Terminal
@@ -47,8 +47,8 @@ def calibrate(root: Path, room: str, distance_m: float, simulate: bool) -> None:
 
     home = Home(root)
     site, store = home.site(room, distance_m, simulate), Store(home)
-    with setup.the_room(home, site), Terminal() as terminal:
-        calibration = measure(setup.device_for(site), site, terminal.doing, store.last_calibration(site))
+    with wiring.the_room(home, site), Terminal() as terminal:
+        calibration = measure(wiring.device_for(site), site, terminal.doing, store.last_calibration(site))
     store.save_calibration(site, calibration)
     terminal.show([*describe(site, calibration), f"Stored as {store.calibration_file(site)}"])
 
@@ -72,7 +72,7 @@ def level(
     simulate: bool,
 ) -> None:
     """Tie a calibration to dB SPL, with a sound level meter or a calibrator."""
-    from prober.cli import setup
+    from prober.api import wiring
     from prober.config.home import Home
     from prober.report.calibration import describe
     from prober.report.terminal import Terminal
@@ -93,8 +93,8 @@ def level(
         )
     if asks:
         click.pause(err=True)
-    click.get_current_context().with_resource(setup.the_room(home, site))
-    device = setup.device_for(site, store)()
+    click.get_current_context().with_resource(wiring.the_room(home, site))
+    device = wiring.device_for(site, store)()
     if calibrator is not None:
         reference = absolute_level.from_calibrator(device, calibration, site.room, calibrator)
     else:
@@ -116,22 +116,22 @@ def level(
 @click.pass_obj
 def doctor(root: Path, room: str, distance_m: float, suite: str, simulate: bool) -> None:
     """Check the rig by sound, and the models and fixtures, in under 30 s."""
-    from prober.cli import setup
+    from prober.api import wiring
     from prober.config.home import Home
+    from prober.pipeline import preflight
     from prober.report.terminal import Terminal
     from prober.results.store import Store
-    from prober.run import preflight
     from prober.run.doctor import examine
 
     home, exit_codes = Home(root), []
     site, store = home.site(room, distance_m, simulate), Store(home)
     calibration = store.calibration(site)
     terminal = Terminal()
-    click.get_current_context().with_resource(setup.the_room(home, site))
+    click.get_current_context().with_resource(wiring.the_room(home, site))
     if simulate:
         terminal.show(["SIMULATED: this says nothing about a real rig."])
     for findings in (
-        examine(setup.device_for(site, store), site, calibration),
+        examine(wiring.device_for(site, store), site, calibration),
         preflight.check_models(home),
         preflight.check_fixtures(home, suite, simulate),
     ):

@@ -46,7 +46,7 @@ def init(root: Path, folder: Path | None) -> None:
 @click.pass_obj
 def models(root: Path) -> None:
     """Download Whisper and every suite's voices, for a room without internet."""
-    from prober.cli import setup
+    from prober.api import wiring
     from prober.config.home import Home
     from prober.errors import InputError
     from prober.report.terminal import Terminal
@@ -64,7 +64,7 @@ def models(root: Path) -> None:
         for name in ("Whisper", *sorted(wanted)):
             terminal.doing(f"fetching {name}")
             try:
-                setup.transcription(home, terminal).make() if name == "Whisper" else voices.make_ready(name)
+                wiring.transcription(home, terminal).make() if name == "Whisper" else voices.make_ready(name)
                 terminal.note(f"ok  {name}")
             except InputError as error:
                 problems[name] = str(error)

@@ -51,8 +51,8 @@ def job(root: Path) -> None:
     # The answer alone goes to the daemon, which thus sees the pipe close when we end, whatever our children do.
     with os.fdopen(os.dup(1), "w") as answer:
         os.dup2(2, 1)
-        from prober.cli import jobs
         from prober.config.home import Home
+        from prober.daemon import jobs
         from prober.daemon.job import Request
 
         answer.write(jobs.do(Home(root), Request.model_validate_json(line)).model_dump_json())
@@ -71,7 +71,7 @@ def status(root: Path, as_json: bool) -> None:
     home, fresh = Home(root), None
     home.require()
     if is_alive(home):
-        from prober.cli import readiness
+        from prober.daemon import readiness
 
         fresh = readiness.check(home, may_download=False)
     found = find(home, fresh)
@@ -163,8 +163,8 @@ def setup_telegram(root: Path, chat_id: int | None) -> None:
     from prober import locks
     from prober.config.home import Home
     from prober.files import write_private
-    from prober.report import telegram_setup
-    from prober.report.telegram import checked_token, find_token
+    from prober.notify import telegram_setup
+    from prober.notify.telegram import checked_token, find_token
 
     home = Home(root)
     home.require()

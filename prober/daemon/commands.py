@@ -13,8 +13,8 @@ import telegram
 from telegram import error as errors
 
 from prober.daemon.herald import Herald
-from prober.report.outbox import GENERAL_TOPIC
-from prober.report.telegram import MESSAGE_UPDATES, REFUSED_TOKEN
+from prober.notify.outbox import GENERAL_TOPIC
+from prober.notify.telegram import MESSAGE_UPDATES, REFUSED_TOKEN
 from prober.sleep import elapsed_s
 
 STALE_S = 120.0

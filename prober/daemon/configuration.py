@@ -9,7 +9,7 @@ from prober.config.settings import Settings, Telegram
 from prober.daemon.status import Contact
 from prober.errors import InputError
 from prober.files import sha256
-from prober.report.telegram import read_token
+from prober.notify.telegram import read_token
 
 
 def settings_sha256(home: Home) -> str:

@@ -7,7 +7,7 @@ import httpx
 
 from prober.config.yaml_file import read_text
 from prober.errors import InputError
-from prober.report.telegram import keep_addresses_out_of_logs
+from prober.notify.telegram import keep_addresses_out_of_logs
 
 _DEADLINE_S = 10.0
 

@@ -11,9 +11,9 @@ from prober.config.settings import Telegram
 from prober.daemon.status import clock
 from prober.errors import InputError
 from prober.files import read_before_replacing, read_stored
-from prober.report.outbox import Held, Message, Outbox, chat_of, is_queued_name, queued_s, texts
-from prober.report.rig_watch import RigWatch
-from prober.report.telegram import RefusedError, Sender
+from prober.notify.outbox import Held, Message, Outbox, chat_of, is_queued_name, queued_s, texts
+from prober.notify.rig_watch import RigWatch
+from prober.notify.telegram import RefusedError, Sender
 
 _MAX_UNSTORED = 100
 _MAX_DIGEST_LINES = 20

@@ -7,7 +7,7 @@ from functools import partial
 
 from prober.daemon.commands import Commands, Order
 from prober.daemon.herald import Herald
-from prober.report.telegram import Sender, connected
+from prober.notify.telegram import Sender, connected
 
 _ROUND_S = 0.5
 _RECONNECT_S = 30.0

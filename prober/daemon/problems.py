@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Callable, Iterable
 
-from prober.report.outbox import cause_of
+from prober.notify.outbox import cause_of
 
 log = logging.getLogger(__name__)
 

@@ -14,8 +14,8 @@ from prober.config.home import Home
 from prober.config.values import duration_label
 from prober.errors import InputError
 from prober.files import Stored, read_stored
-from prober.report.outbox import Outbox, queued_s
-from prober.report.rig_watch import RigWatch
+from prober.notify.outbox import Outbox, queued_s
+from prober.notify.rig_watch import RigWatch
 
 HEARTBEAT_S = 20.0
 SILENT_S = 120.0  # without a heartbeat, a daemon that still holds its lock has hung

@@ -10,8 +10,8 @@ from prober.judge.events import Conversation, Event, Words
 from prober.measure.calibration import LevelBasis, Wiring
 from prober.measure.observation import Observation
 from prober.outcomes import EventKind, Outcome, Reason
+from prober.plan.plan import PlannedStep
 from prober.results import step_result
-from prober.results.plan import PlannedStep
 from prober.results.step_result import Level, Part
 
 MAX_BOUND_S = 0.5  # the bounds were not fitted to errors that are larger, so a wider one is stated as none

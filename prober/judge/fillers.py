@@ -9,7 +9,7 @@ from enum import IntEnum
 
 from prober.language.phrases import Heard
 from prober.language.text import words
-from prober.results.plan import Plan, PlannedStep
+from prober.plan.plan import Plan, PlannedStep
 
 _ACKNOWLEDGES = (
     r"ok(?:ay|ey)?|o\.k|m+(?:h+m+)?|h+m+|u+h+|huh|u+h*m+|e+r+m*|ä+h*m*|a+h+a?|o+h+|ach(?: so)?|tja|nun|also|so|na"

@@ -3,12 +3,12 @@
 import numpy as np
 
 from prober.audio import levels
+from prober.calibration.gains import Gains, microphone_correction
 from prober.config.room import SOUND_M_PER_S, Site
 from prober.config.values import distance_label
 from prober.measure.acoustics import weights
 from prober.measure.calibration import Calibration
 from prober.measure.faults import NOISELESS_DBFS
-from prober.measure.gains import Gains, microphone_correction
 from prober.measure.spectra import STFT_32MS
 
 # A furnished living room or office lies under both; a kitchen, hall or classroom over the third.

@@ -1,6 +1,6 @@
 """The replies in two recordings, in words."""
 
-from prober.judge.pair import PairResult
+from prober.pipeline.pair import PairResult
 from prober.report.tables import bound_text
 
 

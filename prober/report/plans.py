@@ -1,7 +1,7 @@
 """A plan in plain text, to be read before it is played."""
 
 from prober.config.values import distance_label, duration_label
-from prober.results.plan import Plan, PlannedStep
+from prober.plan.plan import Plan, PlannedStep
 
 _WORDS_SHOWN = 70
 

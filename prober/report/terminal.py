@@ -11,6 +11,7 @@ from rich.text import Text
 from prober.config.room import Site
 from prober.measure.calibration import Calibration
 from prober.outcomes import Outcome
+from prober.pipeline.progress import Progress
 from prober.report.calibration import describe
 from prober.report.rollup import rollup
 from prober.report.tables import timing_text
@@ -50,7 +51,7 @@ def _step(index: int, n_steps: int, result: StepResult, note: str = "", whole: b
     return line
 
 
-class Terminal:
+class Terminal(Progress):
     """Progress goes to standard error, so that standard output can be JSON."""
 
     def __init__(self, transcripts: bool = True) -> None:

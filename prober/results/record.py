@@ -5,12 +5,12 @@ from typing import Literal
 
 from pydantic import Field, computed_field
 
-from prober.config.selection import Selection
 from prober.config.subject import Declared
 from prober.config.values import distance_label
 from prober.files import Stored
 from prober.measure.calibration import Conditions, LevelBasis
 from prober.outcomes import Outcome
+from prober.plan.selection import Selection
 from prober.results.step_result import StepResult
 from prober.results.summary import Summary, summarise
 

@@ -8,7 +8,7 @@ from pydantic import Field
 from prober.config.step import Kind, Turn, step_key
 from prober.files import Stored
 from prober.outcomes import EventKind, Outcome, Reason
-from prober.results.plan import PlannedStep
+from prober.plan.plan import PlannedStep
 
 # These are only looked for once the subject has spoken, or stopped, at the right time.
 _OF_WORDS_OR_EFFECT = (

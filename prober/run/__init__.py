@@ -1,1 +1,1 @@
-"""The live parts: calibrating, conducting steps, and assessing them as they finish."""
+"""The parts that hold a sound device: they calibrate, play the steps, and hand their takes on."""

@@ -9,6 +9,7 @@ from scipy import fft
 from prober.audio import levels
 from prober.audio.duplex import Duplex
 from prober.audio.sound import DEVICE_RATE_HZ, Span
+from prober.calibration.gains import Gains
 from prober.config.room import Room
 from prober.errors import InputError, RigError
 from prober.measure import faults
@@ -18,7 +19,6 @@ from prober.measure.clock import Clock
 from prober.measure.delay import MAX_DELAY_S
 from prober.measure.echo_cancel import EchoCanceller
 from prober.measure.echo_delay import CONTEXT_S
-from prober.measure.gains import Gains
 from prober.measure.spectra import power
 from prober.outcomes import Reason
 from prober.run.devices import check_same_devices

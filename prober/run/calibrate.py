@@ -6,11 +6,11 @@ from contextlib import closing
 from prober.audio import levels
 from prober.audio.duplex import Duplex
 from prober.audio.portaudio import n_open_inputs
+from prober.calibration.gains import UNCALIBRATED_DBFS, Gains, spl_offset_db
+from prober.calibration.rig import measure_rig
 from prober.config.room import Site
 from prober.errors import RigError
 from prober.measure.calibration import Calibration, LevelReference
-from prober.measure.gains import UNCALIBRATED_DBFS, Gains, spl_offset_db
-from prober.measure.rig import measure_rig
 from prober.outcomes import Reason
 from prober.run.devices import changed_device
 from prober.run.noise_player import NoisePlayer

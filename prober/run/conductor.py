@@ -11,17 +11,17 @@ from functools import partial
 from typing import Any, TypeVar
 
 from prober.audio.sound import Span
+from prober.calibration.gains import BACKGROUND_LEAD_S, Gains, Mix
 from prober.config.step import Kind, Timing
 from prober.errors import RigError
 from prober.judge.fillers import fillers_for
 from prober.measure import live_prompt
 from prober.measure.calibration import Calibration
 from prober.measure.echo_delay import CONTEXT_S
-from prober.measure.gains import BACKGROUND_LEAD_S, Gains, Mix
 from prober.measure.observation import single_talk_span
 from prober.measure.take import Fault, Notes, Polled, Take
 from prober.outcomes import Reason
-from prober.results.plan import Plan, PlannedStep
+from prober.plan.plan import Plan, PlannedStep
 from prober.run.live_monitor import LiveMonitor
 from prober.run.reply_watch import Recogniser, ReplyWatch
 from prober.run.stage import Stage

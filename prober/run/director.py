@@ -8,10 +8,10 @@ from prober.config.subject import ASK, Profile
 from prober.config.values import duration_label
 from prober.errors import InputError, RigError
 from prober.outcomes import Reason
-from prober.results.plan import Plan, PlannedStep
+from prober.pipeline.open_record import OpenRecord
+from prober.plan.plan import Plan, PlannedStep
 from prober.results.record import Reset
 from prober.run.hooks import Hooks
-from prober.run.open_record import OpenRecord
 from prober.run.stage import Stage
 
 # Lengths are estimates, and the subject's session began before the run did.

@@ -8,13 +8,13 @@ from scipy import fft
 
 from prober.audio import levels
 from prober.audio.duplex import Duplex
+from prober.calibration.rig import Programme, check_cancellable, gain_span_db, hear_trials
 from prober.config.room import Site
 from prober.errors import RigError
 from prober.measure import cables, faults
 from prober.measure.calibration import MAX_STEADY_GAIN_SPAN_DB, Calibration
 from prober.measure.clock import Clock, DelayTrack
 from prober.measure.echo_cancel import NOTED_PATH_CHANGE_DB, EchoCanceller
-from prober.measure.rig import Programme, check_cancellable, gain_span_db, hear_trials
 from prober.outcomes import Reason
 from prober.run.devices import check_same_devices
 from prober.run.noise_player import NoisePlayer

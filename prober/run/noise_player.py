@@ -5,14 +5,14 @@ import numpy as np
 from prober.audio import levels
 from prober.audio.duplex import Duplex
 from prober.audio.sound import DEVICE_RATE_HZ, RATE_HZ, Array, Span, resample
+from prober.calibration.gains import UNCALIBRATED_DBFS, spl_offset_db
+from prober.calibration.rig import FAINT_STEP_DB, N_PERIODS, Programme, Trial
 from prober.config.room import Site
 from prober.errors import RigError
 from prober.measure import faults
 from prober.measure.calibration import Geometry, LevelReference, Wiring
 from prober.measure.delay import MAX_DELAY_S, MIN_SCORE, estimate_delay, whiten
 from prober.measure.echo_delay import CONTEXT_S
-from prober.measure.gains import UNCALIBRATED_DBFS, spl_offset_db
-from prober.measure.rig import FAINT_STEP_DB, N_PERIODS, Programme, Trial
 from prober.measure.spectra import STFT_32MS, floor_spectrum, power
 from prober.outcomes import Reason
 from prober.run.tape import SETTLE_S, WAKE_S, Tape

@@ -7,27 +7,25 @@ from contextlib import closing
 from dataclasses import dataclass
 from functools import partial
 
-from prober.asr.recogniser import Transcriber, Transcript
 from prober.audio.duplex import Duplex
-from prober.audio.sound import Array
+from prober.calibration.gains import Gains, Mix, Voiced, check_ceiling, step_mix
 from prober.config.room import Site
 from prober.errors import RigError, warnings_to
 from prober.files import write_stored
-from prober.judge.rubric import RubricJudge
 from prober.measure.calibration import Calibration
-from prober.measure.gains import Gains, Mix, Voiced, check_ceiling
 from prober.outcomes import Reason
-from prober.results import timeline
-from prober.results.plan import Plan
-from prober.results.record import Model, RunRecord
+from prober.pipeline.open_record import OpenRecord
+from prober.pipeline.progress import Progress
+from prober.pipeline.transcription import NO_TRANSCRIPTION, Transcription
+from prober.plan import timeline
+from prober.plan.plan import Plan
+from prober.results.record import RunRecord
 from prober.results.store import CALIBRATION_FILE, Store
 from prober.run.calibrate import calibrate
 from prober.run.conductor import Conductor, Silencer
 from prober.run.devices import check_same_devices
 from prober.run.director import Director, foresee
 from prober.run.hooks import Hooks
-from prober.run.mixing import step_mix
-from prober.run.open_record import OpenRecord, Progress
 from prober.run.stage import Stage
 from prober.run.tape import Tape
 from prober.run.worker import Worker
@@ -35,24 +33,6 @@ from prober.stimulus.fixtures import Fixtures
 
 # Two sound cards 150 ppm apart drift 0.18 s in this time, which their buffers still hold.
 LONGEST_STREAM_S = 1200.0
-
-
-@dataclass(frozen=True)
-class Transcription:
-    make: Callable[[], Transcriber]  # called in another process
-    models: dict[str, Model]
-    rubrics: RubricJudge | None = None
-
-
-def _no_words(speech: Array, language: str | None, detect_language: bool = False) -> Transcript:
-    return Transcript("")
-
-
-def _no_transcriber() -> Transcriber:
-    return _no_words
-
-
-NO_TRANSCRIPTION = Transcription(_no_transcriber, {})  # for suites that expect no words
 
 
 class _Stream:

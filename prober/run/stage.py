@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Protocol
 
-from prober.results.plan import PlannedStep
+from prober.plan.plan import PlannedStep
 from prober.run.hooks import Hooks
 
 

@@ -12,12 +12,12 @@ from pathlib import Path
 
 from prober.asr.recogniser import Transcriber
 from prober.audio.sound import Array
-from prober.judge.assess import Assessor
 from prober.judge.rubric import RubricJudge
 from prober.measure.calibration import Calibration, LevelBasis
 from prober.measure.take import Take, drop_audio
 from prober.outcomes import Reason
-from prober.results.plan import Plan
+from prober.pipeline.assess import Assessor
+from prober.plan.plan import Plan
 from prober.results.step_result import StepResult, blocked
 from prober.results.store import take_folder
 

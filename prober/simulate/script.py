@@ -13,7 +13,7 @@ from prober.audio.decoding import read_mono
 from prober.audio.sound import RATE_HZ, Array, Span, faded
 from prober.config.sounds import ESPEAK_PREFIX
 from prober.config.step import CueAnswer, Kind, Step, Turn
-from prober.results.plan import Plan, PlannedStep
+from prober.plan.plan import Plan, PlannedStep
 from prober.simulate.subject import Reaction, Script
 from prober.stimulus import voices
 from prober.stimulus.fixtures import Fixture, Fixtures, seeded

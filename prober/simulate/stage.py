@@ -8,7 +8,7 @@ import numpy as np
 from prober.audio.levels import amplitude_of
 from prober.audio.sound import RATE_HZ, Array
 from prober.config.room import Site
-from prober.results.plan import Plan, PlannedStep
+from prober.plan.plan import Plan, PlannedStep
 from prober.simulate.script import Defect, Playwright, Trait, spoken
 from prober.simulate.subject import Script, Subject
 from prober.simulate.world import SimulatedDevice, scene_for

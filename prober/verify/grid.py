@@ -15,12 +15,13 @@ from prober.errors import InputError, RigError
 from prober.measure import take as takes
 from prober.measure.calibration import Calibration, Geometry
 from prober.measure.clock import Clock, align
-from prober.results.plan import make_plan
+from prober.pipeline.progress import Progress
+from prober.pipeline.transcription import NO_TRANSCRIPTION
+from prober.plan.plan import make_plan
 from prober.results.store import Store
 from prober.run.calibrate import calibrate
 from prober.run.hooks import Hooks
-from prober.run.open_record import NoProgress
-from prober.run.session import NO_TRANSCRIPTION, Session
+from prober.run.session import Session
 from prober.run.stage import RealStage
 from prober.simulate import acoustics, reference
 from prober.simulate.conditions import CONDITIONS
@@ -113,7 +114,7 @@ def run_cell(cell: Cell) -> list[Error]:
         store, hooks = Store(Home(Path(scratch))), Hooks(Profile(), Path(scratch))
         store.save_calibration(site, calibration)
         device = partial(room.open_to_run, subject)
-        run = Session(store, site, plan, loaded, device, NO_TRANSCRIPTION, NoProgress(), hooks, RealStage(hooks)).run()
+        run = Session(store, site, plan, loaded, device, NO_TRANSCRIPTION, Progress(), hooks, RealStage(hooks)).run()
         if run.status != "complete":
             raise KeyboardInterrupt
         errors = []

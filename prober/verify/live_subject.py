@@ -9,11 +9,11 @@ import soxr
 from prober.audio import levels
 from prober.audio.duplex import Duplex
 from prober.audio.sound import DEVICE_RATE_HZ, RATE_HZ, Array, Span, resample
+from prober.calibration.gains import UNCALIBRATED_DBFS
 from prober.config.room import SOUND_M_PER_S, Audio
 from prober.errors import RigError
 from prober.measure.clock import Clock, track_delay
 from prober.measure.delay import MAX_DELAY_S, DelayEstimate, estimate_delay, whiten
-from prober.measure.gains import UNCALIBRATED_DBFS
 from prober.outcomes import Reason
 from prober.run.tape import BLOCK_S, SETTLE_S, WAKE_S, Tape
 from prober.simulate.subject import Deed, Script, Subject

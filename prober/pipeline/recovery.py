@@ -5,15 +5,15 @@ from datetime import UTC, datetime
 
 from prober.errors import skipping_damaged
 from prober.files import read_stored, remove_drafts
-from prober.judge.assess import Assessor
 from prober.measure.take import NOTES_FILE
 from prober.outcomes import Reason
-from prober.results.plan import Plan
+from prober.pipeline.assess import Assessor
+from prober.pipeline.open_record import concluded
+from prober.pipeline.transcription import Transcription
+from prober.plan.plan import Plan
 from prober.results.record import RunRecord
 from prober.results.step_result import blocked
 from prober.results.store import PLAN_FILE, Store, take_folder
-from prober.run.open_record import concluded
-from prober.run.session import Transcription
 
 _UNASSESSED = (Reason.NOT_RUN, Reason.INTERNAL_ERROR)  # whatever ended the run may have ended its worker first
 

@@ -10,18 +10,19 @@ from prober.asr import recogniser
 from prober.audio.duplex import Duplex
 from prober.config.home import Home
 from prober.config.room import Site
-from prober.config.selection import Selection
 from prober.config.subject import Profile
 from prober.errors import warn, warnings_to
 from prober.judge.rubric import RubricJudge
+from prober.pipeline.preflight import prepare, rubric_warnings
+from prober.pipeline.transcription import NO_TRANSCRIPTION, Transcription
+from prober.plan.plan import make_plan
+from prober.plan.selection import Selection
 from prober.report.terminal import Terminal
 from prober.results import provenance
-from prober.results.plan import make_plan
 from prober.results.store import Store
 from prober.run.devices import open_device
 from prober.run.hooks import Hooks
-from prober.run.preflight import prepare, rubric_warnings
-from prober.run.session import NO_TRANSCRIPTION, Session, Transcription
+from prober.run.session import Session
 from prober.run.stage import RealStage
 from prober.simulate.script import Trait
 from prober.simulate.stage import SimulatedStage

@@ -4,16 +4,16 @@ import os
 from collections.abc import Callable, Iterator
 from functools import partial
 
+from prober.api import wiring
 from prober.asr import recogniser
-from prober.cli import setup
 from prober.config.home import Home
 from prober.config.schedule import Entry
-from prober.config.selection import Selection
 from prober.daemon.status import Findings
 from prober.errors import InputError, ProberError, skipping_damaged, warn, warnings_to
 from prober.files import read_stored
 from prober.measure.calibration import Calibration
-from prober.report.rig_watch import Breakdown, RigWatch
+from prober.notify.rig_watch import Breakdown, RigWatch
+from prober.plan.selection import Selection
 from prober.report.terminal import Terminal
 from prober.results.labels import read_labels
 from prober.results.store import Store, read_baseline
@@ -23,7 +23,7 @@ from prober.run.session import Session
 def session_of(home: Home, entry: Entry, terminal: Terminal, dry: bool = False) -> Session:
     site = home.site(entry.room, entry.distance, entry.simulate)
     selection = Selection(quick=entry.quick, duration_s=entry.duration)
-    session = setup.session(home, site, entry.suite, terminal, selection, dry=dry)
+    session = wiring.session(home, site, entry.suite, terminal, selection, dry=dry)
     missing = session.hooks.missing_programs()
     if "reset" in missing and all(scenario.reset for scenario in session.plan.scenarios.values()):
         raise InputError(missing["reset"])

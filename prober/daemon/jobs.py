@@ -9,18 +9,20 @@ from functools import partial
 import tzlocal
 
 from prober import locks, sleep
-from prober.cli import readiness, setup
+from prober.api import wiring
 from prober.config.home import Home
 from prober.config.room import Site
 from prober.config.schedule import Entry
+from prober.daemon import readiness
 from prober.daemon.configuration import settings_sha256
 from prober.daemon.job import Answer, Request
 from prober.daemon.status import lacks_space
 from prober.errors import InputError, ProberError, RigError, warnings_to
+from prober.notify.dispatch import dispatch, has_tested
+from prober.notify.outbox import Outbox, texts
 from prober.outcomes import Reason
-from prober.report.dispatch import dispatch, has_tested
+from prober.pipeline.recovery import recover
 from prober.report.headline import headline
-from prober.report.outbox import Outbox, texts
 from prober.report.rollup import rollup
 from prober.report.terminal import Terminal
 from prober.results import promotion, rig_changes
@@ -28,7 +30,6 @@ from prober.results.record import RunRecord
 from prober.results.retention import prune
 from prober.results.store import RECORD_FILE, Store
 from prober.run import courtesy
-from prober.run.recovery import recover
 from prober.run.session import Session
 
 _SOUND_AHEAD_S = 3.0  # that lies in buffers, or still rings
@@ -43,7 +44,7 @@ def settle(store: Store, terminal: Terminal) -> None:
         if (store.run_folder(marker.stem) / RECORD_FILE).exists():
             try:
                 with warnings_to(damage.append):
-                    run = recover(store, store.read(marker.stem), partial(setup.transcription, store.home, terminal))
+                    run = recover(store, store.read(marker.stem), partial(wiring.transcription, store.home, terminal))
                     dispatch(store, run, asked=marker.suffix == ".asked")
             except OSError:  # a full disk: the report stays owed
                 raise

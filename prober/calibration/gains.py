@@ -16,8 +16,9 @@ from prober.measure.calibration import Calibration, LevelBasis, LevelReference
 from prober.measure.convolution import LEAD, through
 from prober.measure.spectra import power
 from prober.outcomes import Reason
+from prober.plan.plan import PlannedStep
 from prober.stimulus import noise
-from prober.stimulus.fixtures import Fixture
+from prober.stimulus.fixtures import Fixture, Fixtures
 
 UNCALIBRATED_DBFS = -26.0  # the customary level of speech, with room for its peaks
 SPEECH_CREST_DB = 18.0  # how far the peaks of ordinary speech lie over its RMS
@@ -212,3 +213,16 @@ class Gains:
                 peak, before = max(peak, float(np.abs(block).max())), block[-DEVICE_RATE_HZ:]
             self._scanned[loop] = levels.power_db(energy / loop.n_frames), levels.power_db(loudest), peak
         return self._scanned[loop]
+
+
+def step_mix(gains: Gains, fixtures: Fixtures, planned: PlannedStep) -> Mix:
+    """The gains of all that a planned step plays."""
+    step, prompt, cue, bed = planned.step, None, None, None
+    if step.prompt and not step.live:
+        prompt = Voiced(fixtures.clips[step.prompt], planned.prompt_db_spl, planned.channel)
+    if step.cue:
+        cue = Voiced(fixtures.clips[step.cue], planned.talker_db_spl + step.cue_level_db, planned.cue_channel)
+    if loop := fixtures.backgrounds.get(step.background or ""):
+        db_spl = step.background_db_spl or planned.prompt_db_spl - (step.snr_db or 0)
+        bed = Bed(loop, planned.background_offset, db_spl, under_prompt=step.snr_db is not None)
+    return gains.mix(f"Step '{planned.key}'", prompt, cue, bed)

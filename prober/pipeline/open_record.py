@@ -3,16 +3,15 @@
 import threading
 from collections.abc import Callable
 from datetime import UTC, datetime
-from typing import Any, Protocol
+from typing import Any
 
-from prober.config.room import Site
 from prober.errors import InputError, RigError, warnings_to
 from prober.files import sha256, write_stored
-from prober.measure.calibration import Calibration
 from prober.outcomes import Reason
+from prober.pipeline.progress import Progress
+from prober.plan.plan import Plan
 from prober.results import provenance, rig_changes
 from prober.results.baseline import compare
-from prober.results.plan import Plan
 from prober.results.record import Change, Comparison, Model, Reset, RunRecord
 from prober.results.step_result import StepResult, blocked
 from prober.results.store import PLAN_FILE, Store
@@ -20,26 +19,6 @@ from prober.results.summary import summarise, with_signs_of_life
 
 _NOT_RUN = "The run ended before this step did."
 _MOST_REWRITES = 50  # of a record, so that writing grows in step with a run. Changes between them go into its journal.
-
-
-class Progress(Protocol):
-    def doing(self, what: str) -> None: ...
-
-    def warn(self, text: str) -> None: ...
-
-    def calibrated(self, site: Site, calibration: Calibration) -> None: ...
-
-    def finished(self, index: int, n_steps: int, result: StepResult, revised: bool) -> None: ...
-
-
-class NoProgress:
-    def doing(self, what: str) -> None: ...
-
-    def warn(self, text: str) -> None: ...
-
-    def calibrated(self, site: Site, calibration: Calibration) -> None: ...
-
-    def finished(self, index: int, n_steps: int, result: StepResult, revised: bool) -> None: ...
 
 
 class OpenRecord:

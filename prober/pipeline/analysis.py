@@ -1,19 +1,20 @@
 """Measures and judges a stored run again from its audio, as a new record."""
 
-from prober.config.selection import in_its_form
 from prober.config.step import Step, step_key
 from prober.config.suite import Suite
 from prober.errors import InputError
 from prober.files import read_stored, write_stored
-from prober.judge.assess import Assessor
 from prober.measure.take import has_audio
 from prober.outcomes import Reason
-from prober.results.plan import Plan
+from prober.pipeline.assess import Assessor
+from prober.pipeline.open_record import OpenRecord
+from prober.pipeline.progress import Progress
+from prober.pipeline.transcription import Transcription
+from prober.plan.plan import Plan
+from prober.plan.selection import in_its_form
 from prober.results.record import RunRecord
 from prober.results.step_result import StepResult
 from prober.results.store import CALIBRATION_FILE, PLAN_FILE, Store, take_folder
-from prober.run.open_record import OpenRecord, Progress
-from prober.run.session import Transcription
 
 _KEPT = ("calibration", "levels", "subject", "signature", "settings_set", "resets", "warnings", "invalid")
 

@@ -9,12 +9,12 @@ from pydantic import Field
 
 from prober.audio.sound import DEVICE_RATE_HZ
 from prober.config.room import Site
-from prober.config.selection import Selection
 from prober.config.sounds import MAIN_SPEAKER
 from prober.config.step import Kind, Step, Timing, longer_id, step_key
 from prober.config.suite import Scenario, Suite
 from prober.errors import InputError
 from prober.files import Stored
+from prober.plan.selection import Selection
 from prober.stimulus.fixtures import Fixtures, seeded
 
 MAX_STEPS = 10_000  # two days of sound

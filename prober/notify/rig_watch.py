@@ -8,7 +8,7 @@ from pydantic import Field
 
 from prober.errors import InputError
 from prober.files import Stored, read_before_replacing, read_stored, write_stored
-from prober.report.outbox import cause_of, file_name
+from prober.notify.outbox import cause_of, file_name
 
 
 class Breakdown(Stored):

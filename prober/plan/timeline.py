@@ -8,7 +8,7 @@ from typing import Any
 from prober.audio.reel import Reel, Track
 from prober.errors import InputError
 from prober.files import replacing, sha256
-from prober.results.plan import Plan
+from prober.plan.plan import Plan
 from prober.stimulus.fixtures import Fixtures
 from prober.stimulus.soundscape import Event, Soundscape, audio_sha256, render
 

@@ -5,10 +5,10 @@ from collections import Counter
 
 from prober.config.schedule import site_title
 from prober.config.settings import Telegram
+from prober.notify.outbox import Message, Outbox, cause_of, texts
+from prober.notify.rig_watch import RigWatch
 from prober.outcomes import REMEDIES, Outcome, Reason
 from prober.report.headline import headline, qualifiers, silence
-from prober.report.outbox import Message, Outbox, cause_of, texts
-from prober.report.rig_watch import RigWatch
 from prober.report.rollup import counts, rollup
 from prober.results.record import RunRecord
 from prober.results.store import Store

@@ -13,7 +13,7 @@ from prober.config.home import Home
 from prober.config.settings import Telegram
 from prober.errors import InputError
 from prober.files import replacing
-from prober.report.telegram import MESSAGE_UPDATES, REFUSED_TOKEN, connected
+from prober.notify.telegram import MESSAGE_UPDATES, REFUSED_TOKEN, connected
 from prober.secret import redacted
 
 _WAIT_S = 300

@@ -13,14 +13,14 @@ from prober.config import yaml_file
 from prober.config.home import Home, read_suite
 from prober.config.microphone_file import read_response
 from prober.config.room import Room
-from prober.config.selection import Selection, arrange
 from prober.config.settings import Settings
 from prober.config.step import ANY_LANGUAGE
 from prober.config.suite import Suite
 from prober.judge.rubric import RubricJudge
 from prober.language.plain_answers import plain_answers
 from prober.measure import silero
-from prober.results.plan import Plan
+from prober.plan.plan import Plan
+from prober.plan.selection import Selection, arrange
 from prober.stimulus import corpus, fixtures
 from prober.stimulus.fixtures import Fixture, Fixtures
 from prober.stimulus.packs import Packs

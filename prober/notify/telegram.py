@@ -23,7 +23,7 @@ from prober.config.settings import Telegram
 from prober.config.yaml_file import read_text
 from prober.errors import InputError
 from prober.files import read_stored
-from prober.report.outbox import Message, Outbox, chat_of
+from prober.notify.outbox import Message, Outbox, chat_of
 from prober.secret import TOKEN_VARIABLE, redacted, take_token_from_environment
 
 DEADLINE_S = 60.0

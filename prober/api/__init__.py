@@ -1,0 +1,1 @@
+"""The library. It is the only package that wires a run."""
