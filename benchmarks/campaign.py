@@ -88,7 +88,7 @@ class Site:
 
     def undelivered(self):
         outbox = Outbox(self.home)
-        return [*outbox.waiting(), *outbox.rejected(), *outbox.owed()]
+        return [*outbox.waiting(), *outbox.rejected(), *outbox.pending_reports()]
 
 
 def lost_steps(site):

@@ -70,7 +70,7 @@ def examples_of(seed, spoken, rooms):
 
 
 @dataclass(frozen=True)
-class Trial:
+class LinearityProbe:
     condition: str
     manner: str
     errors_s: dict  # of the "onset" and of the "ending"
@@ -87,7 +87,7 @@ def trial_of(seed, spoken, rooms, model):
     part = [one for one in endings.parts() if one.start_s <= max(truth.end_s, last.start_s)][-1]
     (onset_s, onset_doubts_s), (end_s, end_doubts_s, _) = onsets.estimate(first), endings.estimate(part)
     errors_s = {"onset": onset_s - truth.onset_s, "ending": end_s - truth.end_s}
-    return Trial(scene.condition, truth.manner, errors_s, {"onset": onset_doubts_s, "ending": end_doubts_s})
+    return LinearityProbe(scene.condition, truth.manner, errors_s, {"onset": onset_doubts_s, "ending": end_doubts_s})
 
 
 def bound_factors(trials, edge):

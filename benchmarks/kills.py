@@ -53,7 +53,7 @@ def finished_steps(home):
 def wind_down(home, server):
     configure(home, server)
     daemon, outbox = start(home), Outbox(home)
-    until(lambda: state(home) != "down" and not (outbox.owed() or outbox.waiting() or daemon.children()))
+    until(lambda: state(home) != "down" and not (outbox.pending_reports() or outbox.waiting() or daemon.children()))
     daemon.terminate()
     daemon.wait()
 

@@ -12,7 +12,7 @@ from prober.audio import levels
 from prober.audio.sound import RATE_HZ, Span, resample
 from prober.measure.activity import InterferenceModel, Spectrogram, find_activity
 from prober.measure.convolution import LEAD
-from prober.measure.subject_path import SubjectPath
+from prober.measure.reverb_model import ReverbModel
 from prober.measure.voice import BYSTANDER_MARGIN_DB
 
 LEAD_S, SAID_S, TAIL_S = 1.2, 4.5, 1.0
@@ -152,7 +152,7 @@ class Scene:
         arriving_dbfs = levels.rms_dbfs(_arriving(self._said, response)[levels.support(self._said)])
         self._response = np.float32(response * levels.amplitude_of(SUBJECT_DBFS - arriving_dbfs))
         # The prober knows the room from another path than the subject's.
-        self.path = SubjectPath.of(room.response(direct_db + random.normal(0, 3)))
+        self.path = ReverbModel.of(room.response(direct_db + random.normal(0, 3)))
 
         def from_elsewhere(samples, level_db):
             arriving = _arriving(samples, room.response(random.uniform(-8, 3)))

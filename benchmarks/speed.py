@@ -94,7 +94,7 @@ def main():
         (f"Measuring runs at {speed:.0f} times real time", "20 or more", speed >= 20),
         (f"The next prompt starts {gap_s:.1f} s after a reply at most, device delay aside", "5 s", gap_s <= 5),
         (f"The result is ready {ready_s:.1f} s after the last sound", "10 s", ready_s <= 10),
-        (f"The tape stalls for {stall_s:.2f} s at most", "under the 0.5 s that are buffered", stall_s < 0.5),
+        (f"The stream stalls for {stall_s:.2f} s at most", "under the 0.5 s that are buffered", stall_s < 0.5),
         (f"prober --help takes {started_s:.2f} s", "under 0.3 s", started_s < 0.3),
     ]
     for figure, target, met in rows:

@@ -20,7 +20,7 @@ from prober.pipeline.preflight import prepare
 from prober.plan.plan import make_plan
 from prober.plan.selection import Selection
 from prober.simulate.conditions import CONDITIONS
-from prober.simulate.script import Playwright
+from prober.simulate.script import ScriptBuilder
 from prober.simulate.subject import Script
 from prober.simulate.world import scene_for
 
@@ -29,9 +29,9 @@ DISTANCE_M = 2.0
 
 def whole_script(plan, fixtures):
     """The parts of all steps in a row, since a subject in another process is not told when a step begins."""
-    playwright, clips, reactions = Playwright(plan, fixtures), {}, []
+    builder, clips, reactions = ScriptBuilder(plan, fixtures), {}, []
     for planned in plan.steps:
-        script, step = playwright.script(planned), planned.step
+        script, step = builder.script(planned), planned.step
         names = {"prompt": f"{step.prompt}/{step.turn}", "cue": step.cue}
         clips |= {names[role]: clip for role, clip in script.clips.items()}
         reactions += [replace(reaction, clip=names[reaction.clip]) for reaction in script.reactions]

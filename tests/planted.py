@@ -11,7 +11,7 @@ from prober.audio import levels
 from prober.audio.duplex import Recording
 from prober.audio.sound import DEVICE_RATE_HZ, RATE_HZ, Span, resample
 from prober.config.room import SOUND_M_PER_S
-from prober.measure.take import Notes, Take
+from prober.measure.take import Take, TakeMetadata
 from prober.simulate.script import SENTENCES
 from prober.simulate.world import LOUDSPEAKER_DB_SPL, SimulatedDevice
 from prober.stimulus import noise
@@ -158,7 +158,7 @@ def plant(rig, plot):
     delay_s = device.buffer_s + rig.scene.delay_s + device.link_delay_s(OPENING.end_s) + flight_s
     played = _played(rig, plot, clips, markers, markers[-1].end_s + delay_s + TAIL_S)
     heard = np.concatenate([device.exchange(part).samples for part in np.array_split(played, 20)])
-    notes = Notes(
+    notes = TakeMetadata(
         delay_s=delay_s,
         buffer_s=device.buffer_s,
         markers=markers,

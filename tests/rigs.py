@@ -9,9 +9,9 @@ from pathlib import Path
 import numpy as np
 
 from prober.asr.recogniser import Transcript
-from prober.audio.duplex import Heard
+from prober.audio.duplex import CapturedBlock
 from prober.audio.sound import DEVICE_RATE_HZ, RATE_HZ
-from prober.calibration.gains import Gains, Voiced, step_mix
+from prober.calibration.gains import Gains, LeveledClip, step_mix
 from prober.config.room import Room, Site
 from prober.config.subject import Profile
 from prober.config.suite import Suite
@@ -20,10 +20,10 @@ from prober.pipeline.assess import Assessor
 from prober.plan.plan import make_plan
 from prober.results.store import take_folder
 from prober.run.calibrate import calibrate
-from prober.run.conductor import Conductor, Silencer
 from prober.run.hooks import Hooks
-from prober.run.stage import RealStage
-from prober.run.tape import Tape
+from prober.run.operator import RealOperator
+from prober.run.step_runner import Silencer, StepRunner
+from prober.run.stream_scheduler import StreamScheduler
 from prober.simulate.acoustics import shoebox
 from prober.simulate.reference import gapless
 from prober.simulate.script import SENTENCES, utterance
@@ -99,14 +99,14 @@ class Faulty:
         heard = self.device.exchange(self.on_played(played, self.now_s) if self.on_played else played).samples
         heard = self.on_heard(heard, self.now_s) if self.on_heard else heard
         self.now_s += len(played) / DEVICE_RATE_HZ
-        return Heard(heard.astype(np.float32))
+        return CapturedBlock(heard.astype(np.float32))
 
 
 @dataclass
 class Played:
     results: list
     takes: list
-    deeds: list
+    actions: list
     transcribed: list
 
 
@@ -139,7 +139,7 @@ class Rig:
     def calibrate(self, **faults):
         return calibrate(lambda: self.open(**faults), self.site, lambda _: None)
 
-    def play(self, steps, reactions, before_step=None, words="The answer is 68.", suite=None, stage=None, **faults):
+    def play(self, steps, reactions, before_step=None, words="The answer is 68.", suite=None, operator=None, **faults):
         """Conduct and assess steps. `before_step(index, device)` may break the rig in between.
 
         `words` is what any speech is transcribed as, or a function of its samples.
@@ -149,9 +149,9 @@ class Rig:
         plan, gains = make_plan("test", suite, loaded, self.site), Gains(self.calibration, self.site.room)
         subject = Subject(Script(loaded.clips, reactions))
         device = self.open(subject, **faults)
-        stage = stage(device.device) if stage else RealStage(Hooks(Profile(), Path()))
+        operator = operator(device.device) if operator else RealOperator(Hooks(Profile(), Path()))
         ender = suite.end_reply_with and loaded.clips[suite.end_reply_with]
-        silencer = Silencer(ender and (ender, gains.mix("end", Voiced(ender, 65)).prompt))
+        silencer = Silencer(ender and (ender, gains.mix("end", LeveledClip(ender, 65)).prompt))
         takes, transcribed = [], []
 
         def transcribe(samples, _language, _detect=False):
@@ -166,18 +166,18 @@ class Rig:
             (future := Future()).set_result(words_in(samples).text)
             return future
 
-        tape = Tape(device, self.site.room.audio)
-        conductor = Conductor(tape, self.calibration, gains, loaded, stage, silencer, recognise)
+        scheduler = StreamScheduler(device, self.site.room.audio)
+        runner = StepRunner(scheduler, self.calibration, gains, loaded, operator, silencer, recognise)
 
         with tempfile.TemporaryDirectory() as folder:
             assessor = Assessor(plan, self.calibration, gains.basis, Path(folder), transcribe)
             for index, planned in enumerate(plan.steps):
                 if before_step:
                     before_step(index, device)
-                takes.append(conductor.conduct(plan, index, step_mix(gains, loaded, planned), lambda _: None))
+                takes.append(runner.run_step(plan, index, step_mix(gains, loaded, planned), lambda _: None))
                 takes[-1].save(Path(folder, take_folder(index)))
                 assessor.assess(index)
-            return Played(list(assessor.revise().values()), takes, subject.deeds, transcribed)
+            return Played(list(assessor.revise().values()), takes, subject.actions, transcribed)
 
 
 def outcomes(played):

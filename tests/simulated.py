@@ -10,8 +10,8 @@ from prober.pipeline.transcription import Transcription
 from prober.plan.selection import Selection
 from prober.report.terminal import Terminal
 from prober.results.store import Store
+from prober.simulate.operator import SimulatedOperator
 from prober.simulate.script import Defect, Manner
-from prober.simulate.stage import SimulatedStage
 
 
 def _transcript(words, *_):
@@ -25,9 +25,9 @@ def session(home, rig, suite, *traits, profile=None, words="", **chosen):
     selection = Selection(stand_ins=True, **chosen)
     made = wiring.session(Home(home), site, suite, Terminal(), selection, profile, dry=True)
     chosen_traits = frozenset(trait for trait in (*Defect, *Manner) if trait in traits)
-    stage = SimulatedStage(site, made.plan, made.fixtures, chosen_traits)
+    operator = SimulatedOperator(site, made.plan, made.fixtures, chosen_traits)
     made = replace(made, transcription=Transcription(partial(partial, _transcript, words), {}))
-    return replace(made, open_device=stage.open_device, stage=made.stage if profile else stage)
+    return replace(made, open_device=operator.open_device, operator=made.operator if profile else operator)
 
 
 def reasons(run):

@@ -20,7 +20,7 @@ from rigs import NEWS, speech, step
 from prober import locks
 from prober.config.home import Home
 from prober.config.settings import Telegram
-from prober.daemon.herald import Herald
+from prober.daemon.notifier import Notifier
 from prober.daemon.status import status
 from prober.notify.outbox import Outbox
 from prober.notify.telegram import Sender, connected
@@ -167,18 +167,18 @@ def test_the_owner_hears_once_of_a_disk_too_full_for_the_outbox(tmp_path, server
         raise OSError(errno.ENOSPC, "No space left on device")
 
     async def send():
-        async with connected(herald.settings, TOKEN) as bot:
+        async with connected(notifier.settings, TOKEN) as bot:
             for _ in range(3):
-                await herald.send(Sender(bot, herald.outbox))
+                await notifier.send(Sender(bot, notifier.outbox))
 
-    herald = Herald(Home(tmp_path), Telegram(chat_ids=[7], base_url=server.base_url))
+    notifier = Notifier(Home(tmp_path), Telegram(chat_ids=[7], base_url=server.base_url))
     with monkeypatch.context() as disk:
         disk.setattr(os, "fsync", full)
         for _ in range(2):
-            herald.broken("test", "The disk is full.")
+            notifier.broken("test", "The disk is full.")
         asyncio.run(send())
-    herald.catch_up()
-    assert (len(server.texts("disk is full")), herald.outbox.waiting(), list(herald.watch.findings())) == (
+    notifier.catch_up()
+    assert (len(server.texts("disk is full")), notifier.outbox.waiting(), list(notifier.watch.findings())) == (
         1,
         [],
         ["test"],

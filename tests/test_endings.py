@@ -13,7 +13,7 @@ from prober.judge.figures import bound_ms
 from prober.measure import ending_model
 from prober.measure.activity import InterferenceModel, Spectrogram, find_activity
 from prober.measure.ending import Endings
-from prober.measure.subject_path import SubjectPath
+from prober.measure.reverb_model import ReverbModel
 from prober.measure.voice import attribute, typical
 from prober.simulate.script import SENTENCES, earcon
 
@@ -54,7 +54,7 @@ def heard(*sounds, gain=0.01):
 
 def test_an_ending_under_noise_as_loud_as_the_speech_claims_no_precision():
     activity = heard(speech(SENTENCES["en"][0]), gain=1e-5)
-    ending = Endings(activity, Span(1, 4), SubjectPath.of_cable(), threshold=1e-10 * 0.05**2).of(Span(1, 4))
+    ending = Endings(activity, Span(1, 4), ReverbModel.of_cable(), threshold=1e-10 * 0.05**2).of(Span(1, 4))
     assert bound_ms(ending.bound_s) is None
 
 

@@ -17,10 +17,10 @@ from scipy import signal
 
 from prober.asr.recogniser import Transcript
 from prober.audio import levels
-from prober.audio.reel import Reel
+from prober.audio.scratch_file import ScratchFile
 from prober.audio.sound import DEVICE_RATE_HZ, Sound
 from prober.config.room import Room, Site
-from prober.config.sounds import Background, Delivery
+from prober.config.sounds import Augmentation, Background
 from prober.errors import InputError
 from prober.judge.audit import audit
 from prober.plan import timeline
@@ -124,7 +124,7 @@ def test_the_audit_flags_a_take_that_is_not_understood():
 
 @pytest.mark.parametrize(("speed", "semitones"), [(1.2, 0), (1, 3), (1.04, 0.68), (0.8, -2)])
 def test_speed_and_pitch_change_apart(speed, semitones):
-    changed = delivered(Sound(tone(400, 3), 24_000), Delivery(speed=speed, pitch_semitones=semitones))
+    changed = delivered(Sound(tone(400, 3), 24_000), Augmentation(speed=speed, pitch_semitones=semitones))
     frequencies_hz, powers = signal.periodogram(changed.samples, changed.rate_hz)
     assert changed.duration_s == pytest.approx(3 / speed, abs=0.05)
     assert frequencies_hz[powers.argmax()] == pytest.approx(400 * 2 ** (semitones / 12), abs=2)
@@ -132,7 +132,7 @@ def test_speed_and_pitch_change_apart(speed, semitones):
 
 @pytest.mark.parametrize(("pitch_hz", "passes"), [(120, False), (1000, True), (6000, False)])
 def test_the_telephone_band(pitch_hz, passes):
-    level_dbfs = levels.rms_dbfs(delivered(Sound(tone(pitch_hz), 24_000), Delivery(telephone=True)).samples)
+    level_dbfs = levels.rms_dbfs(delivered(Sound(tone(pitch_hz), 24_000), Augmentation(telephone=True)).samples)
     assert level_dbfs > -14 if passes else level_dbfs < -40
 
 
@@ -171,7 +171,7 @@ def test_stems_are_matched_in_loudness_and_a_long_one_is_never_held_whole(tmp_pa
     soundfile.write(tmp_path / "loud.wav", tone(800, 7), 24_000)
     composed = soundscape.compose(Background(files=sorted(tmp_path.iterdir())), {}, np.random.default_rng(0))
     tracemalloc.start()
-    track = soundscape.render(composed, Reel())
+    track = soundscape.render(composed, ScratchFile())
     peak_bytes = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak_bytes < 4 * track.n_frames / 2

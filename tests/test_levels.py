@@ -8,9 +8,9 @@ from rigs import make_suite, step
 from scipy import signal
 
 from prober.audio import levels
-from prober.audio.reel import Reel
+from prober.audio.scratch_file import ScratchFile
 from prober.audio.sound import DEVICE_RATE_HZ, RATE_HZ, resample
-from prober.calibration.gains import BACKGROUND_LEAD_S, Bed, Gains, Voiced
+from prober.calibration.gains import BACKGROUND_LEAD_S, Gains, LeveledBackground, LeveledClip
 from prober.config.microphone_file import read_response
 from prober.config.room import Audio, Microphone
 from prober.errors import InputError, RigError
@@ -18,7 +18,7 @@ from prober.measure import acoustics
 from prober.report.calibration import describe
 from prober.run import absolute_level
 from prober.run.calibrate import calibrate
-from prober.run.tape import Tape
+from prober.run.stream_scheduler import StreamScheduler
 from prober.simulate.world import LOUDSPEAKER_DB_SPL
 from prober.stimulus import fixtures
 
@@ -50,7 +50,7 @@ def test_each_clip_and_its_background_reach_the_subject_as_asked(request, loaded
     gains, loop = Gains(rig.calibration, rig.site.room), loaded.backgrounds["tv"]
     assert gains.basis == ("calibrated" if which == "rig" else "estimate")
     for clip in (loaded.clips["ask"], loaded.clips["other"], loaded.clips["news"]):
-        mix = gains.mix("test", Voiced(clip, 62), bed=Bed(loop, 5000, 56))
+        mix = gains.mix("test", LeveledClip(clip, 62), bed=LeveledBackground(loop, 5000, 56))
         assert true_db_spl(rig, clip, mix.prompt) == pytest.approx(62, abs=within_db)
         under = at_subject(rig, loop.read(5000, loop.n_frames) * mix.background, "background")[
             round(BACKGROUND_LEAD_S * RATE_HZ) :
@@ -63,13 +63,13 @@ def test_at_the_microphone_the_level_is_exact(rig, loaded):
     there = rig.changed(paths=replace(rig.scene.paths, to_subject=rig.scene.paths.to_microphone))
     gains = Gains(rig.calibration, rig.site.room)
     for clip in loaded.clips.values():
-        assert true_db_spl(there, clip, gains.mix("test", Voiced(clip, 62)).prompt) == pytest.approx(62, abs=0.2)
+        assert true_db_spl(there, clip, gains.mix("test", LeveledClip(clip, 62)).prompt) == pytest.approx(62, abs=0.2)
 
 
 def test_without_a_sensitivity_speech_plays_at_minus_26_dbfs_and_no_level_is_claimed(rig, loaded):
     rig = with_microphone(rig)
     gains, clip = Gains(rig.calibration, rig.site.room), loaded.clips["ask"]
-    dry = clip.sound.at(RATE_HZ) * gains.mix("test", Voiced(clip, 65)).prompt
+    dry = clip.sound.at(RATE_HZ) * gains.mix("test", LeveledClip(clip, 65)).prompt
     assert gains.basis == "uncalibrated"
     assert levels.rms_dbfs(dry[levels.support(dry)]) == pytest.approx(-26, abs=0.2)
     (result,) = rig.play([step("no_reply")], []).results
@@ -79,11 +79,11 @@ def test_without_a_sensitivity_speech_plays_at_minus_26_dbfs_and_no_level_is_cla
 def test_levels_over_the_ceiling_or_beyond_the_loudspeaker_are_refused(rig, loaded):
     gains, clip = Gains(rig.calibration, rig.site.room), loaded.clips["ask"]
     with pytest.raises(InputError, match="ceiling"):
-        gains.mix("test", Voiced(clip, 86))
+        gains.mix("test", LeveledClip(clip, 86))
     with pytest.raises(InputError, match="ceiling"):
-        gains.mix("test", Voiced(clip, 70), bed=Bed(loaded.backgrounds["tv"], 0, 90))
+        gains.mix("test", LeveledClip(clip, 70), bed=LeveledBackground(loaded.backgrounds["tv"], 0, 90))
     with pytest.raises(RigError, match="Turn the loudspeaker up"):
-        gains.mix("test", Voiced(clip, 85))
+        gains.mix("test", LeveledClip(clip, 85))
 
 
 def test_a_background_that_is_silent_under_the_prompt_cannot_be_raised_over_the_ceiling(rig, loaded):
@@ -91,15 +91,15 @@ def test_a_background_that_is_silent_under_the_prompt_cannot_be_raised_over_the_
     samples[: 5 * DEVICE_RATE_HZ] *= 1e-3
     with pytest.raises(InputError, match="ceiling"):
         Gains(rig.calibration, rig.site.room).mix(
-            "test", Voiced(loaded.clips["ask"], 65), bed=Bed(Reel().store(samples), 0, 53)
+            "test", LeveledClip(loaded.clips["ask"], 65), bed=LeveledBackground(ScratchFile().store(samples), 0, 53)
         )
 
 
 def test_nothing_leaves_the_tape_above_minus_1_dbfs(rig):
     device = rig.open()
-    tape = Tape(device, Audio(background_channel=1))
-    tape.play(np.array([50.0, np.nan, -np.inf] * 1000), 0, 1.0)
-    tape.advance(0.2)
+    scheduler = StreamScheduler(device, Audio(background_channel=1))
+    scheduler.play(np.array([50.0, np.nan, -np.inf] * 1000), 0, 1.0)
+    scheduler.advance(0.2)
     assert levels.amplitude_db(device.loudest) == pytest.approx(-1, abs=0.01)
 
 
@@ -122,7 +122,7 @@ def test_a_meter_at_the_subject_calibrates_the_laptops_microphone(laptop, loaded
     gains, clip = Gains(tied, rig.site.room), loaded.clips["news"]
     # The meter corrects the estimate's level, not its colour, so a clip may still be off.
     assert gains.basis == "calibrated"
-    assert true_db_spl(rig, clip, gains.mix("test", Voiced(clip, 65)).prompt) == pytest.approx(65, abs=2)
+    assert true_db_spl(rig, clip, gains.mix("test", LeveledClip(clip, 65)).prompt) == pytest.approx(65, abs=2)
     if weighting == "A":
         assert calibrate(rig.open, rig.site, lambda _: None, tied).level_reference == reference
 
@@ -168,7 +168,8 @@ def test_a_microphone_that_reads_low_notes_too_high_makes_the_prober_play_louder
     (tmp_path / "mic.txt").write_text("20 6\n990 6\n1000 0\n1010 6\n20000 6\n")
     corrected = with_microphone(rig, dbfs_at_94_db_spl=-18, response_file=tmp_path / "mic.txt")
     plain, louder = (
-        Gains(r.calibration, r.site.room).mix("test", Voiced(loaded.clips["ask"], 60)).prompt for r in (rig, corrected)
+        Gains(r.calibration, r.site.room).mix("test", LeveledClip(loaded.clips["ask"], 60)).prompt
+        for r in (rig, corrected)
     )
     assert levels.amplitude_db(louder / plain) == pytest.approx(6, abs=0.3)
 

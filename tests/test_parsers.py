@@ -18,7 +18,7 @@ from prober.config.settings import Settings
 from prober.config.sounds import pause_s
 from prober.config.values import parse_distance_m, parse_duration_s
 from prober.errors import InputError
-from prober.language.phrases import Heard
+from prober.language.phrases import NormalisedText
 from prober.stimulus.packs import Packs
 
 SETTINGS = """\
@@ -122,4 +122,4 @@ def test_a_manifest_with_any_value_is_imported_or_refused(tmp_path_factory, key,
 )
 def test_a_reply_contains_itself(parts, language):
     text = " ".join(["Ja", *parts])
-    assert Heard(text, language).has(text)
+    assert NormalisedText(text, language).has(text)

@@ -9,13 +9,13 @@ import pytest
 from records import record, result
 
 from prober.config.home import Home
-from prober.config.schedule import Entry, QuietHours, Retention
+from prober.config.schedule import QuietHours, Retention, ScheduleEntry
 from prober.config.settings import Settings
-from prober.daemon.agenda import Agenda
+from prober.daemon.scheduler import Scheduler
 from prober.results.promotion import promote
 from prober.results.retention import prune
 from prober.results.store import Store
-from prober.run import courtesy
+from prober.run import unattended
 
 BERLIN, DAY_S = ZoneInfo("Europe/Berlin"), 86_400
 
@@ -24,14 +24,14 @@ def at(text):
     return datetime.fromisoformat(text).replace(tzinfo=BERLIN).timestamp()
 
 
-def agenda(begins, quiet_hours=None, **entry):
-    return Agenda(
+def scheduler(begins, quiet_hours=None, **entry):
+    return Scheduler(
         Settings(schedule=[{"room": "quiet", "distance": "2m"} | entry], quiet_hours=quiet_hours), at(begins), BERLIN
     )
 
 
 def runs(begins, n_days, **more):
-    plan, started = agenda(begins, **more), []
+    plan, started = scheduler(begins, **more), []
     for now_s in np.arange(0, n_days * DAY_S, 300) + at(begins):
         assert plan.advance(now_s, paused=False) == []
         started += [f"{datetime.fromtimestamp(now_s, BERLIN):%d. %H:%M}"] * bool(plan.take(now_s))
@@ -48,31 +48,31 @@ def test_crons_day_0_is_sunday_and_its_times_in_quiet_hours_are_left_out():
 
 
 def test_runs_missed_in_sleep_do_not_pile_up():
-    plan, woken_s = agenda("2026-01-01", cron="0 * * * *"), at("2026-01-03 09:10")
+    plan, woken_s = scheduler("2026-01-01", cron="0 * * * *"), at("2026-01-03 09:10")
     assert plan.advance(woken_s, paused=False) == []
     assert (bool(plan.take(woken_s)), plan.advance(woken_s + 1, False), plan.take(woken_s + 1)) == (True, [], None)
-    plan, woken_s = agenda("2026-01-01", times="9:00"), at("2026-01-03 15:00")
+    plan, woken_s = scheduler("2026-01-01", times="9:00"), at("2026-01-03 15:00")
     assert (len(plan.advance(woken_s, paused=False)), plan.take(woken_s)) == (1, None)
 
 
 def test_a_sleep_that_begins_in_quiet_hours_still_reports_what_it_missed():
-    plan = agenda("2026-01-05 23:00", cron="0 */6 * * *", quiet_hours="22:00-7:00")
+    plan = scheduler("2026-01-05 23:00", cron="0 */6 * * *", quiet_hours="22:00-7:00")
     assert [due.since_s for due in plan.advance(at("2026-01-08 17:00"), paused=False)] == [at("2026-01-06 12:00")]
     with pytest.raises(ValueError, match="all its times lie in the quiet hours"):
-        agenda("2026-01-05", cron="* 3 * * *", quiet_hours="22:00-7:00")
+        scheduler("2026-01-05", cron="* 3 * * *", quiet_hours="22:00-7:00")
 
 
 def test_a_waiting_run_survives_an_edit_of_the_settings_and_a_restart():
     settings, due_s = Settings(schedule=[{"room": "quiet", "distance": "2m", "times": "9:00"}]), at("2026-01-01 09:00")
-    plan = Agenda(settings, due_s - 60, BERLIN)
+    plan = Scheduler(settings, due_s - 60, BERLIN)
     plan.advance(due_s, paused=False)
-    restarted = Agenda(settings, plan.done_until_s(due_s + 5), BERLIN)
+    restarted = Scheduler(settings, plan.done_until_s(due_s + 5), BERLIN)
     restarted.advance(due_s + 60, paused=False)
     assert plan.changed(settings, due_s + 60).take(due_s + 60) == restarted.take(due_s + 60) is not None
 
 
 def test_a_deferred_run_is_tried_again_and_at_last_given_up_with_its_reason():
-    plan, due_s = agenda("2026-01-01", times="9:00"), at("2026-01-01 09:00")
+    plan, due_s = scheduler("2026-01-01", times="9:00"), at("2026-01-01 09:00")
     plan.advance(due_s, paused=False)
     plan.defer(plan.take(due_s), "People.", due_s)
     assert plan.take(due_s + 299) is None
@@ -85,7 +85,7 @@ def test_a_run_may_not_reach_into_quiet_hours_and_the_device_enforces_them(rig):
     assert [quiet.hold_within(at("2026-01-01 21:50"), seconds, BERLIN) for seconds in (590, 610)] == [False, True]
     device = rig.open()
     with pytest.raises(KeyboardInterrupt):
-        courtesy.Curfew(device, lambda: "It is late.").exchange(np.ones((2400, 2)))
+        unattended.RunGuard(device, lambda: "It is late.").exchange(np.ones((2400, 2)))
     assert device.loudest == 0
 
 
@@ -93,7 +93,7 @@ def test_a_run_may_not_reach_into_quiet_hours_and_the_device_enforces_them(rig):
     ("text", "found"), [("7:30", time(7, 30)), ("22.00 Uhr", time(22)), ("12am", time(0)), ("7 PM", time(19))]
 )
 def test_times_of_day(text, found):
-    assert Entry(room="x", distance="2m", times=text).times == (found,)
+    assert ScheduleEntry(room="x", distance="2m", times=text).times == (found,)
 
 
 @pytest.mark.parametrize(
@@ -121,7 +121,7 @@ def test_retention_takes_only_audio_failures_last_and_never_a_baselines(tmp_path
 
 
 def test_a_clock_that_is_set_back_far_restarts_the_schedule_and_a_small_step_repeats_no_run():
-    plan = agenda("2026-02-01 08:00", times="9:00")
+    plan = scheduler("2026-02-01 08:00", times="9:00")
     for moment, starts in (
         ("02-01 09:00", True),
         ("02-01 08:59", False),

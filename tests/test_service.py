@@ -140,5 +140,5 @@ def test_a_run_that_a_sleep_cuts_off_is_interrupted_and_the_rig_is_not_called_br
 
     write_suite(tmp_path, [step()], backgrounds={})
     made = replace(session(tmp_path, rig, "test"), open_device=lambda: rig.open(on_heard=falls_asleep))
-    run = jobs.with_curfew(made).run()
+    run = jobs.guarded(made).run()
     assert (run.status, "fell asleep" in run.warnings[-1], rig_fault(run)) == ("interrupted", True, None)

@@ -8,7 +8,7 @@ from scipy import ndimage, signal
 
 from prober.audio import levels
 from prober.audio.sound import RATE_HZ
-from prober.measure import response
+from prober.measure import impulse_response
 from prober.measure.convolution import LEAD, Blocks, through
 from prober.measure.spectra import STFT_16MS, STFT_32MS, TIGHT_STFT, power, smooth
 from prober.simulate.acoustics import Convolver
@@ -63,13 +63,13 @@ def test_averaging_periods_ignores_what_disturbs_only_one():
     true = random.standard_normal(RATE_HZ)
     periods = true + 0.01 * random.standard_normal((5, RATE_HZ))
     periods[2, 4000:8000] += 3 * random.standard_normal(4000)
-    assert levels.rms_dbfs(response.average_periods(periods) - true) < -40
+    assert levels.rms_dbfs(impulse_response.average_periods(periods) - true) < -40
 
 
 def test_the_direct_sound_is_the_first_arrival_and_not_the_strongest():
     planted = np.zeros(4000)
     planted[[600, 900]] = 0.5, 1.0
-    assert response.arrival(planted) == 600
+    assert impulse_response.direct_sound_index(planted) == 600
 
 
 @given(seeds)

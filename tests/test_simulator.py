@@ -154,7 +154,7 @@ def test_the_subject_recognises_its_prompt_on_ordinary_gear():
     subject = Subject(Script({"ask": clip}, [Reaction("ask", 0.5, tone(0))]))
     unsteady = replace(CONDITIONS["combined"], link=Link(wander_ms=10, jump_ms=4, jump_every_s=0.3))
     SimulatedDevice(unsteady.at_run(scene()), subject).exchange(played)
-    assert [deed.at_s for deed in subject.deeds] == pytest.approx([2 + DIRECT_AT / RATE_HZ], abs=0.001)
+    assert [action.at_s for action in subject.actions] == pytest.approx([2 + DIRECT_AT / RATE_HZ], abs=0.001)
 
 
 def test_a_pickled_room_sounds_the_same_in_blocks_of_any_size():

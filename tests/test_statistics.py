@@ -9,7 +9,7 @@ from scipy import special
 from prober.config.settings import Targets
 from prober.results.baseline import compare
 from prober.results.statistics import Hourly, Rate, by_scenario, half_point
-from prober.results.targets import standings
+from prober.results.targets import target_statuses
 
 
 def test_wilson_and_poisson_give_the_protocols_values():
@@ -40,7 +40,7 @@ def test_the_bootstrap_resamples_scenarios_and_refuses_too_few():
 
 
 def standing(name, steps):
-    return next(one for one in standings(steps, Targets()) if one.name == name)
+    return next(one for one in target_statuses(steps, Targets()) if one.name == name)
 
 
 @pytest.mark.parametrize(

@@ -8,10 +8,10 @@ import pytest
 from click.testing import CliRunner
 
 from prober.cli import cli
-from prober.daemon.status import Notes as DaemonNotes
+from prober.daemon.status import DaemonState
 from prober.files import read_stored
 from prober.measure.calibration import Calibration
-from prober.measure.take import Notes
+from prober.measure.take import TakeMetadata
 from prober.notify.outbox import Chats, Held, Message, Told
 from prober.notify.rig_watch import Breakdown
 from prober.plan import timeline
@@ -28,7 +28,7 @@ MODELS = {
     "results/*/run.json": RunRecord,
     "results/*/plan.json": Plan,
     "results/*/labels.json": Labels,
-    "results/*/takes/*/take.json": Notes,
+    "results/*/takes/*/take.json": TakeMetadata,
     "calibration/*/*.json": Calibration,
     "baselines/*/*/*.json": Baseline,
     "fixtures/pins.json": Pins,
@@ -39,7 +39,7 @@ MODELS = {
     "results/*/journal.jsonl": Change,
     "outbox/chats.json": Chats,
     "outbox/digest/*.json": Held,
-    "state/daemon.json": DaemonNotes,
+    "state/daemon.json": DaemonState,
     "state/broken/*.json": Breakdown,
 }
 

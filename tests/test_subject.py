@@ -18,7 +18,7 @@ from prober.config.subject import Profile
 from prober.errors import InputError, RigError
 from prober.results.promotion import promote
 from prober.run.hooks import Hooks
-from prober.run.stage import RealStage
+from prober.run.operator import RealOperator
 from prober.simulate.script import alarm
 
 
@@ -98,7 +98,7 @@ def test_without_hooks_or_a_terminal_the_record_says_what_was_not_done(tmp_path,
 def test_a_tester_is_asked_while_the_device_is_closed(tmp_path, rig):
     home_with(tmp_path, {"settings": {"pause": "300"}})
     asked, made = [], session(tmp_path, rig, "mine", profile=Profile(reset="ask"))
-    run = replace(made, stage=replace(made.stage, wait_for=asked.append)).run()
+    run = replace(made, operator=replace(made.operator, wait_for=asked.append)).run()
     assert (asked[1], run.resets[0].by, run.verdict) == ("Set the subject to pause = 300.", "tester", "passed")
 
 
@@ -113,8 +113,8 @@ def test_a_command_must_come_to_hold_and_one_that_held_already_proves_nothing(tm
     third_time = python("f = open('n', 'a'); f.write('x'); f.flush(); exit(f.tell() < 3)")
     commands = {"late": third_time, "never": ["false"], "always": ["true"], "missing": ["no-such-program"]}
     steps = [step(effect={"command": name, "within_s": 60 if name == "late" else 0.6}) for name in commands]
-    stage = RealStage(Hooks(Profile(commands=commands), tmp_path))
-    played = rig.play(steps, [says()] * 4, stage=lambda _: stage)
+    operator = RealOperator(Hooks(Profile(commands=commands), tmp_path))
+    played = rig.play(steps, [says()] * 4, operator=lambda _: operator)
     assert outcomes(played) == ["pass", "effect_missing", "effect_unclear", "hook_failed"]
 
 
@@ -163,12 +163,12 @@ def test_a_speaker_on_a_loudspeaker_of_its_own_is_timed_from_there():
     assert played.results[0].onset_ms == pytest.approx(800, abs=5)
 
 
-class Person(RealStage):
+class Person(RealOperator):
     def __init__(self, device, says):
         super().__init__(Hooks(Profile(), Path()))
         self.__dict__.update(device=device, says=iter(says))
 
-    def give_the_word(self, _planned):
+    def prompt_talker(self, _planned):
         self.device.say_elsewhere(np.r_[silence(0.7), next(self.says)] * 10 ** ((66 - 94) / 20))
 
 
@@ -176,7 +176,7 @@ def test_a_person_is_timed_from_the_recording_with_a_wider_bound_or_not_at_all(r
     person = speech(ASK, "en_US-john-medium")
 
     def play(says_, words):
-        return rig.play([step(live=True)], [says(after_s=1.5)], words=words, stage=lambda d: Person(d, [says_]))
+        return rig.play([step(live=True)], [says(after_s=1.5)], words=words, operator=lambda d: Person(d, [says_]))
 
     (result,) = play(person, ASK).results
     assert (result.outcome, result.live) == ("pass", True)

@@ -16,7 +16,7 @@ from records import record, result
 
 from prober.config.home import Home
 from prober.config.settings import Telegram
-from prober.daemon.herald import Herald
+from prober.daemon.notifier import Notifier
 from prober.errors import InputError
 from prober.files import read_stored
 from prober.notify.dispatch import dispatch
@@ -211,7 +211,7 @@ def test_a_subject_that_answers_nothing_does_not_wait_for_the_digest(tmp_path, o
 def test_the_digest_lists_the_runs_once_and_comes_without_any(tmp_path, server, outbox):
     dispatched(tmp_path, "daily", "pass", "fail")
     for _ in range(2):
-        Herald(Home(tmp_path), Telegram(chat_ids=[1])).digest(["HEALTHY"])
+        Notifier(Home(tmp_path), Telegram(chat_ids=[1])).digest(["HEALTHY"])
     send(server, outbox)
     first, second = server.texts()
     assert ("2 runs" in first, "FAILED: suite" in first, second) == (True, True, "Daily digest: 0 runs. HEALTHY")

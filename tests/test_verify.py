@@ -13,7 +13,7 @@ from prober.config.room import SOUND_M_PER_S
 from prober.outcomes import Outcome, Reason
 from prober.results.step_result import StepResult
 from prober.simulate.conditions import CONDITIONS, GOOD
-from prober.simulate.subject import Deed, Reaction
+from prober.simulate.subject import Action, Reaction
 from prober.verify import cells, grid
 from prober.verify.errors import PROBER, Error, no_reply, summarise
 from prober.verify.truth import Truth, prober_errors, truth_of
@@ -43,11 +43,11 @@ def test_good_and_ordinary_make_up_the_grid():
 def test_the_truth_counts_from_when_our_sound_left_the_link_and_reached_the_subject():
     notes = SimpleNamespace(origin_s=10.0, prompt=Span(1, 2), cue=Span(4, 5))
     take = SimpleNamespace(notes=notes, recording=SimpleNamespace(duration_s=8.0))
-    deeds = [Deed(Reaction("1", say=np.ones(5 * RATE_HZ)), 13.0, True), Deed(Reaction("cue"), 15.5, True)]
-    truth = truth_of(take, deeds, 0.01 * SOUND_M_PER_S, lambda time_s: 0.004 if time_s > 14 else 0.001)
+    actions = [Action(Reaction("1", say=np.ones(5 * RATE_HZ)), 13.0, True), Action(Reaction("cue"), 15.5, True)]
+    truth = truth_of(take, actions, 0.01 * SOUND_M_PER_S, lambda time_s: 0.004 if time_s > 14 else 0.001)
     assert truth.onset_ms == pytest.approx(1000 - 10 - 1)
     assert truth.cancel_ms == pytest.approx(500 - 10 - 4, abs=0.1)
-    assert truth_of(take, [Deed(deeds[0].reaction, 9.0, True)], 2.0, lambda _: 0.0) is None
+    assert truth_of(take, [Action(actions[0].reaction, 9.0, True)], 2.0, lambda _: 0.0) is None
 
 
 @pytest.mark.parametrize(

@@ -16,7 +16,7 @@ from rigs import step
 
 from prober.cli import cli
 from prober.config.home import Home
-from prober.daemon import clock_watch, daemon, herald, jobs, link, self_check
+from prober.daemon import clock_watch, daemon, jobs, link, notifier, self_check
 from prober.daemon.job import Answer, Job
 from prober.daemon.status import Findings, status
 from prober.notify.outbox import Outbox, texts
@@ -76,7 +76,7 @@ def site(tmp_path, monkeypatch):
         return made.answer
 
     monkeypatch.setattr(Job, "run", run_here)
-    for module, name in ((daemon, "TICK_S"), (link, "_ROUND_S"), (herald, "_FIRST_PAUSE_S")):
+    for module, name in ((daemon, "TICK_S"), (link, "_ROUND_S"), (notifier, "_FIRST_PAUSE_S")):
         monkeypatch.setattr(module, name, 0.05)
     monkeypatch.setattr(link, "_FAREWELL_S", 0.5)
     with FakeTelegram() as server:

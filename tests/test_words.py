@@ -12,7 +12,7 @@ from prober.asr.recogniser import Transcript
 from prober.cli import cli
 from prober.config.step import Expect
 from prober.judge.checks import WordJudge
-from prober.language.phrases import Heard
+from prober.language.phrases import NormalisedText
 from prober.language.text import normalise
 
 
@@ -192,7 +192,7 @@ def test_the_words_of_a_heard_reply_do_not_show_its_language():
 
 @given(st.integers(0, 23), st.integers(0, 59), st.sampled_from(["{}:{:02}", "{}.{:02} Uhr", "{} Uhr {}"]))
 def test_a_time_is_found_however_it_is_written_and_no_other(hour, minute, form):
-    heard = Heard(f"Es ist {form.format(hour, minute)}.", "de")
+    heard = NormalisedText(f"Es ist {form.format(hour, minute)}.", "de")
     assert heard.has(f"{hour}:{minute:02}")
     assert not heard.has(f"{(hour + 1) % 24}:{minute:02}")
 

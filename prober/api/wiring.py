@@ -22,10 +22,10 @@ from prober.results import provenance
 from prober.results.store import Store
 from prober.run.devices import open_device
 from prober.run.hooks import Hooks
+from prober.run.operator import RealOperator
 from prober.run.session import Session
-from prober.run.stage import RealStage
+from prober.simulate.operator import SimulatedOperator
 from prober.simulate.script import Trait
-from prober.simulate.stage import SimulatedStage
 from prober.simulate.world import empty_room
 from prober.stimulus import corpus, pins
 
@@ -80,15 +80,15 @@ def session(
     plan = plan.model_copy(update={"warnings": [*plan.warnings, *warnings]})
     # A simulated run never reaches the real subject, and says nothing about it.
     hooks = Hooks(Profile(wake_phrase=profile.wake_phrase) if site.simulated else profile, home.root)
-    store, stage = Store(home), RealStage(hooks, terminal.tell, terminal.wait_for if terminal.attended else None)
-    made = Session(store, site, plan, loaded, device_for(site, store), NO_TRANSCRIPTION, terminal, hooks, stage)
+    store, operator = Store(home), RealOperator(hooks, terminal.tell, terminal.wait_for if terminal.attended else None)
+    made = Session(store, site, plan, loaded, device_for(site, store), NO_TRANSCRIPTION, terminal, hooks, operator)
     if dry:
         return made
     made.warnings()
     if site.simulated:
         terminal.note("SIMULATED: the room and the subject are not real, and no sound is played.", "yellow")
-        simulated = SimulatedStage(site, plan, loaded, traits)
-        made = replace(made, open_device=simulated.open_device, stage=simulated)
+        simulated = SimulatedOperator(site, plan, loaded, traits)
+        made = replace(made, open_device=simulated.open_device, operator=simulated)
     return replace(made, transcription=transcription(home, terminal))
 
 

@@ -7,7 +7,7 @@ from prober.audio.sound import DEVICE_RATE_HZ, Array, Span
 
 
 @dataclass(frozen=True)
-class Heard:
+class CapturedBlock:
     samples: Array  # (frames, input channels)
     glitched: bool = False  # the driver admits to having lost or inserted samples about here
 
@@ -23,7 +23,7 @@ class Duplex(Protocol):
     def buffer_s(self) -> float:
         """The part of the round trip that the prober's own buffering adds."""
 
-    def exchange(self, played: Array) -> Heard: ...
+    def exchange(self, played: Array) -> CapturedBlock: ...
 
     def close(self) -> None: ...
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from prober.audio.duplex import Heard
+from prober.audio.duplex import CapturedBlock
 from prober.audio.sound import DEVICE_RATE_HZ, Array
 from prober.errors import RigError
 from prober.outcomes import Reason
@@ -51,7 +51,7 @@ class PipeDevice:
         self._to, self._from = self._process.stdin, self._process.stdout
         os.set_blocking(self._to.fileno(), False)
 
-    def exchange(self, played: Array) -> Heard:
+    def exchange(self, played: Array) -> CapturedBlock:
         unsent = memoryview(played.astype(_SAMPLE).tobytes())
         n_bytes = len(played) * self._n_inputs * _SAMPLE.itemsize
         while unsent or len(self._received) < n_bytes:
@@ -68,8 +68,8 @@ class PipeDevice:
         samples = np.frombuffer(self._received[:n_bytes], _SAMPLE).reshape(-1, self._n_inputs)
         del self._received[:n_bytes]
         if not np.isfinite(samples).all():
-            return Heard(np.nan_to_num(samples, posinf=0, neginf=0), glitched=True)
-        return Heard(samples)
+            return CapturedBlock(np.nan_to_num(samples, posinf=0, neginf=0), glitched=True)
+        return CapturedBlock(samples)
 
     def close(self) -> None:
         self._to.close()

@@ -10,7 +10,7 @@ from typing import Any, Literal
 import numpy as np
 
 from prober.audio import sound_server
-from prober.audio.duplex import Heard
+from prober.audio.duplex import CapturedBlock
 from prober.audio.pipe import DEADLINE_S, WRITE_AHEAD_S, PipeDevice
 from prober.audio.sound import DEVICE_RATE_HZ, RATE_HZ, Array, resample
 from prober.errors import InputError, RigError
@@ -193,11 +193,11 @@ class PortAudioDevice:
                 if (now := way.current()) and now.name != (then := self.names[way.kind]):
                     self._moved = f"The sound server's {way.kind} changed from {then!r} to {now.name!r} while in use."
 
-    def exchange(self, played: Array) -> Heard:
+    def exchange(self, played: Array) -> CapturedBlock:
         if self._moved:
             raise RigError(Reason.WRONG_DEVICE, self._moved)
         heard = self._pipe.exchange(np.pad(played, ((0, 0), (0, self._n_open_outputs - played.shape[1]))))
-        return Heard(heard.samples[:, : self._n_inputs], heard.glitched or bool(heard.samples[:, -1].any()))
+        return CapturedBlock(heard.samples[:, : self._n_inputs], heard.glitched or bool(heard.samples[:, -1].any()))
 
     def close(self) -> None:
         self._closed.set()

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import fft
 
 from prober.audio import levels
-from prober.audio.reel import Track
+from prober.audio.scratch_file import DiskBuffer
 from prober.audio.sound import DEVICE_RATE_HZ, RATE_HZ, Array, resample
 from prober.config.microphone_file import read_response
 from prober.config.room import Room
@@ -56,7 +56,7 @@ def check_ceiling(room: Room, what: str, db_spl: float) -> None:
 
 
 @dataclass(frozen=True)
-class Voiced:
+class LeveledClip:
     """A clip, and its level at the subject."""
 
     clip: Fixture
@@ -65,10 +65,10 @@ class Voiced:
 
 
 @dataclass(frozen=True)
-class Bed:
+class LeveledBackground:
     """A background, and its level at the subject: during the prompt's support, or else on the whole."""
 
-    loop: Track
+    loop: DiskBuffer
     offset: int
     db_spl: float
     under_prompt: bool = True
@@ -92,7 +92,7 @@ class Gains:
             channel: _corrected(calibration.response_at_subject(channel), room) for channel in calibration.responses
         }
         self._talker, self._background = calibration.wiring.talker, calibration.wiring.background
-        self._scanned: dict[Track, tuple[float, float, float]] = {}
+        self._scanned: dict[DiskBuffer, tuple[float, float, float]] = {}
 
     @property
     def basis(self) -> LevelBasis:
@@ -150,7 +150,7 @@ class Gains:
     def loudest_marker_gain(self) -> float:
         return levels.amplitude_of(min(self.talker_noise_dbfs() - 6, UNCALIBRATED_DBFS))
 
-    def _speech(self, voiced: Voiced) -> tuple[float, float, Array]:
+    def _speech(self, voiced: LeveledClip) -> tuple[float, float, Array]:
         """A clip's gain, the level in dBFS at which it then arrives, and its support."""
         sound = voiced.clip.sound
         dry = sound.at(RATE_HZ)
@@ -167,7 +167,13 @@ class Gains:
             gain_db = voiced.db_spl - self._offset_db - arriving_dbfs
         return levels.amplitude_of(gain_db), arriving_dbfs + gain_db, support
 
-    def mix(self, what: str, prompt: Voiced | None, cue: Voiced | None = None, bed: Bed | None = None) -> Mix:
+    def mix(
+        self,
+        what: str,
+        prompt: LeveledClip | None,
+        cue: LeveledClip | None = None,
+        bed: LeveledBackground | None = None,
+    ) -> Mix:
         """`what` names the step."""
         peaks, gains, under = dict.fromkeys(self._paths, 0.0), [], None
         voices_db_spl = [voiced.db_spl for voiced in (prompt, cue) if voiced]
@@ -197,12 +203,12 @@ class Gains:
         prompt_gain, cue_gain, background_gain = gains
         return Mix(prompt_gain, cue_gain, background_gain, min(-over_db, self._room.ceiling_db_spl - loudest_db_spl))
 
-    def _under_prompt_dbfs(self, bed: Bed, support: Array) -> float:
+    def _under_prompt_dbfs(self, bed: LeveledBackground, support: Array) -> float:
         n_lead = round(BACKGROUND_LEAD_S * RATE_HZ)
         samples = bed.loop.read(bed.offset, (n_lead + len(support)) * DEVICE_RATE_HZ // RATE_HZ)
         return levels.rms_dbfs(self._arriving(samples, self._background)[n_lead:][support])
 
-    def _scan(self, loop: Track) -> tuple[float, float, float]:
+    def _scan(self, loop: DiskBuffer) -> tuple[float, float, float]:
         """The level at which all of it arrives, that of its loudest second, and its peak as played."""
         if loop not in self._scanned:
             energy, loudest, peak, before = 0.0, 0.0, 0.0, loop.read(-DEVICE_RATE_HZ, DEVICE_RATE_HZ)
@@ -219,10 +225,10 @@ def step_mix(gains: Gains, fixtures: Fixtures, planned: PlannedStep) -> Mix:
     """The gains of all that a planned step plays."""
     step, prompt, cue, bed = planned.step, None, None, None
     if step.prompt and not step.live:
-        prompt = Voiced(fixtures.clips[step.prompt], planned.prompt_db_spl, planned.channel)
+        prompt = LeveledClip(fixtures.clips[step.prompt], planned.prompt_db_spl, planned.channel)
     if step.cue:
-        cue = Voiced(fixtures.clips[step.cue], planned.talker_db_spl + step.cue_level_db, planned.cue_channel)
+        cue = LeveledClip(fixtures.clips[step.cue], planned.talker_db_spl + step.cue_level_db, planned.cue_channel)
     if loop := fixtures.backgrounds.get(step.background or ""):
         db_spl = step.background_db_spl or planned.prompt_db_spl - (step.snr_db or 0)
-        bed = Bed(loop, planned.background_offset, db_spl, under_prompt=step.snr_db is not None)
+        bed = LeveledBackground(loop, planned.background_offset, db_spl, under_prompt=step.snr_db is not None)
     return gains.mix(f"Step '{planned.key}'", prompt, cue, bed)

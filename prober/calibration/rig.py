@@ -10,7 +10,7 @@ from prober.audio.duplex import Recording
 from prober.audio.sound import DEVICE_RATE_HZ, RATE_HZ, Array, Span, resample
 from prober.config.room import SOUND_M_PER_S
 from prober.errors import RigError
-from prober.measure import acoustics, cables, faults, response
+from prober.measure import acoustics, cables, faults, impulse_response
 from prober.measure.calibration import MAX_STEADY_GAIN_SPAN_DB, Calibration, Geometry, Wiring, pack
 from prober.measure.clock import MAX_JUMP_S, Clock, DelayTrack, align, track_delay
 from prober.measure.convolution import LEAD, through
@@ -32,7 +32,7 @@ _REMOVED = "Our steady noise faded from the recording."
 
 
 @dataclass(frozen=True)
-class Trial:
+class LinearityProbe:
     """Fresh noise that the calibration must be able to predict."""
 
     channel: int
@@ -41,18 +41,18 @@ class Trial:
 
 
 @dataclass(frozen=True)
-class Programme:
+class CalibrationRecording:
     """One unbroken recording, with what was played in it."""
 
     recording: Recording
     delay_s: float  # roughly
     periods: dict[int, Span]  # by output channel
-    trials: list[Trial]
+    trials: list[LinearityProbe]
 
 
 @dataclass(frozen=True)
 class HeardTrial:
-    trial: Trial
+    trial: LinearityProbe
     present: bool
     gain_db: float  # against the calibration
     path_change_db: float
@@ -77,7 +77,7 @@ def _track_periods(heard: Array, played: Span) -> DelayTrack:
 
 
 def _response(
-    programme: Programme, microphone: Array, channel: int, clock: Clock, periods: DelayTrack
+    programme: CalibrationRecording, microphone: Array, channel: int, clock: Clock, periods: DelayTrack
 ) -> tuple[Array, float]:
     """The response, wrapped around one period with no delay at index 0, and how far its gain moved, in dB."""
     span = programme.periods[channel]
@@ -87,17 +87,17 @@ def _response(
     def averaged(track: DelayTrack) -> tuple[Array, Array, float]:
         """The response, each period's gain in dB, and the span of the periods' levels in dB."""
         recorded = align(microphone, track)[start:][: N_AVERAGED * _N_PERIOD].reshape(N_AVERAGED, -1)
-        average = response.average_periods(recorded)
+        average = impulse_response.average_periods(recorded)
         gains_db = np.array([levels.amplitude_db(one @ average / (average @ average)) for one in recorded])
         level_span_db = float(np.ptp([levels.rms_dbfs(one) for one in recorded]))
-        return response.deconvolve(average, played[start:][:_N_PERIOD]), gains_db, level_span_db
+        return impulse_response.deconvolve(average, played[start:][:_N_PERIOD]), gains_db, level_span_db
 
     middle_s, apart_s = span.start_s + 1.5 * PERIOD_S, PERIOD_S * np.arange(N_AVERAGED + 1)
     later_s = [periods.heard_s(at_s) - at_s * (1 + clock.drift_ppm * 1e-6) for at_s in apart_s.tolist()]
     taps, gains_db, level_span_db = averaged(DelayTrack(clock, (), tuple(middle_s + apart_s), tuple(later_s)))
     # An unsteady delay blurs the response. Even so it shows the delay within each period, and so a sharper one.
     for _ in range(_N_SHARPENINGS if periods.unsteadiness_s >= UNSTEADY_S else 0):
-        echo = through(response.denoise(np.roll(taps, LEAD)), played[: span.indices().stop])
+        echo = through(impulse_response.denoise(np.roll(taps, LEAD)), played[: span.indices().stop])
         taps, gains_db, level_span_db = averaged(track_echo(microphone, echo, clock))
     if gains_db[0] - gains_db[-1] > _FADED_DB:
         raise RigError(Reason.MICROPHONE_PROCESSING, _REMOVED)
@@ -105,7 +105,7 @@ def _response(
     return taps, min(float(np.ptp(gains_db)), level_span_db)
 
 
-def _hear(programme: Programme, trial: Trial, canceller: EchoCanceller, clock: Clock) -> HeardTrial:
+def _hear(programme: CalibrationRecording, trial: LinearityProbe, canceller: EchoCanceller, clock: Clock) -> HeardTrial:
     origin_s = trial.span.start_s - CONTEXT_S
     expected, span = clock.counted_from(origin_s), trial.span.shifted(-origin_s)
     recording = programme.recording.excerpt(Span(origin_s, trial.span.end_s), expected.delay_s)
@@ -123,7 +123,7 @@ def _hear(programme: Programme, trial: Trial, canceller: EchoCanceller, clock: C
     )
 
 
-def hear_trials(programme: Programme, calibration: Calibration, clock: Clock) -> list[HeardTrial]:
+def hear_trials(programme: CalibrationRecording, calibration: Calibration, clock: Clock) -> list[HeardTrial]:
     """Raises if their noise did not come when `clock` says."""
     canceller = EchoCanceller(calibration)
     heard = [_hear(programme, trial, canceller, clock) for trial in programme.trials]
@@ -156,7 +156,7 @@ def gain_span_db(heard: list[HeardTrial], channel: int) -> float:
 
 
 def measure_rig(
-    programme: Programme,
+    programme: CalibrationRecording,
     floor: Array,
     geometry: Geometry,
     wiring: Wiring,
@@ -172,7 +172,9 @@ def measure_rig(
     # The rough delay is that of the strongest path, which need not be the first.
     talker, wander_db = _response(programme, microphone, wiring.talker, rough, tracks[wiring.talker])
     talker = np.roll(talker, _N_PERIOD // 2)
-    clock = Clock(rough.heard_s((response.arrival(talker) - _N_PERIOD // 2) / RATE_HZ), rough.drift_ppm)
+    clock = Clock(
+        rough.heard_s((impulse_response.direct_sound_index(talker) - _N_PERIOD // 2) / RATE_HZ), rough.drift_ppm
+    )
 
     responses = {
         channel: np.roll(_response(programme, microphone, channel, clock, track)[0], LEAD)
@@ -194,8 +196,10 @@ def measure_rig(
         drift_ppm=round(clock.drift_ppm, 2),
         floor_dbfs=round(floor_dbfs, 1),
         floor_spectrum=floor.tolist(),
-        acoustics=acoustics.describe(response.moved(responses[wiring.talker], near_m, geometry.distance_m)),
-        packed_responses={channel: pack(response.denoise(one)) for channel, one in responses.items()},
+        acoustics=acoustics.describe(
+            impulse_response.rescale_distance(responses[wiring.talker], near_m, geometry.distance_m)
+        ),
+        packed_responses={channel: pack(impulse_response.denoise(one)) for channel, one in responses.items()},
     )
     heard = hear_trials(programme, calibration, clock)
     check_cancellable(heard, floor_dbfs)

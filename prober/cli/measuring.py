@@ -106,12 +106,14 @@ def run(
         record = None
         if not dry_run:
             with wiring.the_room(home, site):
-                record = replace(session, on_start=partial(outbox.owe, asked=True) if token else None).run()
+                record = replace(
+                    session, on_start=partial(outbox.mark_report_pending, asked=True) if token else None
+                ).run()
                 terminal.result(record, as_json)
                 if token:
-                    from prober.daemon.jobs import settle
+                    from prober.daemon.jobs import send_pending_reports
 
-                    settle(session.store, terminal)
+                    send_pending_reports(session.store, terminal)
     if record is None:
         lines = describe_plan(session.plan, session.warnings())
         terminal.show([session.plan.model_dump_json(indent=1, ensure_ascii=True)] if as_json else lines, "")

@@ -27,14 +27,14 @@ def subject(root: Path, room: str | None, gap: float) -> None:
     from prober.config.room import Audio
     from prober.run.devices import open_device
     from prober.simulate import reference
-    from prober.simulate.subject import Deed
+    from prober.simulate.subject import Action
     from prober.stimulus import fixtures
     from prober.verify.live_subject import LiveSubject
 
-    def tell(deed: Deed) -> None:
-        what = "stops" if deed.reaction.say is None else f"answers prompt {deed.reaction.clip}"
-        late = "" if deed.on_time else ": NOT DONE, because this device's delay leaves no time"
-        echo(f"{what} after {deed.reaction.after_s * 1000:.0f} ms{late}")
+    def tell(action: Action) -> None:
+        what = "stops" if action.reaction.say is None else f"answers prompt {action.reaction.clip}"
+        late = "" if action.on_time else ": NOT DONE, because this device's delay leaves no time"
+        echo(f"{what} after {action.reaction.after_s * 1000:.0f} ms{late}")
 
     audio = Home(root).site(room, 1.0).room.audio if room else Audio()
     script = reference.live_script(fixtures.load(reference.suite(None)))
@@ -98,8 +98,8 @@ def verify(
     from prober.report.terminal import Terminal
     from prober.results.store import Store
     from prober.run.hooks import Hooks
+    from prober.run.operator import RealOperator
     from prober.run.session import Session
-    from prober.run.stage import RealStage
     from prober.simulate import reference
     from prober.stimulus import fixtures
     from prober.verify import cells
@@ -126,7 +126,7 @@ def verify(
             hooks, device = Hooks(Profile(), root), wiring.device_for(site, store)
             with wiring.the_room(store.home, site):
                 run = Session(
-                    store, site, plan, loaded, device, NO_TRANSCRIPTION, terminal, hooks, RealStage(hooks)
+                    store, site, plan, loaded, device, NO_TRANSCRIPTION, terminal, hooks, RealOperator(hooks)
                 ).run()
             summaries += summarise(site.slug + ("" if snr_db is None else f", TV at {snr_db:g} dB"), against_table(run))
             if run.status != "complete":

@@ -110,7 +110,7 @@ def _named(name_or_path: str) -> str:
     return re.sub(r"(?i)^.*/|\.ya?ml$", "", name_or_path)
 
 
-class Entry(Model):
+class ScheduleEntry(Model):
     """Without times or cron, it runs only when the owner asks."""
 
     suite: Text = DEFAULT_SUITE

@@ -7,7 +7,7 @@ from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, Field, model_validator
 
-from prober.config.schedule import Entry, QuietHours, Retention, TimeOfDay, next_time
+from prober.config.schedule import QuietHours, Retention, ScheduleEntry, TimeOfDay, next_time
 from prober.config.sounds import Names, Voice
 from prober.config.subject import Profile
 from prober.config.values import AnyCase, Duration, Metres, Number, OneOrMore, Text, Url
@@ -90,7 +90,7 @@ class Settings(_WithoutSecrets):
     judge: LanguageModel | None = None
     targets: Targets = Targets()
     min_shift_ms: Positive = MIN_SHIFT_MS
-    schedule: tuple[Entry, ...] = ()
+    schedule: tuple[ScheduleEntry, ...] = ()
     quiet_hours: QuietHours | None = None
     retry_every: Duration = 300.0
     wait_up_to: Duration = 7200.0

@@ -40,7 +40,7 @@ def _voice(text: str) -> str:
 Voice = Annotated[str, AfterValidator(_voice)]
 
 
-class Delivery(Model):
+class Augmentation(Model):
     """How a sound is changed before it is played."""
 
     speed: Annotated[Number, Field(ge=0.75, le=1.4)] = 1
@@ -48,8 +48,8 @@ class Delivery(Model):
     telephone: bool = False
 
     @property
-    def delivery(self) -> "Delivery":
-        return Delivery(speed=self.speed, pitch_semitones=self.pitch_semitones, telephone=self.telephone)
+    def delivery(self) -> "Augmentation":
+        return Augmentation(speed=self.speed, pitch_semitones=self.pitch_semitones, telephone=self.telephone)
 
 
 def pause_s(item: str) -> float | None:
@@ -97,7 +97,7 @@ class Clip(Model):
         return self
 
 
-class Background(Delivery):
+class Background(Augmentation):
     files: Annotated[tuple[ExistingFile, ...], OneOrMore] = ()
     clips: Names = ()
     programme: Names = ()

@@ -9,7 +9,7 @@ from typing import Annotated, Self
 import regex
 from pydantic import AfterValidator, Field, StringConstraints, model_validator
 
-from prober.config.sounds import MAX_CLIP_S, Delivery, Names, pause_s
+from prober.config.sounds import MAX_CLIP_S, Augmentation, Names, pause_s
 from prober.config.values import AnyCase, Language, Number, OneOrMore, Phrases, Text, Words
 from prober.config.yaml_file import Model, PlacedError
 
@@ -167,7 +167,7 @@ class Timing(Model):
         return self.model_copy(update=other.model_dump(exclude_unset=True) if other else {})
 
 
-class Step(Delivery):
+class Step(Augmentation):
     id: Id
     kind: Annotated[Kind, AnyCase]
     say: Names = ()
@@ -243,7 +243,7 @@ class Step(Delivery):
             ("chime_counts",): (self.kind.has_cue and here)
             or ((self.expect or self.turn or self.effect) and "where words must come"),
             ("whole_background",): self.say and "beside 'say'",
-            ("wake", "live", "level_db", *Delivery.model_fields): not self.say and "without 'say'",
+            ("wake", "live", "level_db", *Augmentation.model_fields): not self.say and "without 'say'",
             ("turn",): self.live and "in a live step",
         }
         for keys, where in unused.items():

@@ -10,7 +10,7 @@ from typing import Literal
 
 from pydantic import Field, ValidationError
 
-from prober.config.schedule import Entry
+from prober.config.schedule import ScheduleEntry
 from prober.daemon.status import Findings
 from prober.files import Stored
 
@@ -19,7 +19,7 @@ STOP_DEADLINE_S = 45.0  # to assess the finished takes; the loudspeaker is silen
 
 class Request(Stored):
     action: Literal["run", "settle", "last", "promote", "check"]
-    entry: Entry | None = None
+    entry: ScheduleEntry | None = None
     asked: bool = False
     run: str = "latest"
     settings_sha256: str | None = None  # of the file as the daemon read it

@@ -1,4 +1,4 @@
-"""The daemon's jobs, on the side of the process that does them. `run --deliver` shares the settling."""
+"""The daemon's jobs, on the side of the process that does them. `run --deliver` makes its report here too."""
 
 import errno
 import time
@@ -12,7 +12,7 @@ from prober import locks, sleep
 from prober.api import wiring
 from prober.config.home import Home
 from prober.config.room import Site
-from prober.config.schedule import Entry
+from prober.config.schedule import ScheduleEntry
 from prober.daemon import readiness
 from prober.daemon.configuration import settings_sha256
 from prober.daemon.job import Answer, Request
@@ -29,17 +29,17 @@ from prober.results import promotion, rig_changes
 from prober.results.record import RunRecord
 from prober.results.retention import prune
 from prober.results.store import RECORD_FILE, Store
-from prober.run import courtesy
+from prober.run import unattended
 from prober.run.session import Session
 
 _SOUND_AHEAD_S = 3.0  # that lies in buffers, or still rings
 _SLEPT_S = 2.0  # no buffer bridges so much
 
 
-def settle(store: Store, terminal: Terminal) -> None:
+def send_pending_reports(store: Store, terminal: Terminal) -> None:
     """Make every report that is owed. The caller holds the room's lock."""
     outbox, chat_ids = Outbox(store.home.root), store.home.settings().telegram.chat_ids
-    for marker in outbox.owed():
+    for marker in outbox.pending_reports():
         damage: list[str] = []
         if (store.run_folder(marker.stem) / RECORD_FILE).exists():
             try:
@@ -71,7 +71,7 @@ def _obstacle(session: Session, asked: bool) -> str | None:
             with closing(session.open_device()) as device:
                 return (
                     "People were talking in the room."
-                    if courtesy.room_in_use(device, session.site.room.audio)
+                    if unattended.room_in_use(device, session.site.room.audio)
                     else None
                 )
     except RigError as error:
@@ -99,7 +99,7 @@ def run_calibrated(session: Session, asked: bool) -> RunRecord:
     return run
 
 
-def with_curfew(session: Session) -> Session:
+def guarded(session: Session) -> Session:
     """So that it ends at the quiet hours, and after a sleep, which spoils its takes."""
     quiet, zone, slept_s = session.store.home.settings().quiet_hours, tzlocal.get_localzone(), sleep.slept_s()
 
@@ -108,10 +108,10 @@ def with_curfew(session: Session) -> Session:
             return "The laptop fell asleep during the run. Keep its lid open, and turn its automatic sleep off."
         return "The quiet hours began." if quiet and quiet.hold_within(time.time(), _SOUND_AHEAD_S, zone) else None
 
-    return replace(session, open_device=lambda: courtesy.Curfew(session.open_device(), why_not))
+    return replace(session, open_device=lambda: unattended.RunGuard(session.open_device(), why_not))
 
 
-def _run(store: Store, entry: Entry, request: Request, terminal: Terminal) -> Answer:
+def _run(store: Store, entry: ScheduleEntry, request: Request, terminal: Terminal) -> Answer:
     home, asked = store.home, request.asked
     if not asked and sleep.in_dark_wake():
         return Answer(state="deferred", lines=["The laptop was asleep, and woke only for maintenance."])
@@ -125,8 +125,10 @@ def _run(store: Store, entry: Entry, request: Request, terminal: Terminal) -> An
             session.plan.warnings.append(trouble)
         if why := _obstacle(session, asked):
             return Answer(state="deferred", lines=[why])
-        run = run_calibrated(replace(with_curfew(session), on_start=partial(Outbox(home.root).owe, asked=asked)), asked)
-        settle(store, terminal)
+        run = run_calibrated(
+            replace(guarded(session), on_start=partial(Outbox(home.root).mark_report_pending, asked=asked)), asked
+        )
+        send_pending_reports(store, terminal)
     return Answer(state="done", lines=[headline(run)], has_tested=has_tested(run))
 
 
@@ -156,7 +158,7 @@ def do(home: Home, request: Request) -> Answer:
                 return Answer(state="deferred", lines=["A run by hand was under way."])
             if request.entry:
                 return _run(store, request.entry, request, terminal)
-            settle(store, terminal)
+            send_pending_reports(store, terminal)
             return Answer(state="done")
     except (ProberError, OSError) as error:
         full = isinstance(error, OSError) and error.errno == errno.ENOSPC and lacks_space(home)

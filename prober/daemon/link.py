@@ -5,8 +5,8 @@ import contextlib
 from collections.abc import Awaitable, Callable
 from functools import partial
 
-from prober.daemon.commands import Commands, Order
-from prober.daemon.herald import Herald
+from prober.daemon.notifier import Notifier
+from prober.daemon.polling import BotCommand, CommandPoller
 from prober.notify.telegram import Sender, connected
 
 _ROUND_S = 0.5
@@ -15,9 +15,9 @@ _FAREWELL_S = 5.0
 
 
 class Link:
-    def __init__(self, herald: Herald, obey: Callable[[Order], None]) -> None:
-        self._herald, self._obey = herald, obey
-        self.commands = Commands(herald, obey)
+    def __init__(self, notifier: Notifier, obey: Callable[[BotCommand], None]) -> None:
+        self._notifier, self._obey = notifier, obey
+        self.commands = CommandPoller(notifier, obey)
         self._bot: tuple[str, str] | None = None  # its token and address
         self._task: asyncio.Task[None] | None = None
         self._sender: Sender | None = None
@@ -34,10 +34,10 @@ class Link:
         return next(iter([*self._errors.values(), *waits]), self.commands.outage)
 
     def follow(self, token: str | None) -> None:
-        """The herald's settings. Without any chat, the last connection stays, to say farewell."""
-        settings = self._herald.settings
+        """The notifier's settings. Without any chat, the last connection stays, to say farewell."""
+        settings = self._notifier.settings
         if token and settings.chat_ids and (token, settings.base_url) != self._bot:
-            self.commands = Commands(self._herald, self._obey) if self._bot else self.commands
+            self.commands = CommandPoller(self._notifier, self._obey) if self._bot else self.commands
             self._bot = token, settings.base_url
             self.reconnect()
 
@@ -61,14 +61,14 @@ class Link:
             await asyncio.sleep(pause_s)
 
     async def _serve(self, token: str, base_url: str) -> None:
-        settings = self._herald.settings.model_copy(update={"base_url": base_url})
+        settings = self._notifier.settings.model_copy(update={"base_url": base_url})
         async with connected(settings, token, self.commands.note_time) as bot, asyncio.TaskGroup() as tasks:
             self._errors.clear()
-            self._sender = sender = Sender(bot, self._herald.outbox, settings.topics)
+            self._sender = sender = Sender(bot, self._notifier.outbox, settings.topics)
 
             async def send_texts() -> None:
-                sender.topics = self._herald.settings.topics
-                await self._herald.send(sender)
+                sender.topics = self._notifier.settings.topics
+                await self._notifier.send(sender)
 
             tasks.create_task(self._keep_on("Sending", send_texts, _ROUND_S))
             tasks.create_task(self._keep_on("Uploading", partial(sender.round, files=True), _ROUND_S))
@@ -80,7 +80,7 @@ class Link:
             return
         with contextlib.suppress(TimeoutError):
             async with asyncio.timeout(_FAREWELL_S):
-                while self._herald.outbox.waiting() or self._herald.n_unstored:
+                while self._notifier.outbox.waiting() or self._notifier.n_unstored:
                     await asyncio.sleep(0.1)
         self._task.cancel()
         await asyncio.wait([self._task])

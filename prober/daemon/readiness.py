@@ -7,7 +7,7 @@ from functools import partial
 from prober.api import wiring
 from prober.asr import recogniser
 from prober.config.home import Home
-from prober.config.schedule import Entry
+from prober.config.schedule import ScheduleEntry
 from prober.daemon.status import Findings
 from prober.errors import InputError, ProberError, skipping_damaged, warn, warnings_to
 from prober.files import read_stored
@@ -20,7 +20,7 @@ from prober.results.store import Store, read_baseline
 from prober.run.session import Session
 
 
-def session_of(home: Home, entry: Entry, terminal: Terminal, dry: bool = False) -> Session:
+def session_of(home: Home, entry: ScheduleEntry, terminal: Terminal, dry: bool = False) -> Session:
     site = home.site(entry.room, entry.distance, entry.simulate)
     selection = Selection(quick=entry.quick, duration_s=entry.duration)
     session = wiring.session(home, site, entry.suite, terminal, selection, dry=dry)
@@ -30,7 +30,7 @@ def session_of(home: Home, entry: Entry, terminal: Terminal, dry: bool = False) 
     return session
 
 
-def _prepare(home: Home, entry: Entry, terminal: Terminal) -> None:
+def _prepare(home: Home, entry: ScheduleEntry, terminal: Terminal) -> None:
     session = session_of(home, entry, terminal, dry=True)
     session.warnings()
     for missing in session.hooks.missing_programs().values():

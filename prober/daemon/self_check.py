@@ -11,9 +11,9 @@ from prober.config.values import duration_label
 from prober.daemon import heartbeat, status
 from prober.daemon.clock_watch import WRONG_S, ClockWatch, Look
 from prober.daemon.configuration import Configuration
-from prober.daemon.herald import Herald
 from prober.daemon.job import Job, Request
 from prober.daemon.link import Link
+from prober.daemon.notifier import Notifier
 from prober.daemon.problems import Problems
 from prober.errors import InputError
 
@@ -35,11 +35,11 @@ class SelfCheck:
         home: Home,
         configuration: Configuration,
         link: Link,
-        herald: Herald,
+        notifier: Notifier,
         problems: Problems,
         remarks: Problems,
     ) -> None:
-        self._home, self._configuration, self._link, self._herald = home, configuration, link, herald
+        self._home, self._configuration, self._link, self._notifier = home, configuration, link, notifier
         self._problems, self._remarks = problems, remarks
         self._clock, self._folder, self._lock = ClockWatch(), home.root.stat(), contextlib.ExitStack()
         self._started_s = self._check_at_s = time.monotonic()
@@ -68,13 +68,13 @@ class SelfCheck:
         there = home.root.is_dir() and (
             os.path.samestat(home.root.stat(), self._folder) or any(home.root.glob("prober.y*ml"))
         )
-        ours = there and ((self._herald.may_store and locks.is_held(home.daemon_lock)) or self.take_lock())
+        ours = there and ((self._notifier.may_store and locks.is_held(home.daemon_lock)) or self.take_lock())
         if not ours:
             self._lock.close()  # so that the status says "down" where the home is now
         elif abs(time.time() - self._beat_s) >= status.HEARTBEAT_S:
             os.utime(home.daemon_lock, (time.time(),) * 2)
             self._beat_s = time.time()
-        self._herald.may_store = ours
+        self._notifier.may_store = ours
         gone = (
             "Another daemon runs there." if there else "Move it back, or run `prober service install` where it is now."
         )
@@ -108,7 +108,7 @@ class SelfCheck:
         if look.set_by_s:
             how = f"{'forward' if look.set_by_s > 0 else 'back'} by {duration_label(abs(look.set_by_s))}"
             now = f"It now says {status.clock(look.now_s)}, and the schedule goes by that."
-            self._herald.tell([f"The laptop's clock was set {how}.", now])
+            self._notifier.tell([f"The laptop's clock was set {how}.", now])
         if ahead_s is not None:
             how = f"{duration_label(abs(ahead_s))} {'ahead of' if ahead_s > 0 else 'behind'} Telegram's"
             text = f"The laptop's clock is {how}, so runs come at the wrong time. Set it."
@@ -121,7 +121,7 @@ class SelfCheck:
         for path in (path for pattern in _WATCHED for path in self._home.root.glob(pattern)):
             with contextlib.suppress(OSError):
                 stats[path] = (stat := path.stat()).st_ctime_ns, stat.st_size
-        return self._configuration.sha256, stats, self._herald.watch.findings()
+        return self._configuration.sha256, stats, self._notifier.watch.findings()
 
     def files_are_due(self) -> bool:
         return not self._one_check.locked() and (

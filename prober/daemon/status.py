@@ -40,7 +40,7 @@ class Findings(Stored):
     remarks: list[str] = Field(default_factory=list)
 
 
-class Notes(Stored):
+class DaemonState(Stored):
     """What the daemon writes down for `prober status`, and for its own next start."""
 
     schema_version: int = 1
@@ -75,10 +75,10 @@ def clock(at_s: float) -> str:
     return f"{datetime.fromtimestamp(at_s):%a %d %b %H:%M}"
 
 
-def read_notes(home: Home) -> Notes | None:
+def read_notes(home: Home) -> DaemonState | None:
     """None if there are none, or damaged ones. A daemon that runs writes them anew."""
     try:
-        return read_stored(home.daemon_notes, Notes, "")
+        return read_stored(home.daemon_notes, DaemonState, "")
     except InputError:
         return None
 
@@ -109,11 +109,11 @@ def _undelivered(outbox: Outbox) -> Iterator[str]:
         yield f"{len(rejected)} messages were rejected, and the owner has not heard of them. See {outbox.folder}."
 
 
-def status(home: Home, fresh: Findings | None = None, notes: Notes | None = None) -> Status:
+def status(home: Home, fresh: Findings | None = None, notes: DaemonState | None = None) -> Status:
     """`fresh` findings join the daemon's own, since its environment may be another. It gives its `notes` itself."""
     notes, outbox = notes or read_notes(home), Outbox(home.root)
     problems = [] if notes or not is_alive(home) else [f"The daemon is starting, or cannot write {home.daemon_notes}."]
-    notes, fresh = notes or Notes(), fresh or Findings()
+    notes, fresh = notes or DaemonState(), fresh or Findings()
     problems += [*notes.problems.values(), *fresh.problems]
     broken = RigWatch(home.state).findings()
     problems += [f"{title}: {text}" for title, text in broken.items() if not any(text in one for one in problems)]

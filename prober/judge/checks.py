@@ -18,7 +18,7 @@ from prober.language.clauses import Reply
 from prober.language.finding import Finding
 from prober.language.inventions import without_inventions
 from prober.language.languages import LEXICONS, TOLD_APART, language_of
-from prober.language.phrases import Aliases, Heard
+from prober.language.phrases import Aliases, NormalisedText
 from prober.language.plain_answers import plain_answers
 from prober.language.text import words
 from prober.outcomes import Outcome, Reason
@@ -67,8 +67,8 @@ class _Exchange:
     """One reply, with what came before it. Each method gives the findings of some keys of `expect`, by key."""
 
     asked: str
-    heard: Heard
-    earlier: list[Heard]
+    heard: NormalisedText
+    earlier: list[NormalisedText]
 
     @cached_property
     def _reply(self) -> Reply:
@@ -156,7 +156,7 @@ class WordJudge:
                 ("language", _either(spoken == wanted, f"is in '{spoken}'", f"is in '{spoken}', not '{wanted}'"))
             )
         written = (spoken not in (None, wanted) and language_of(reply.text)) or wanted
-        heard, *before = (Heard(text, written, self.aliases) for text in (reply.text, *earlier))
+        heard, *before = (NormalisedText(text, written, self.aliases) for text in (reply.text, *earlier))
         exchange = _Exchange(asked, heard, before)
         findings += [*exchange.literal(expect), *exchange.meaning(expect), *exchange.repetition(expect)]
         for name, found in findings:

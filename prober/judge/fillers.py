@@ -7,7 +7,7 @@ import re
 from dataclasses import dataclass
 from enum import IntEnum
 
-from prober.language.phrases import Heard
+from prober.language.phrases import NormalisedText
 from prober.language.text import words
 from prober.plan.plan import Plan, PlannedStep
 
@@ -91,7 +91,7 @@ class Fillers:
         return [self._clause(_plain(clause)) for clause in _CLAUSE_END.split(text)]
 
     def filling(self, text: str) -> Filling:
-        if self.wanted and any(map(Heard(text, self.language).has, self.wanted)):
+        if self.wanted and any(map(NormalisedText(text, self.language).has, self.wanted)):
             return Filling.CONTENT
         return max(self._clauses(text))
 

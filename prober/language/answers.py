@@ -7,7 +7,7 @@ from enum import Enum, auto
 from prober.language.clauses import Act, Clause, Reply
 from prober.language.finding import Finding
 from prober.language.lexicon import Pattern
-from prober.language.phrases import Heard
+from prober.language.phrases import NormalisedText
 from prober.language.text import BREAKS, normalise, plain
 
 _SHORTEST_INFLECTED = 4  # letters. "Rom" is not a form of "Roman".
@@ -37,7 +37,7 @@ _FAULTS = {
 }
 
 
-def places_of(heard: Heard, phrase: str) -> list[slice]:
+def places_of(heard: NormalisedText, phrase: str) -> list[slice]:
     """Also where its last word is inflected."""
     adjective = heard.language == "de" and phrase.islower()
     inflects = phrase[-_SHORTEST_INFLECTED:].isalpha() and (adjective or len(phrase) >= _SHORTEST_INFLECTED)
@@ -249,7 +249,7 @@ def gives(reply: Reply, wanted: str, places: Sequence[slice]) -> Finding:
     return Finding(False, f"{_FAULTS[stance]} {wanted}", quote)
 
 
-def nearly_names(heard: Heard, phrase: str) -> str | None:
+def nearly_names(heard: NormalisedText, phrase: str) -> str | None:
     """The sentence that has the phrase inside a compound, or only the last word of a name."""
     wanted = normalise(phrase, heard.language)
     last = plain(wanted[-1]) if wanted else ""

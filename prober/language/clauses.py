@@ -9,7 +9,7 @@ from enum import Enum, auto
 
 from prober.language.languages import LEXICONS
 from prober.language.lexicon import Lexicon
-from prober.language.phrases import Heard
+from prober.language.phrases import NormalisedText
 from prober.language.text import BREAKS, COLON, plain, sentences, words
 
 _QUOTATION_MARK = re.compile(r'["„“”«»]')
@@ -52,9 +52,9 @@ class Clause:
 class Reply:
     """A transcript as an answer to `asked`, in one of the `LEXICONS`' languages."""
 
-    def __init__(self, heard: Heard, asked: str = "") -> None:
+    def __init__(self, heard: NormalisedText, asked: str = "") -> None:
         self.heard, self.lexicon = heard, LEXICONS[heard.language]
-        self._request_sentences = [Heard(one, heard.language, heard.aliases).words for one in sentences(asked)]
+        self._request_sentences = [NormalisedText(one, heard.language, heard.aliases).words for one in sentences(asked)]
         self.request = list(itertools.chain(*self._request_sentences))
         self._asks_for_information = "?" in asked and not self.lexicon.operable.search(" ".join(self.request))
         self._request_stems = {self.stem(word) for word in self.request}

@@ -76,7 +76,7 @@ def _word_places(phrase: list[Token], heard: list[Token], in_a_phrase: bool) -> 
                 break
 
 
-class Heard:
+class NormalisedText:
     """A transcript, in which each alias stands for its name. A place is a slice of its `tokens`."""
 
     def __init__(self, text: str, language: str, aliases: Aliases | None = None) -> None:

@@ -4,7 +4,7 @@ import itertools
 
 from prober.language.clauses import shared_share
 from prober.language.languages import FUNCTION_WORDS, LEXICONS
-from prober.language.phrases import Heard
+from prober.language.phrases import NormalisedText
 from prober.language.text import BREAKS
 
 NEAR_REPEAT = 0.8  # of the words, in order: about what two hearings of one reply share
@@ -34,7 +34,7 @@ def nearly_same(one: list[str], other: list[str], language: str) -> bool:
     )
 
 
-def told_again(heard: Heard, earlier: Heard) -> bool | None:
+def told_again(heard: NormalisedText, earlier: NormalisedText) -> bool | None:
     """Nearly the same, apart from opening and closing remarks. None where it may be the same in other words."""
     if any(nearly_same(one, other, heard.language) for one in _cores(heard) for other in _cores(earlier)):
         return True
@@ -45,7 +45,7 @@ def told_again(heard: Heard, earlier: Heard) -> bool | None:
     return None if alike else False
 
 
-def _cores(heard: Heard) -> list[list[str]]:
+def _cores(heard: NormalisedText) -> list[list[str]]:
     """Its words, and those without the first or last sentences wherever most of them are left."""
     starts = [place.start for _, place in heard.sentences[: _MOST_REMARKS + 1]]
     stops = [place.stop for _, place in heard.sentences[-_MOST_REMARKS - 1 :]]
@@ -54,7 +54,7 @@ def _cores(heard: Heard) -> list[list[str]]:
     return [heard.words, *(core for core in cores if least <= len(core) < len(heard.words))]
 
 
-def said_twice(heard: Heard) -> str | None:
+def said_twice(heard: NormalisedText) -> str | None:
     """The sentence in which something comes for the second time."""
     indices = [index for index, text in enumerate(heard.texts) if text not in BREAKS]
     first_at: dict[tuple[str, ...], int] = {}

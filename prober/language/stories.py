@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from prober.language.clauses import Act, Reply
 from prober.language.finding import Finding
-from prober.language.phrases import Heard
+from prober.language.phrases import NormalisedText
 from prober.language.text import BREAKS, normalise, plain
 
 _SURELY_A_STORY, _MAYBE_A_STORY = 3, 2  # signs. An opening formula or a character's speech is enough alone.
@@ -66,7 +66,7 @@ def _mentions(reply: Reply, subjects: Sequence[str]) -> bool:
     return any((stem if len(stem) >= _SHORTEST_INNER_STEM else f" {stem}") in text for stem in stems)
 
 
-def is_about(reply: Reply, subjects: Sequence[str], before: Sequence[Heard]) -> Finding:
+def is_about(reply: Reply, subjects: Sequence[str], before: Sequence[NormalisedText]) -> Finding:
     """One of `subjects` is in a word of it, or it goes on with a character of a reply `before` it on that subject."""
     earlier = [Reply(heard) for heard in before]
     known = {name for other in earlier if _mentions(other, subjects) for name in _characters(other)}

@@ -8,7 +8,7 @@ from scipy import signal
 from prober.audio.levels import moving_power, power_db
 from prober.audio.sound import RATE_HZ, Array
 from prober.files import Stored
-from prober.measure import response as responses
+from prober.measure import impulse_response as responses
 
 Weighting = Literal["A", "C", "Z"]
 
@@ -61,7 +61,7 @@ def _ratio_db(upper: Array, lower: Array) -> float:
 
 def describe(response: Array) -> Acoustics:
     """`response` must still end in its noise."""
-    start = responses.arrival(response)
+    start = responses.direct_sound_index(response)
     decays = []
     for octave_hz in OCTAVES_HZ:
         edges_hz = (octave_hz / np.sqrt(2), octave_hz * np.sqrt(2))

@@ -10,9 +10,9 @@ import numpy as np
 from prober.audio.sound import RATE_HZ, Array
 from prober.config.room import SOUND_M_PER_S, Site
 from prober.files import Stored
-from prober.measure import response as responses
+from prober.measure import impulse_response as responses
 from prober.measure.acoustics import Acoustics
-from prober.measure.subject_path import SubjectPath
+from prober.measure.reverb_model import ReverbModel
 
 MAX_STEADY_GAIN_SPAN_DB = 1.5  # a linear path holds its gain to a few tenths
 
@@ -121,22 +121,24 @@ class Calibration(Conditions):
         }
 
     @cached_property
-    def subject_path(self) -> SubjectPath:
+    def subject_path(self) -> ReverbModel:
         """Of the subject's voice at the microphone, estimated from the talker's."""
         geometry, talker = self.geometry, self.responses[self.wiring.talker]
-        return SubjectPath.of(
-            responses.moved(talker, geometry.loudspeaker_to_microphone_m, geometry.subject_to_microphone_m),
+        return ReverbModel.of(
+            responses.rescale_distance(talker, geometry.loudspeaker_to_microphone_m, geometry.subject_to_microphone_m),
             # Sound does not show whether a gain varies in the loudspeaker or in the microphone.
             self.gain_span_db if self.gain_varies else 0.0,
         )
 
     def response_at_subject(self, channel: int) -> Array:
         geometry = self.geometry
-        return responses.moved(self.responses[channel], geometry.loudspeaker_to_microphone_m, geometry.distance_m)
+        return responses.rescale_distance(
+            self.responses[channel], geometry.loudspeaker_to_microphone_m, geometry.distance_m
+        )
 
     def later_s(self, channel: int) -> float:
         """How much later than the talker's a loudspeaker's sound reaches the microphone."""
-        first, own = (responses.arrival(self.responses[one]) for one in (self.wiring.talker, channel))
+        first, own = (responses.direct_sound_index(self.responses[one]) for one in (self.wiring.talker, channel))
         return (own - first) / RATE_HZ
 
     def conditions(self) -> Conditions:

@@ -13,8 +13,8 @@ from scipy import ndimage
 
 from prober.audio.sound import Array, Span
 from prober.measure.activity import Activity
+from prober.measure.reverb_model import ReverbModel
 from prober.measure.spectra import STFT_16MS, STFT_32MS, power, smooth, smooth_power
-from prober.measure.subject_path import SubjectPath
 
 _EDGES_HZ = (100, 600, 1500, 3500, 7500)  # voicing, the first formants, the higher ones, and hiss
 _BANDS = [STFT_16MS.band(low, high) for low, high in itertools.pairwise(_EDGES_HZ)]
@@ -83,7 +83,7 @@ def _noise(activity: Activity, window: Span, powers: Array) -> Array:
     return np.asarray(noise)
 
 
-def decay_evidence(activity: Activity, utterance: Span, path: SubjectPath, threshold: float) -> DecayEvidence:
+def decay_evidence(activity: Activity, utterance: Span, path: ReverbModel, threshold: float) -> DecayEvidence:
     """`threshold` is the power at which the support of the subject's direct sound ends."""
     utterance = Span(max(min(utterance.start_s, utterance.end_s - _SHORTEST_S), 0), utterance.end_s)
     first = max(round((utterance.start_s - _BEFORE_S) * STFT_32MS.per_s), 0)
@@ -110,7 +110,7 @@ def decay_evidence(activity: Activity, utterance: Span, path: SubjectPath, thres
         excess_db.append(band_db)
 
     # Half of the path's colour is undone, since the other half may be our loudspeaker's.
-    uncoloured = path.colour.astype(np.float32) ** -0.5
+    uncoloured = path.magnitude_response.astype(np.float32) ** -0.5
     uncoloured *= (voice[spoken].sum() + 1e-20) / ((voice[spoken] @ uncoloured).sum() + 1e-20)
 
     def level_db(some_powers: Array, band: slice = _ALL) -> Array:

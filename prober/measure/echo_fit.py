@@ -11,7 +11,7 @@ import numpy as np
 
 from prober.audio import levels
 from prober.audio.sound import Array
-from prober.measure import response as responses
+from prober.measure import impulse_response as responses
 from prober.measure.convolution import LEAD, through
 from prober.measure.echo_path import EchoPath, refit_paths
 from prober.measure.loudspeaker_gain import Bands, GainCurve, GainFit, drive

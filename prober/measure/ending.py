@@ -15,8 +15,8 @@ from prober.measure import ending_model
 from prober.measure.activity import VOICE_BAND, Activity
 from prober.measure.decay_evidence import decay_evidence
 from prober.measure.ending_model import SUPPORT
+from prober.measure.reverb_model import ReverbModel
 from prober.measure.spectra import STFT_16MS, STFT_32MS
-from prober.measure.subject_path import SubjectPath
 
 _CANDIDATES = Span(-1.6, 0.3)  # around an utterance's rough end, which may hold the decay or lack a soft last sound
 _DOUBT_QUANTILES = np.array([(0.16, 0.84), (0.025, 0.975), (0.005, 0.995)])
@@ -70,7 +70,7 @@ class Endings:
         self,
         activity: Activity,
         utterance: Span,
-        path: SubjectPath,
+        path: ReverbModel,
         threshold: float,
         model: ending_model.TimingModel | None = None,
     ) -> None:

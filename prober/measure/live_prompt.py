@@ -8,7 +8,7 @@ from prober.errors import RigError
 from prober.measure.activity import Activity
 from prober.measure.ending import Endings
 from prober.measure.onset import Onsets
-from prober.measure.subject_path import SubjectPath
+from prober.measure.reverb_model import ReverbModel
 from prober.outcomes import Reason
 
 # A person takes between these multiples of the time that the clip of the same words takes.
@@ -28,7 +28,7 @@ class LivePrompt:
     n_utterances: int
 
 
-def find_live_prompt(activity: Activity, clip_s: float, path: SubjectPath, choose: Chooser) -> LivePrompt | None:
+def find_live_prompt(activity: Activity, clip_s: float, path: ReverbModel, choose: Chooser) -> LivePrompt | None:
     """None if the prompt cannot be told from what follows it."""
     if not activity.utterances:
         raise RigError(Reason.NEEDS_A_PERSON, "Nobody was heard to say the prompt.")

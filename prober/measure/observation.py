@@ -15,8 +15,8 @@ from prober.measure.echo_cancel import echo_removed_db
 from prober.measure.live_prompt import Chooser, find_live_prompt
 from prober.measure.loud_sounds import LoudSound, find_loud_sounds
 from prober.measure.replies import SubjectSpeech, residual_bound_s, time_speech
+from prober.measure.reverb_model import ReverbModel
 from prober.measure.separation import Separation
-from prober.measure.subject_path import SubjectPath
 from prober.measure.voice import Voice, attribute, newcomer_dbfs
 from prober.outcomes import Reason
 
@@ -102,7 +102,7 @@ def observe(
         if voices.subject and not activity.utterances:
             raise RigError(Reason.EXTRA_INPUT_SILENT, "The microphone heard a reply, and the subject's tap did not.")
         voices = replace(voices, subject=activity.utterances, unattributed=[], audible=True)
-        path, back_s = SubjectPath.of_cable(), 0.0
+        path, back_s = ReverbModel.of_cable(), 0.0
     speech = time_speech(activity, voices.subject, quiet_s, path, back_s)
     sounds = [span.start_s + back_s for span in activity.sounds if span.start_s > prompt.start_s]
     clock = cancelled.track.clock

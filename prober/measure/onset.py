@@ -9,8 +9,8 @@ from prober.audio import levels
 from prober.audio.sound import RATE_HZ, Array, Span
 from prober.measure import ending_model
 from prober.measure.activity import BYSTANDER_MARGIN, Activity
+from prober.measure.reverb_model import ReverbModel
 from prober.measure.spectra import STFT_16MS, STFT_32MS, smooth_power
-from prober.measure.subject_path import SubjectPath
 
 LOOK_BACK_S = 0.3  # soft sounds may begin this long before an utterance gets over its gate
 # Masking the noise takes a little from the softest sounds, so their threshold is a little lower.
@@ -36,15 +36,15 @@ class Onset:
     bound_s: float
 
 
-def _envelope(samples: Array, path: SubjectPath, uncolouring: float) -> Array:
-    taps = signal.firwin2(129, STFT_16MS.frequencies_hz, path.colour ** (-uncolouring / 2), fs=RATE_HZ)
+def _envelope(samples: Array, path: ReverbModel, uncolouring: float) -> Array:
+    taps = signal.firwin2(129, STFT_16MS.frequencies_hz, path.magnitude_response ** (-uncolouring / 2), fs=RATE_HZ)
     return levels.moving_power(signal.oaconvolve(samples, taps, "same"), levels.ENVELOPE_S)
 
 
 class Onsets:
     """Times the utterances of one reply. The support's threshold follows from the peak of all of `whole`."""
 
-    def __init__(self, activity: Activity, whole: Span, path: SubjectPath) -> None:
+    def __init__(self, activity: Activity, whole: Span, path: ReverbModel) -> None:
         self._activity, self._path = activity, path
         self._direct_share = path.direct_share(activity.powers[whole.indices(STFT_32MS.per_s)])
         around = Span(whole.start_s - LOOK_BACK_S - levels.ENVELOPE_S, whole.end_s).indices()

@@ -8,7 +8,7 @@ from scipy import fft, signal, stats
 from prober.audio import levels
 from prober.audio.sound import DEVICE_RATE_HZ, RATE_HZ, Array, Sound, Span
 from prober.errors import RigError
-from prober.measure import faults, response
+from prober.measure import faults, impulse_response
 from prober.measure.activity import InterferenceModel, Spectrogram, find_activity
 from prober.measure.clock import MAX_DRIFT_PPM, Clock, DelayTrack, align
 from prober.measure.convolution import LEAD, through
@@ -16,7 +16,7 @@ from prober.measure.delay import MAX_DELAY_S, MIN_SCORE, SURE_SCORE, estimate_de
 from prober.measure.echo_cancel import cancel_echo, echo_removed_db
 from prober.measure.echo_fit import EchoModel, model_of
 from prober.measure.replies import SubjectSpeech, time_speech
-from prober.measure.subject_path import SubjectPath
+from prober.measure.reverb_model import ReverbModel
 from prober.outcomes import Reason
 
 _LAGS = Span(-MAX_DELAY_S - 1, MAX_DELAY_S + 1)  # the files may start this far apart, and the device adds its delay
@@ -67,7 +67,7 @@ def _first_response(played: Array, heard: Array) -> Array:
     own = signal.welch(played, nperseg=2 * _N_TAPS)[1]
     cross = signal.csd(played, heard, nperseg=2 * _N_TAPS)[1]
     taps = np.roll(fft.irfft(cross / (own + 1e-4 * own.mean())), LEAD)
-    return response.denoise(taps[: _N_TAPS * 5 // 4])[:_N_TAPS]
+    return impulse_response.denoise(taps[: _N_TAPS * 5 // 4])[:_N_TAPS]
 
 
 def _first_model(played: dict[int, Array], heard: Array) -> EchoModel:
@@ -111,7 +111,7 @@ def observe_pair(played_sound: Sound, heard_sound: Sound, quiet_s: float) -> Pai
     spectrogram = Spectrogram(cancelled.residual, cancelled.echo, cancelled.track.jumps)
     interference = spectrogram.learn(InterferenceModel(), Span(0, cancelled.duration_s))
     activity = find_activity(spectrogram, interference, max(-n_earlier / RATE_HZ, 0) + _DECAY_S)
-    path = SubjectPath.of(response.denoise(cancelled.model[0].path.response))
+    path = ReverbModel.of(impulse_response.denoise(cancelled.model[0].path.response))
     speech = [utterance for utterance in activity.utterances if utterance.sure]
     return PairObservation(
         speech=time_speech(activity, speech, quiet_s, path, 0.0),

@@ -11,9 +11,9 @@ from prober.audio.sound import Array, Span
 from prober.measure.activity import VOICE_BAND, Activity
 from prober.measure.ending import Ending, Endings
 from prober.measure.onset import Onset, Onsets
+from prober.measure.reverb_model import ReverbModel
 from prober.measure.spectra import STFT_32MS
 from prober.measure.speech import Utterance
-from prober.measure.subject_path import SubjectPath
 
 PEAKS_PER_S = 5.0  # about one for each syllable
 _SPEECH_MARGIN_S = 0.25  # around the speech that goes to the transcriber
@@ -86,7 +86,7 @@ def _replies(utterances: list[Utterance], quiet_s: float) -> Iterator[list[Span]
 
 
 def time_speech(
-    activity: Activity, utterances: list[Utterance], quiet_s: float, path: SubjectPath, back_s: float
+    activity: Activity, utterances: list[Utterance], quiet_s: float, path: ReverbModel, back_s: float
 ) -> SubjectSpeech:
     """Speech with no silence of `quiet_s` in it has one peak, which sets its support. `back_s` is added to times."""
     parts = []

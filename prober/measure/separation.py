@@ -10,7 +10,7 @@ from prober.measure.activity import Activity
 from prober.measure.calibration import Calibration
 from prober.measure.clock import Clock
 from prober.measure.echo_cancel import EchoCanceller, EchoCancelResult
-from prober.measure.take import Notes, Take
+from prober.measure.take import Take, TakeMetadata
 from prober.outcomes import Reason
 
 
@@ -18,7 +18,7 @@ from prober.outcomes import Reason
 class Separation:
     """All that a take gives without knowing who speaks in it."""
 
-    notes: Notes
+    notes: TakeMetadata
     prompt: Span
     cancelled: EchoCancelResult
     device_delay_s: float

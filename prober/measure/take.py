@@ -31,7 +31,7 @@ class Polled(Stored):
     held: bool
 
 
-class Notes(Stored):
+class TakeMetadata(Stored):
     """Times count played frames from the take's start. Clips are given by their support."""
 
     schema_version: int = 1
@@ -55,7 +55,7 @@ class Notes(Stored):
 @dataclass(frozen=True)
 class Take:
     recording: Recording
-    notes: Notes
+    notes: TakeMetadata
 
     def save(self, folder: Path) -> None:
         if len(self.recording.played):
@@ -64,8 +64,8 @@ class Take:
         write_stored(folder / NOTES_FILE, self.notes)
 
 
-def read_notes(folder: Path) -> Notes:
-    return read_stored(folder / NOTES_FILE, Notes, "Run the step again.")
+def read_notes(folder: Path) -> TakeMetadata:
+    return read_stored(folder / NOTES_FILE, TakeMetadata, "Run the step again.")
 
 
 def load(folder: Path) -> Take:

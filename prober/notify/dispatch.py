@@ -74,7 +74,9 @@ def dispatch(store: Store, run: RunRecord, asked: bool) -> None:
     if not settings.chat_ids:
         return
     if settings.reports != "every_run":
-        outbox.hold(run.id, f"{run.started.astimezone():%a %H:%M} {headline(run)}: {counts(run.figures.required)}")
+        outbox.add_to_digest(
+            run.id, f"{run.started.astimezone():%a %H:%M} {headline(run)}: {counts(run.figures.required)}"
+        )
     name = " ".join([run.title, *["simulated"] * run.simulated, *run.selection.only])
     is_news, cannot_wait = outbox.last_told(name) != _gist(run), silence(run) is not None
     wanted = settings.reports == "every_run" or (is_news and (settings.reports == "changes" or cannot_wait))

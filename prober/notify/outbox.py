@@ -161,15 +161,15 @@ class Outbox:
     def note_told(self, title: str, gist: list[str]) -> None:
         write_stored(self.folder / "told" / file_name(title), Told(gist=gist))
 
-    def owe(self, run_id: str, asked: bool) -> None:
+    def mark_report_pending(self, run_id: str, asked: bool) -> None:
         """Before a run begins, so that its report is made even if it never ends."""
         (self.folder / "owed").mkdir(parents=True, exist_ok=True)
         (self.folder / "owed" / f"{run_id}.{'asked' if asked else 'scheduled'}").touch()
 
-    def owed(self) -> list[Path]:
+    def pending_reports(self) -> list[Path]:
         return sorted(self.folder.glob("owed/[0-9]*"))
 
-    def hold(self, run_id: str, line: str) -> None:
+    def add_to_digest(self, run_id: str, line: str) -> None:
         write_stored(self.folder / "digest" / f"{run_id}.json", Held(line=line))
 
     def held(self) -> list[Path]:

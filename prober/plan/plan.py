@@ -66,7 +66,7 @@ class PlannedStep(Stored):
         return _AROUND_STEP_S + self.prompt_s + after_s + (reply_s if step.cue_answer else 0)
 
 
-class Staging(Stored):
+class Preconditions(Stored):
     """What a scenario asks for before its first step."""
 
     reset: bool = True
@@ -90,7 +90,7 @@ class Plan(Stored):
     fixtures_sha256: dict[str, str]
     stand_ins: list[str] = Field(default_factory=list)
     warnings: list[str] = Field(default_factory=list)
-    scenarios: dict[str, Staging]
+    scenarios: dict[str, Preconditions]
     steps: list[PlannedStep]
 
     def background_plays_on(self, index: int) -> bool:
@@ -223,6 +223,6 @@ def make_plan(name: str, suite: Suite, fixtures: Fixtures, site: Site, selection
         fixtures_sha256=fixtures.sha256,
         stand_ins=[name for name, entry in fixtures.entries.items() if entry.origin == "stand-in"],
         warnings=list(_corpus_warnings(suite, fixtures, steps)),
-        scenarios={one.id: Staging(reset=one.reset, settings=one.settings) for one in suite.scenarios},
+        scenarios={one.id: Preconditions(reset=one.reset, settings=one.settings) for one in suite.scenarios},
         steps=steps,
     )

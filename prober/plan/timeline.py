@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from prober.audio.reel import Reel, Track
+from prober.audio.scratch_file import DiskBuffer, ScratchFile
 from prober.errors import InputError
 from prober.files import replacing, sha256
 from prober.plan.plan import Plan
@@ -56,13 +56,13 @@ def read(path: Path) -> tuple[dict[str, Soundscape], dict[str, str]]:
     return soundscapes, hashes
 
 
-def rebuild(path: Path) -> dict[str, Track]:
+def rebuild(path: Path) -> dict[str, DiskBuffer]:
     """Each background, from the timeline alone and the files that it names. Raises unless it is the same audio."""
     soundscapes, hashes = read(path)
     for source in {event.source for one in soundscapes.values() for event in one.events}:
         if source.file and not (source.file.is_file() and sha256(source.file) == source.sha256):
             raise InputError(f"{source.file}: is missing, or no longer what the run played. Put it back.")
-    tracks = {name: render(one, Reel()) for name, one in soundscapes.items()}
+    tracks = {name: render(one, ScratchFile()) for name, one in soundscapes.items()}
     for name, track in tracks.items():
         if audio_sha256(track) != hashes[name]:
             raise InputError(f"{path}: '{name}' comes out differently. Use the library versions in the run's record.")

@@ -13,7 +13,7 @@ from prober.results.record import RunRecord
 from prober.results.statistics import Interval, Spread
 from prober.results.step_result import StepResult
 from prober.results.summary import Tally
-from prober.results.targets import standings
+from prober.results.targets import target_statuses
 
 Rows = list[list[str]]
 _HARD_CONSTRAINTS: dict[str, Callable[[StepResult], bool]] = {
@@ -82,7 +82,7 @@ def figures(run: RunRecord) -> dict[str, str]:
 
 def targets(runs: list[RunRecord], wanted: Targets) -> Rows:
     steps = [step for run in runs if not run.invalid for step in run.steps]
-    return [[one.name, one.target, one.seen, one.finding] for one in standings(steps, wanted)]
+    return [[one.name, one.target, one.seen, one.finding] for one in target_statuses(steps, wanted)]
 
 
 def subject(run: RunRecord) -> dict[str, str]:

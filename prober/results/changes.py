@@ -49,7 +49,7 @@ def failure_alpha(n_steps: int) -> float:
     return FAILURE_ALPHA if n_steps < _MANY_STEPS else _FAILURE_ALPHA_OF_MANY
 
 
-def _reined_in(rows: Timings) -> Timings:
+def _winsorise(rows: Timings) -> Timings:
     """Winsorises the few slowest, before and now alike. One cold start would else hide any change in its scatter."""
     moved_ms = np.median([np.median(now) - np.median(np.concatenate(runs)) for runs, now in rows])
     usual_ms = [median_low([*np.concatenate(runs), *np.subtract(now, moved_ms)]) for runs, now in rows]
@@ -143,7 +143,7 @@ def shift(figure: str, value: Callable[[StepResult], float | None], pairs: list[
     rows = [([timed(run) for run in runs], timed(now)) for runs, now in pairs]
     if not (rows := [(runs, now) for runs, now in rows if now and any(runs)]):
         return None
-    mean, tail, finding = _mean_change(_reined_in(rows)), _tail(rows, _MATTERS * min_ms), "too_few"
+    mean, tail, finding = _mean_change(_winsorise(rows)), _tail(rows, _MATTERS * min_ms), "too_few"
     if mean.scatter_ms is not None:
         finding = "unchanged" if abs(mean.ms) <= max(mean.scatter_ms, min_ms) else "slower" if mean.ms > 0 else "faster"
     only_in_tail = finding != "slower" and tail is not None and _is_beyond_chance(tail)

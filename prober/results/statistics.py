@@ -45,13 +45,13 @@ class Hourly(Stored):
         return cls(n=n, exposure_s=exposure_s, per_hour=n / hours, at_least=least / hours, at_most=most / hours)
 
 
-class HalfPoint(Stored):
+class Snr50(Stored):
     snr_db: float
     low_db: float
     high_db: float
 
 
-def half_point(rates: dict[float, Rate]) -> HalfPoint | None:
+def half_point(rates: dict[float, Rate]) -> Snr50 | None:
     """The SNR at which half succeed, by a logistic curve. None unless the trials lie on both sides of it."""
     snrs_db, passed, trials = np.array([(snr_db, rate.n, rate.of) for snr_db, rate in sorted(rates.items())]).T
     if not passed[0] / trials[0] < 0.5 < passed[-1] / trials[-1]:
@@ -62,7 +62,7 @@ def half_point(rates: dict[float, Rate]) -> HalfPoint | None:
     profile = likelihood.max(axis=0) - likelihood.max()
     inside = middles_db[profile >= -stats.chi2.ppf(CONFIDENCE, 1) / 2]
     middle_db = np.average(middles_db, weights=np.exp(likelihood - likelihood.max()).sum(axis=0))
-    return HalfPoint(snr_db=round(middle_db, 1), low_db=round(inside[0], 1), high_db=round(inside[-1], 1))
+    return Snr50(snr_db=round(middle_db, 1), low_db=round(inside[0], 1), high_db=round(inside[-1], 1))
 
 
 class Interval(Stored):

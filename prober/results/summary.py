@@ -9,7 +9,7 @@ import numpy as np
 from prober.config.step import Kind
 from prober.files import Stored
 from prober.outcomes import Outcome
-from prober.results.statistics import HalfPoint, Hourly, Interval, Rate, Spread, by_scenario, half_point
+from prober.results.statistics import Hourly, Interval, Rate, Snr50, Spread, by_scenario, half_point
 from prober.results.step_result import TIMINGS, StepResult
 
 MIN_SWEPT_SNRS = 3  # in one scenario; with fewer, the requests differ more than their SNRs do
@@ -47,7 +47,7 @@ class Summary(Stored):
     unproven_exposure_s: float = 0.0  # of silence that is left out of `false_replies`
     aborts: Hourly | None
     by_snr_db: dict[float, Rate]
-    half_point: HalfPoint | None
+    half_point: Snr50 | None
 
 
 def grouped(steps: Iterable[StepResult], key: Callable[[StepResult], K | None]) -> dict[K, list[StepResult]]:

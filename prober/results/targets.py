@@ -19,7 +19,7 @@ _MOST_TRIALS = 10**7
 
 
 @dataclass(frozen=True)
-class Standing:
+class TargetStatus:
     name: str
     target: str
     seen: str
@@ -38,32 +38,32 @@ def _uncertain(n: int) -> str:
     return f", {n} uncertain" if n else ""
 
 
-def _share(name: str, target: str, trials: list[bool | None], least: float, none_bad: bool = False) -> Standing:
+def _share(name: str, target: str, trials: list[bool | None], least: float, none_bad: bool = False) -> TargetStatus:
     """None is a trial in doubt. A target is met only if all those were bad, and missed only if all were good."""
     n_good, n_doubtful = trials.count(True), trials.count(None)
     seen = f"{n_good} of {len(trials)}{_uncertain(n_doubtful)}"
     if (none_bad and False in trials) or (Rate.counted(n_good + n_doubtful, len(trials)).high or 1) < least:
-        return Standing(name, target, seen, "missed")
+        return TargetStatus(name, target, seen, "missed")
     if none_bad and n_doubtful:  # no number of further trials would settle those
-        return Standing(name, target, seen, "not yet shown")
+        return TargetStatus(name, target, seen, "not yet shown")
 
     def is_met_after(n_more: int) -> bool:
         return (Rate.counted(n_good + n_more, len(trials) + n_more).low or 0) >= least
 
     more = bisect.bisect_left(range(_MOST_TRIALS), True, key=is_met_after)
-    return Standing(name, target, seen, "not yet shown" if more else "met", more or None)
+    return TargetStatus(name, target, seen, "not yet shown" if more else "met", more or None)
 
 
-def _per_hour(name: str, steps: list[StepResult], kind: Kind, most: float) -> Standing:
+def _per_hour(name: str, steps: list[StepResult], kind: Kind, most: float) -> TargetStatus:
     """Each step in doubt may have been an event."""
     rate, n_doubtful = hourly(steps, kind), sum(step.kind is kind and step.behaved is None for step in steps)
     n, hours = (rate.n, rate.exposure_s / 3600) if rate else (0, 0.0)
     target, seen = f"at most {most:g} an hour", f"{n} in {duration_label(3600 * hours)}{_uncertain(n_doubtful)}"
     if rate and rate.at_least > most:
-        return Standing(name, target, seen, "missed")
+        return TargetStatus(name, target, seen, "missed")
     if (more_hours := Hourly.counted(n + n_doubtful, 3600).at_most / most - hours) <= 0:
-        return Standing(name, target, seen, "met")
-    return Standing(name, target, seen, "not yet shown", more_hours=max(more_hours, 0.1))
+        return TargetStatus(name, target, seen, "met")
+    return TargetStatus(name, target, seen, "not yet shown", more_hours=max(more_hours, 0.1))
 
 
 def _passed(steps: Iterable[StepResult]) -> list[bool | None]:
@@ -81,7 +81,7 @@ def _in_time(
     ]
 
 
-def standings(all_steps: list[StepResult], targets: Targets) -> list[Standing]:
+def target_statuses(all_steps: list[StepResult], targets: Targets) -> list[TargetStatus]:
     """Over the required steps that were not blocked. A 95th percentile is shown as 95 % of trials within its limit."""
     steps = [step for step in all_steps if step.required and step.outcome is not Outcome.BLOCKED]
     replies = [step for step in steps if step.kind is Kind.REPLY]

@@ -21,9 +21,9 @@ from prober.measure.echo_cancel import EchoCanceller
 from prober.measure.echo_delay import CONTEXT_S
 from prober.measure.spectra import power
 from prober.outcomes import Reason
+from prober.run.calibration_player import LOUDEST_NOISE_DBFS
 from prober.run.devices import check_same_devices
-from prober.run.noise_player import LOUDEST_NOISE_DBFS
-from prober.run.tape import SETTLE_S, WAKE_S, Tape
+from prober.run.stream_scheduler import SETTLE_S, WAKE_S, StreamScheduler
 from prober.stimulus import noise
 
 METER_PERIODS = 6  # 12 s: time to walk to the meter and let it settle
@@ -55,10 +55,12 @@ def play_meter_noise(device: Duplex, calibration: Calibration, room: Room) -> No
         level_dbfs = _meter_noise_dbfs(calibration, room)
         if Gains(calibration, room).noise_at_subject_dbfs(level_dbfs, "Z") < calibration.floor_dbfs + MIN_OVER_FLOOR_DB:
             raise RigError(Reason.LOUDSPEAKER_TOO_WEAK, "The noise is too near the room's floor for a meter to read.")
-        tape, talker = Tape(device, room.audio), calibration.wiring.talker
-        lead = tape.play(noise.marker(0, WAKE_S + 1), talker, levels.amplitude_of(level_dbfs - _SOFTER_DB), SETTLE_S)
-        tape.advance_to(lead.end_s + MAX_DELAY_S)
-        recording, span = tape.cut(0)[1], Span(lead.end_s - 1, lead.end_s)
+        scheduler, talker = StreamScheduler(device, room.audio), calibration.wiring.talker
+        lead = scheduler.play(
+            noise.marker(0, WAKE_S + 1), talker, levels.amplitude_of(level_dbfs - _SOFTER_DB), SETTLE_S
+        )
+        scheduler.advance_to(lead.end_s + MAX_DELAY_S)
+        recording, span = scheduler.cut(0)[1], Span(lead.end_s - 1, lead.end_s)
         canceller = EchoCanceller(calibration)
         if not (estimate := canceller.find(recording, span)).found:
             raise RigError(Reason.LOUDSPEAKER_UNHEARD, "The microphone does not hear the noise.")
@@ -66,7 +68,9 @@ def play_meter_noise(device: Duplex, calibration: Calibration, room: Room) -> No
         heard = recording.excerpt(Span(span.start_s - CONTEXT_S, span.end_s), clock.delay_s)
         gain_db = canceller.gains_db(canceller.cancel(heard, clock), Span(0, 1).shifted(CONTEXT_S))[talker]
         faults.check_volume(gain_db - calibration.faint_gain_db, talker)
-        tape.advance_to(tape.play(noise.periods(METER_PERIODS), talker, levels.amplitude_of(level_dbfs)).end_s + 1)
+        scheduler.advance_to(
+            scheduler.play(noise.periods(METER_PERIODS), talker, levels.amplitude_of(level_dbfs)).end_s + 1
+        )
 
 
 def from_meter(calibration: Calibration, room: Room, reading_db: float, weighting: Weighting) -> LevelReference:
@@ -78,9 +82,9 @@ def from_calibrator(device: Duplex, calibration: Calibration, room: Room, tone_d
     """Listens only."""
     with closing(device):
         check_same_devices(device, calibration)
-        tape = Tape(device, room.audio)
-        tape.advance(SETTLE_S + TONE_S)
-        tone = tape.cut(SETTLE_S)[1].heard[:, calibration.wiring.microphone]
+        scheduler = StreamScheduler(device, room.audio)
+        scheduler.advance(SETTLE_S + TONE_S)
+        tone = scheduler.cut(SETTLE_S)[1].heard[:, calibration.wiring.microphone]
     faults.check_microphone(tone, calibration.floor_dbfs)
     powers = power(fft.rfft((tone - tone.mean()) * np.hanning(len(tone))))
     frequencies_hz = fft.rfftfreq(len(tone), 1 / DEVICE_RATE_HZ)

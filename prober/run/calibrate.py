@@ -12,8 +12,8 @@ from prober.config.room import Site
 from prober.errors import RigError
 from prober.measure.calibration import Calibration, LevelReference
 from prober.outcomes import Reason
+from prober.run.calibration_player import CalibrationPlayer
 from prober.run.devices import changed_device
-from prober.run.noise_player import NoisePlayer
 
 ATTEMPTS = 3  # a busy machine may lose samples once; a rig that always does is refused
 _MAX_BY_EAR_DB = 6.0  # more would clip the peaks of speech
@@ -36,7 +36,7 @@ def _attempt(
 ) -> Calibration:
     with closing(open_device()) as device:
         reference = kept_reference(device, site, before)
-        player = NoisePlayer(device, site, reference)
+        player = CalibrationPlayer(device, site, reference)
         say("listening to the room")
         floor = player.floor()
         say("finding the loudspeaker's volume")

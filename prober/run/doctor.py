@@ -8,7 +8,7 @@ from scipy import fft
 
 from prober.audio import levels
 from prober.audio.duplex import Duplex
-from prober.calibration.rig import Programme, check_cancellable, gain_span_db, hear_trials
+from prober.calibration.rig import CalibrationRecording, check_cancellable, gain_span_db, hear_trials
 from prober.config.room import Site
 from prober.errors import RigError
 from prober.measure import cables, faults
@@ -16,14 +16,14 @@ from prober.measure.calibration import MAX_STEADY_GAIN_SPAN_DB, Calibration
 from prober.measure.clock import Clock, DelayTrack
 from prober.measure.echo_cancel import NOTED_PATH_CHANGE_DB, EchoCanceller
 from prober.outcomes import Reason
+from prober.run.calibration_player import CalibrationPlayer
 from prober.run.devices import check_same_devices
-from prober.run.noise_player import NoisePlayer
 
 _UNKNOWN_VOLUME_DB = 15.0
 _UNRELATED_PATH_DB = -1.0  # the calibration explains under a fifth of the echo; 3 K leave it a third or more
 
 
-def _compare(programme: Programme, calibration: Calibration) -> Iterator[str]:
+def _compare(programme: CalibrationRecording, calibration: Calibration) -> Iterator[str]:
     first, talker = programme.trials[0].span, calibration.wiring.talker
     estimate = EchoCanceller(calibration).find(programme.recording, first)
     if not estimate.found:
@@ -62,7 +62,7 @@ def examine(open_device: Callable[[], Duplex], site: Site, calibration: Calibrat
             check_same_devices(device, calibration)
         names = ", ".join(f"{role} {name!r}" for role, name in device.names.items() if role != "driver")
         yield f"The devices open: {names}."
-        player = NoisePlayer(device, site, calibration.level_reference if calibration else None)
+        player = CalibrationPlayer(device, site, calibration.level_reference if calibration else None)
         floor_dbfs = levels.power_db(player.floor().sum())
         talker = player.wiring.talker
         path_gain_db = player.path_gain_db(talker, floor_dbfs)

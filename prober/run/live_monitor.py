@@ -1,4 +1,4 @@
-"""Listens while the tape runs: keeps the clock with markers, and notes when somebody speaks.
+"""Listens while the stream runs: keeps the clock with markers, and notes when somebody speaks.
 
 It uses the same measuring code as the assessment afterwards, on the last few seconds. What it hears only
 steers the run. No figure comes from it.
@@ -23,7 +23,7 @@ from prober.measure.echo_delay import CONTEXT_S
 from prober.measure.speech import Utterance
 from prober.measure.voice import BYSTANDER_MARGIN_DB, SAME_LEVEL_DB, SPEECHLIKE, Voice, share_in_this_room, typical
 from prober.outcomes import Reason
-from prober.run.tape import BLOCK_S, WAKE_S, Tape
+from prober.run.stream_scheduler import BLOCK_S, WAKE_S, StreamScheduler
 from prober.run.volume import VolumeTrim
 from prober.stimulus import noise
 
@@ -33,7 +33,7 @@ _LOUDER_MARKERS_DB = (0.0, 7.0, 14.0, 20.0)
 # Unasked speech that is still heard in the second half of this is a television or a bystander, not a greeting.
 SURVEY_S = 15.0
 _SHORT_SURVEY_S = 6.0  # is enough when nobody speaks
-_LONGEST_LOOK_S = 2.0  # longer looks would stall the tape
+_LONGEST_LOOK_S = 2.0  # longer looks would stall the stream
 _OVERLAP_S = 1.0  # heard again at each look, since Silero needs a run-up
 _MARKER_TAIL_S = 0.1
 _KEPT_RESIDUAL_S = 12.0  # holds a filler, however long it took to notice its end
@@ -41,13 +41,15 @@ _KEPT_ANSWERS = 9
 
 
 class LiveMonitor:
-    def __init__(self, tape: Tape, calibration: Calibration, marker_gain: float, loudest_gain: float) -> None:
-        self._tape, self._calibration = tape, calibration
+    def __init__(
+        self, scheduler: StreamScheduler, calibration: Calibration, marker_gain: float, loudest_gain: float
+    ) -> None:
+        self._scheduler, self._calibration = scheduler, calibration
         self._marker_gain, self._loudest_gain = marker_gain, loudest_gain
         self._n_markers = 0
         self._loudest_dbfs = -math.inf
         self._from_s = self._looked_until_s = 0.0
-        self.clock = Clock(calibration.device_delay_ms / 1000 + tape.device.buffer_s, calibration.drift_ppm)
+        self.clock = Clock(calibration.device_delay_ms / 1000 + scheduler.device.buffer_s, calibration.drift_ppm)
         self._canceller = EchoCanceller(calibration)
         self._louder_db = self._last_louder_db = 0.0
         self.interference, self.volume = InterferenceModel(), VolumeTrim(calibration)
@@ -61,10 +63,10 @@ class LiveMonitor:
     @property
     def heard_until_s(self) -> float:
         """The moment of played time that the microphone has just delivered."""
-        return self._tape.now_s - self.clock.counted_from(self._tape.now_s).delay_s
+        return self._scheduler.now_s - self.clock.counted_from(self._scheduler.now_s).delay_s
 
     def wait_until_heard(self, time_s: float) -> None:
-        self._tape.advance_to(self.clock.heard_s(time_s))
+        self._scheduler.advance_to(self.clock.heard_s(time_s))
 
     def restart(self, from_s: float) -> None:
         """Forget all speech, and listen from `from_s` on."""
@@ -74,9 +76,9 @@ class LiveMonitor:
         """Bring `speech` up to date. `single_talk` teaches the residual echo, and either span the volume."""
         wiring = self._calibration.wiring
         from_s = max(self._looked_until_s - _OVERLAP_S, self._from_s)
-        origin_s, recording = self._tape.cut(from_s - CONTEXT_S)
+        origin_s, recording = self._scheduler.cut(from_s - CONTEXT_S)
         markers = (marker.shifted(-origin_s),) if marker else ()
-        # Fitting takes time that the tape does not have to spare, and double talk teaches little.
+        # Fitting takes time that the stream does not have to spare, and double talk teaches little.
         n_rounds = 1 if single_talk or not self.speech else 0
         cancelled = self._canceller.cancel(recording, self.clock.counted_from(origin_s), markers, n_rounds)
         self._canceller.keep(cancelled)
@@ -150,7 +152,7 @@ class LiveMonitor:
             self._listen_towards(min(due_s, limit_s))
 
     def _listen_towards(self, time_s: float) -> None:
-        self._tape.advance(BLOCK_S)
+        self._scheduler.advance(BLOCK_S)
         self.wait_until_heard(min(time_s, self._looked_until_s + _LONGEST_LOOK_S) + 0.01)
         self.look()
 
@@ -170,7 +172,7 @@ class LiveMonitor:
         responses, talker = self._calibration.responses, self._calibration.wiring.talker
         like_talker = math.sqrt((responses[talker] ** 2).sum() / (responses[channel] ** 2).sum())
         gain = min(self._marker_gain * like_talker * levels.amplitude_of(self._last_louder_db), self._loudest_gain)
-        end_s = self._tape.play(noise.marker(0, WAKE_S + noise.MARKER_S), channel, gain).end_s
+        end_s = self._scheduler.play(noise.marker(0, WAKE_S + noise.MARKER_S), channel, gain).end_s
         self.restart(end_s - noise.MARKER_S)
         self.wait_until_heard(end_s + _MARKER_TAIL_S)
         self.look(marker=Span(end_s - noise.MARKER_S, end_s))
@@ -182,11 +184,11 @@ class LiveMonitor:
         samples = noise.marker(self._n_markers, wake_s + noise.MARKER_S)
         talker = self._calibration.wiring.talker
         gain = min(self._marker_gain * levels.amplitude_of(louder_db), self._loudest_gain)
-        end_s = self._tape.play(samples, talker, gain * self.volume.factor(talker, headroom_db=0)).end_s
+        end_s = self._scheduler.play(samples, talker, gain * self.volume.factor(talker, headroom_db=0)).end_s
         span = Span(end_s - noise.MARKER_S, end_s)
         for arrival_s in (self.clock.heard_s(end_s), end_s + MAX_DELAY_S):
-            self._tape.advance_to(arrival_s + _MARKER_TAIL_S)
-            origin_s, recording = self._tape.cut(span.start_s - CONTEXT_S)
+            self._scheduler.advance_to(arrival_s + _MARKER_TAIL_S)
+            origin_s, recording = self._scheduler.cut(span.start_s - CONTEXT_S)
             estimate = self._canceller.find(recording, span.shifted(-origin_s))
             if estimate.found:
                 self.clock = Clock(estimate.lag_s, self.clock.drift_ppm).counted_from(-origin_s - estimate.time_s)
@@ -202,12 +204,12 @@ class LiveMonitor:
             if found:
                 self._louder_db, self._last_louder_db = min(louder_db, self._last_louder_db), louder_db
                 return span
-            microphone = self._tape.cut(span.start_s)[1].heard[:, self._calibration.wiring.microphone]
+            microphone = self._scheduler.cut(span.start_s)[1].heard[:, self._calibration.wiring.microphone]
             faults.check_microphone(microphone, self._calibration.floor_dbfs)
         faults.check_hears_the_room(resample(microphone, DEVICE_RATE_HZ, RATE_HZ), self._calibration.floor_dbfs)
         finding = "The microphone is alive, but does not hear our marker."
         if (loopback := self._calibration.wiring.loopback) is not None:
-            if levels.rms_dbfs(self._tape.cut(span.start_s)[1].heard[:, loopback]) < faults.NOISELESS_DBFS:
+            if levels.rms_dbfs(self._scheduler.cut(span.start_s)[1].heard[:, loopback]) < faults.NOISELESS_DBFS:
                 raise RigError(Reason.WRONG_DEVICE, "Our marker is on neither the microphone nor the loopback.")
             finding += " It does leave the sound card."
         raise RigError(Reason.LOUDSPEAKER_UNHEARD, finding)

@@ -12,7 +12,7 @@ from prober.audio.sound import Array, Span, joined
 from prober.judge.fillers import Fillers, Filling, asks_if_anybody_is_there
 from prober.judge.reply_events import EARLY_S, LONGEST_BACKCHANNEL_S, LONGEST_FILLER_S
 from prober.run.live_monitor import LiveMonitor
-from prober.run.tape import Tape
+from prober.run.stream_scheduler import StreamScheduler
 
 _PAUSE_S = 0.7  # between two stretches, as the monitor hears them: each holds some of the room's decay
 _SHORTEST_HOLDING_S = 0.4
@@ -32,9 +32,14 @@ class ReplyWatch:
     """Without a recogniser, a filler is taken for the answer."""
 
     def __init__(
-        self, tape: Tape, monitor: LiveMonitor, recognise: Recogniser | None, fillers: Fillers, asked_s: float
+        self,
+        scheduler: StreamScheduler,
+        monitor: LiveMonitor,
+        recognise: Recogniser | None,
+        fillers: Fillers,
+        asked_s: float,
     ) -> None:
-        self._tape, self._monitor, self._asked_s = tape, monitor, asked_s
+        self._scheduler, self._monitor, self._asked_s = scheduler, monitor, asked_s
         self._recognise, self._fillers = recognise, fillers
         self._words: dict[tuple[float, bool], Future[str]] = {}  # by a stretch's start, and whether it was whole
         self._holding_until_s = -1.0  # a moment inside a holding phrase that the speech has gone on from
@@ -52,7 +57,7 @@ class ReplyWatch:
             key = (span.start_s, whole)
             self._words[key] = self._recognise(self._monitor.residual(Span(span.start_s - _MARGIN_S, span.end_s)))
         # A device that is faster than real time would else run on for as long as this computer is slow.
-        done, _ = wait([self._words[key]], timeout=None if self._tape.can_wait else 0)
+        done, _ = wait([self._words[key]], timeout=None if self._scheduler.can_wait else 0)
         return None if not done else "" if self._words[key].exception() else self._words[key].result()
 
     def _what(self, stretch: Span, may_interrupt: bool) -> _Is:
@@ -108,7 +113,9 @@ class ReplyWatch:
         stretch = self._stretches()[-1]
         if not self._recognise or stretch.duration_s > LONGEST_FILLER_S or self.answered():
             return False
-        if self._holding_until_s >= stretch.start_s or not (self._tape.can_wait or self._monitor.heard_holding_phrase):
+        if self._holding_until_s >= stretch.start_s or not (
+            self._scheduler.can_wait or self._monitor.heard_holding_phrase
+        ):
             return False
         if (text := self._text(stretch, whole=False)) is None:
             return True

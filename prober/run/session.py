@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from functools import partial
 
 from prober.audio.duplex import Duplex
-from prober.calibration.gains import Gains, Mix, Voiced, check_ceiling, step_mix
+from prober.calibration.gains import Gains, LeveledClip, Mix, check_ceiling, step_mix
 from prober.config.room import Site
 from prober.errors import RigError, warnings_to
 from prober.files import write_stored
@@ -22,12 +22,12 @@ from prober.plan.plan import Plan
 from prober.results.record import RunRecord
 from prober.results.store import CALIBRATION_FILE, Store
 from prober.run.calibrate import calibrate
-from prober.run.conductor import Conductor, Silencer
 from prober.run.devices import check_same_devices
-from prober.run.director import Director, foresee
 from prober.run.hooks import Hooks
-from prober.run.stage import Stage
-from prober.run.tape import Tape
+from prober.run.operator import Operator
+from prober.run.scenario_setup import ScenarioSetup, preflight_warnings
+from prober.run.step_runner import Silencer, StepRunner
+from prober.run.stream_scheduler import StreamScheduler
 from prober.run.worker import Worker
 from prober.stimulus.fixtures import Fixtures
 
@@ -38,9 +38,11 @@ LONGEST_STREAM_S = 1200.0
 class _Stream:
     """The sound device, opened when it is needed."""
 
-    def __init__(self, open_tape: Callable[[], Tape], make_conductor: Callable[[Tape], Conductor]) -> None:
-        self._open_tape, self._make_conductor = open_tape, make_conductor
-        self._open: tuple[Tape, Conductor] | None = None
+    def __init__(
+        self, open_scheduler: Callable[[], StreamScheduler], make_runner: Callable[[StreamScheduler], StepRunner]
+    ) -> None:
+        self._open_scheduler, self._make_runner = open_scheduler, make_runner
+        self._open: tuple[StreamScheduler, StepRunner] | None = None
         self._before_s = 0.0
 
     @property
@@ -51,10 +53,10 @@ class _Stream:
     def played_s(self) -> float:
         return self._before_s + self.age_s
 
-    def conductor(self) -> Conductor:
+    def runner(self) -> StepRunner:
         if not self._open:
-            tape = self._open_tape()
-            self._open = tape, self._make_conductor(tape)
+            scheduler = self._open_scheduler()
+            self._open = scheduler, self._make_runner(scheduler)
         return self._open[1]
 
     def close(self) -> None:
@@ -73,7 +75,7 @@ class Session:
     transcription: Transcription
     progress: Progress
     hooks: Hooks
-    stage: Stage
+    operator: Operator
     on_start: Callable[[str], None] | None = None  # is given the run's id before anything is stored
     calibrate_again: bool = False  # though there is a calibration. The talker stays as loud as that one had it.
 
@@ -83,7 +85,7 @@ class Session:
             step = planned.step
             levels = (planned.prompt_db_spl, planned.talker_db_spl + step.cue_level_db, step.background_db_spl or 0)
             check_ceiling(self.site.room, f"Step '{planned.key}'", max(levels))
-        foreseen = foresee(self.plan, self.hooks.profile, self.site.simulated)
+        foreseen = preflight_warnings(self.plan, self.hooks.profile, self.site.simulated)
         return [*self.plan.warnings, *foreseen, *self.hooks.missing_programs().values()]
 
     def run(self) -> RunRecord:
@@ -148,22 +150,25 @@ class Session:
             record.warn(f"A reply could not be ended. {error}")
 
     def _stream(self, calibration: Calibration, gains: Gains, worker: Worker, silence: Callable[[], object]) -> _Stream:
-        def open_tape() -> Tape:
+        def open_scheduler() -> StreamScheduler:
             with contextlib.ExitStack() as on_failure:
                 device = on_failure.enter_context(closing(self.open_device()))
                 check_same_devices(device, calibration)
                 on_failure.pop_all()
-            return Tape(device, self.site.room.audio)
+            return StreamScheduler(device, self.site.room.audio)
 
         cue = None
         if name := self.plan.end_reply_with:
             with contextlib.suppress(RigError):  # too loud for this rig, as its steps will say
                 clip = self.fixtures.clips[name]
-                cue = clip, gains.mix(f"'{name}'", Voiced(clip, self.site.room.talker_db_spl)).prompt
+                cue = clip, gains.mix(f"'{name}'", LeveledClip(clip, self.site.room.talker_db_spl)).prompt
         silencer = Silencer(cue, silence if self.hooks.profile.silence else None)
         recognise = None if self.transcription is NO_TRANSCRIPTION else worker.recognise
         return _Stream(
-            open_tape, lambda tape: Conductor(tape, calibration, gains, self.fixtures, self.stage, silencer, recognise)
+            open_scheduler,
+            lambda scheduler: StepRunner(
+                scheduler, calibration, gains, self.fixtures, self.operator, silencer, recognise
+            ),
         )
 
     def _mixes(self, gains: Gains, record: OpenRecord) -> dict[int, Mix]:
@@ -177,8 +182,8 @@ class Session:
         return mixes
 
     def _play(self, calibration: Calibration | None, record: OpenRecord, worker: Worker) -> None:
-        director = Director(self.plan, self.hooks, self.stage, record, lambda: stream.close())
-        director.open()
+        scenario_setup = ScenarioSetup(self.plan, self.hooks, self.operator, record, lambda: stream.close())
+        scenario_setup.open()
         if calibration is None or self.calibrate_again:
             calibration = self._calibrate()
         gains = Gains(calibration, self.site.room)
@@ -186,9 +191,9 @@ class Session:
         record.update(calibration=calibration.conditions(), levels=gains.basis)
         mixes = self._mixes(gains, record)
         worker.begin(calibration, gains.basis, self.transcription.rubrics)
-        beside = ThreadPoolExecutor(1)  # the tape must keep running
+        beside = ThreadPoolExecutor(1)  # the stream must keep running
         stream: _Stream = self._stream(calibration, gains, worker, partial(beside.submit, self._silence, record))
-        with beside, closing(director), closing(stream):
+        with beside, closing(scenario_setup), closing(stream):
             for index, mix in mixes.items():
                 planned = self.plan.steps[index]
                 if self.plan.duration_s and stream.played_s >= self.plan.duration_s:
@@ -197,11 +202,11 @@ class Session:
                 if stream.age_s > LONGEST_STREAM_S and not planned.step.needs:
                     stream.close()
                 try:
-                    director.prepare(planned, stream.played_s)
+                    scenario_setup.prepare(planned, stream.played_s)
                 except RigError as error:
                     record.block(index, error)
                     continue
-                take = stream.conductor().conduct(self.plan, index, mix, partial(self._doing, index))
+                take = stream.runner().run_step(self.plan, index, mix, partial(self._doing, index))
                 worker.submit(index, take)
                 if (fault := take.notes.fault) and fault.reason is Reason.DEVICE_FAILED:
                     raise RigError(fault.reason, fault.finding)

@@ -1,4 +1,4 @@
-"""Saves and assesses takes beside the running tape, so that neither holds up a prompt or disturbs the audio."""
+"""Saves and assesses takes beside the running stream, so that neither holds up a prompt or disturbs the audio."""
 
 import contextlib
 import multiprocessing

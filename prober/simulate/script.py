@@ -118,7 +118,7 @@ def earcon() -> Array:
     return np.concatenate([faded(note.astype(np.float32), 64) for note in notes])
 
 
-class Playwright:
+class ScriptBuilder:
     def __init__(self, plan: Plan, fixtures: Fixtures, traits: frozenset[Trait] = frozenset()) -> None:
         self._plan, self._fixtures, self._traits = plan, fixtures, traits
         self._story = SENTENCES.get(plan.language, SENTENCES["en"])
@@ -173,17 +173,19 @@ class Playwright:
         return Reaction("prompt", onset_s, said, then=chimes)
 
     def _yielding(self, step: Step, cancel_s: float) -> Reaction:
-        deeds = [Reaction("cue", cancel_s, turn_down_to=0.0)]
+        actions = [Reaction("cue", cancel_s, turn_down_to=0.0)]
         if Manner.FADE in self._traits:
-            deeds = [Reaction("cue", cancel_s + FADE_S, turn_down_to=0.0, fade_s=FADE_S)]
+            actions = [Reaction("cue", cancel_s + FADE_S, turn_down_to=0.0, fade_s=FADE_S)]
         if Manner.DUCK in self._traits:
             ducking = Reaction("cue", 0.05, turn_down_to=_DUCKED_TO, fade_s=0.05)
-            deeds = [replace(deeds[0], after_s=deeds[0].after_s + FADE_S), ducking]
+            actions = [replace(actions[0], after_s=actions[0].after_s + FADE_S), ducking]
         if step.cue_answer:
-            deeds.append(Reaction("cue", deeds[0].after_s + CUE_ANSWER_S, self.speech([_cue_answer(step.cue_answer)])))
+            actions.append(
+                Reaction("cue", actions[0].after_s + CUE_ANSWER_S, self.speech([_cue_answer(step.cue_answer)]))
+            )
         elif Manner.ACKNOWLEDGEMENT in self._traits:
-            deeds.append(Reaction("cue", deeds[0].after_s + AFTER_THE_CUT_S, self.speech([_OKAY])))
-        return replace(deeds[0], then=tuple(deeds[1:]))
+            actions.append(Reaction("cue", actions[0].after_s + AFTER_THE_CUT_S, self.speech([_OKAY])))
+        return replace(actions[0], then=tuple(actions[1:]))
 
     def script(self, planned: PlannedStep) -> Script:
         step, traits = planned.step, self._traits

@@ -6,7 +6,7 @@ import numpy as np
 
 from prober.audio import levels
 from prober.audio.sound import RATE_HZ, Array
-from prober.simulate.ear import Ear
+from prober.simulate.clip_detector import ClipDetector
 from prober.stimulus.fixtures import Fixture
 
 
@@ -20,7 +20,7 @@ class Reaction:
     turn_down_to: float | None = None  # the gain of all that was still to be said; 0 stops it
     resume_after_s: float | None = None
     fade_s: float = 0.002  # that turning down takes, and ends at `after_s`. This is a hard cut, without a click.
-    then: tuple["Reaction", ...] = ()  # further deeds, timed from the same clip
+    then: tuple["Reaction", ...] = ()  # further actions, timed from the same clip
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,7 @@ class Script:
 
 
 @dataclass(frozen=True)
-class Deed:
+class Action:
     reaction: Reaction
     at_s: float  # in the time of the subject's own output
     on_time: bool
@@ -51,16 +51,16 @@ class Subject:
 
     def follow(self, script: Script) -> None:
         """From now on, in place of the script before."""
-        self._ear, self._ear_from_s = Ear(script.clips, script.early_s), self._n_said / RATE_HZ
+        self._detector, self._ear_from_s = ClipDetector(script.clips, script.early_s), self._n_said / RATE_HZ
         self._repeats, self._look_ahead = script.repeats, script.look_ahead
         self._to_come = list(script.reactions)
-        self.deeds: list[Deed] = []
+        self.actions: list[Action] = []
         if script.unprompted:
             self._act(script.unprompted, self._ear_from_s + script.unprompted.after_s)
 
     def respond(self, heard: Array) -> Array:
         expected = [reaction.clip for reaction in self._to_come[: None if self._repeats else self._look_ahead]]
-        if recognised := self._ear.hear(heard, list(dict.fromkeys(expected))):
+        if recognised := self._detector.hear(heard, list(dict.fromkeys(expected))):
             clip, end_s = recognised
             n_done = expected.index(clip) + 1
             reaction, done = self._to_come[n_done - 1], self._to_come[:n_done]
@@ -83,7 +83,7 @@ class Subject:
         at = max(due, n_lead)
         if at > due and self._repeats:
             # Nobody reads this subject's log, and a delay that is not the known one would pass for the prober's error.
-            self.deeds.append(Deed(reaction, due_s, on_time=False))
+            self.actions.append(Action(reaction, due_s, on_time=False))
             return
         if reaction.turn_down_to is not None:
             rest = self._to_say[at:].copy()
@@ -93,4 +93,4 @@ class Subject:
                 self._add(rest, at + round(reaction.resume_after_s * RATE_HZ))
         if reaction.say is not None:
             self._add(reaction.say, at - n_lead)
-        self.deeds.append(Deed(reaction, (self._n_said + at) / RATE_HZ, on_time=at == due))
+        self.actions.append(Action(reaction, (self._n_said + at) / RATE_HZ, on_time=at == due))

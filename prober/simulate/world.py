@@ -7,7 +7,7 @@ import numpy as np
 import soxr
 from scipy import signal
 
-from prober.audio.duplex import Duplex, Heard
+from prober.audio.duplex import CapturedBlock, Duplex
 from prober.audio.levels import amplitude_of
 from prober.audio.sound import DEVICE_RATE_HZ, RATE_HZ, Array
 from prober.config.room import Site
@@ -86,7 +86,7 @@ class SimulatedDevice:
         """The truth: by how much the link held up our sound, `time_s` after the device was opened."""
         return float(self._link_delay.at(np.array([time_s]))[0]) if self._link_delay else 0.0
 
-    def exchange(self, played: Array) -> Heard:
+    def exchange(self, played: Array) -> CapturedBlock:
         wiring = self._scene.wiring
         second = played[:, sorted({wiring.background, *wiring.others} - {wiring.talker})].sum(
             axis=1
@@ -97,7 +97,7 @@ class SimulatedDevice:
             block, self._to_play = self._to_play[:_BLOCK], self._to_play[_BLOCK:]
             self._recorded = np.r_[self._recorded, self._up.resample_chunk(self._inputs(block))]
         heard, self._recorded = self._recorded[: len(played)], self._recorded[len(played) :]
-        return Heard(np.pad(heard, ((0, len(played) - len(heard)), (0, 0))).clip(-1, 1))
+        return CapturedBlock(np.pad(heard, ((0, len(played) - len(heard)), (0, 0))).clip(-1, 1))
 
     def _radiated(self, played: Array, times_s: Array) -> list[Array]:
         """A 16 kHz block of (samples, 2) through the link and both loudspeakers, at 1 m, where 1.0 is 94 dB SPL."""

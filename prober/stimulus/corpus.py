@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Literal
 
-from prober.config.sounds import Clip, Delivery
+from prober.config.sounds import Augmentation, Clip
 from prober.config.suite import Suite
 from prober.errors import InputError
 from prober.stimulus import voices
@@ -17,7 +17,7 @@ Origin = Literal["file", "pack", "unpublished pack", "stand-in", "synthesised"]
 
 
 @dataclass(frozen=True)
-class Entry:
+class ClipSource:
     source: Source
     origin: Origin
     text: str | None = None
@@ -39,21 +39,21 @@ def _check_stand_in(name: str, clip: Clip, allowed: bool) -> None:
 
 def gather(
     suite: Suite, packs: Packs | None = None, stand_ins: bool = False, instead: Mapping[str, str] | None = None
-) -> dict[str, Entry]:
+) -> dict[str, ClipSource]:
     """`instead` names the voices to use in place of others."""
     packed = packs.clips() if packs else {}
-    entries: dict[str, Entry] = {}
+    entries: dict[str, ClipSource] = {}
     by_voice: dict[str, dict[str, str]] = defaultdict(dict)
     for name, clip in suite.clips.items():
         if clip.file:
-            entries[name] = Entry(Source.of(clip.file, Delivery()), "file", clip.text)
+            entries[name] = ClipSource(Source.of(clip.file, Augmentation()), "file", clip.text)
         elif clip.sound:
             source = Source(sound=clip.sound, duration_s=clip.duration_s, seed=zlib.crc32(name.encode()))
-            entries[name] = Entry(source, "synthesised")
+            entries[name] = ClipSource(source, "synthesised")
         elif packs and clip.pack in packed:
             pack, found = packed[clip.pack]
             origin: Origin = "pack" if pack.published else "unpublished pack"
-            entries[name] = Entry(Source.of(packs.file(pack, found), Delivery()), origin, found.text)
+            entries[name] = ClipSource(Source.of(packs.file(pack, found), Augmentation()), origin, found.text)
         elif not clip.is_set:
             if clip.pack:
                 _check_stand_in(name, clip, stand_ins)
@@ -62,10 +62,10 @@ def gather(
     for voice, texts in by_voice.items():
         spoken = voices.speak(texts.values(), voice)
         for name, text in texts.items():
-            source = Source.of(spoken[text], Delivery(pitch_semitones=suite.speaker_of(name).pitch_semitones))
-            entries[name] = Entry(source, "stand-in" if suite.clips[name].pack else "synthesised", text, voice)
+            source = Source.of(spoken[text], Augmentation(pitch_semitones=suite.speaker_of(name).pitch_semitones))
+            entries[name] = ClipSource(source, "stand-in" if suite.clips[name].pack else "synthesised", text, voice)
     return entries
 
 
-def spoken_hashes(entries: dict[str, Entry]) -> dict[str, str]:
+def spoken_hashes(entries: dict[str, ClipSource]) -> dict[str, str]:
     return {f"{one.voice}|{one.text}": str(one.source.sha256) for one in entries.values() if one.voice}

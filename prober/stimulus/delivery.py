@@ -8,7 +8,7 @@ import soxr
 from scipy import signal
 
 from prober.audio.sound import DEVICE_RATE_HZ, Array, Sound
-from prober.config.sounds import Delivery
+from prober.config.sounds import Augmentation
 
 _TELEPHONE = signal.butter(6, (300, 3400), "bandpass", fs=DEVICE_RATE_HZ, output="sos")
 _SAME_TEMPO = 0.002  # a change this small is not heard, and stretching would roughen the voice
@@ -50,7 +50,7 @@ def _in_telephone_band(blocks: Iterable[Array]) -> Iterator[Array]:
         yield filtered.astype(np.float32)
 
 
-def deliver(blocks: Iterable[Sound], how: Delivery) -> Iterator[Array]:
+def deliver(blocks: Iterable[Sound], how: Augmentation) -> Iterator[Array]:
     """At 48 kHz. Resampling sets the pitch, and stretching then sets the speed."""
     higher = 2 ** (how.pitch_semitones / 12)
     changed = _resampled(blocks, higher)
@@ -59,5 +59,5 @@ def deliver(blocks: Iterable[Sound], how: Delivery) -> Iterator[Array]:
     return _in_telephone_band(changed) if how.telephone else changed
 
 
-def delivered(sound: Sound, how: Delivery) -> Sound:
-    return sound if how == Delivery() else Sound(np.concatenate(list(deliver([sound], how))), DEVICE_RATE_HZ)
+def delivered(sound: Sound, how: Augmentation) -> Sound:
+    return sound if how == Augmentation() else Sound(np.concatenate(list(deliver([sound], how))), DEVICE_RATE_HZ)

@@ -9,14 +9,14 @@ import numpy as np
 
 from prober.audio import levels
 from prober.audio.decoding import read_mono
-from prober.audio.reel import Reel, Track
+from prober.audio.scratch_file import DiskBuffer, ScratchFile
 from prober.audio.sound import DEVICE_RATE_HZ, RATE_HZ, Sound, Span, faded
 from prober.config.sounds import MAX_CLIP_S, pause_s
 from prober.config.step import Step
 from prober.config.suite import Suite
 from prober.errors import AudioError, InputError
 from prober.stimulus import corpus, soundscape
-from prober.stimulus.corpus import Entry
+from prober.stimulus.corpus import ClipSource
 from prober.stimulus.delivery import delivered
 from prober.stimulus.soundscape import Soundscape
 
@@ -53,12 +53,12 @@ class Fixture:
 
 
 class Clips(Mapping[str, Fixture]):
-    def __init__(self, reel: Reel) -> None:
-        self._reel = reel
-        self._stored: dict[str, tuple[Track, Span, Span | None]] = {}
+    def __init__(self, scratch: ScratchFile) -> None:
+        self._scratch = scratch
+        self._stored: dict[str, tuple[DiskBuffer, Span, Span | None]] = {}
 
     def add(self, name: str, fixture: Fixture) -> None:
-        self._stored[name] = self._reel.store(fixture.sound.samples), fixture.support, fixture.last_pause
+        self._stored[name] = self._scratch.store(fixture.sound.samples), fixture.support, fixture.last_pause
 
     def duration_s(self, name: str | None) -> float:
         return self._stored[name][1].duration_s if name else 0.0
@@ -79,10 +79,10 @@ class Clips(Mapping[str, Fixture]):
 
 @dataclass(frozen=True)
 class Fixtures:
-    entries: dict[str, Entry]
+    entries: dict[str, ClipSource]
     clips: Clips  # by a clip's name, and by a step's `prompt`
     soundscapes: dict[str, Soundscape]
-    backgrounds: dict[str, Track]  # each a loop; live ones are not here
+    backgrounds: dict[str, DiskBuffer]  # each a loop; live ones are not here
     recipes: dict[str, str]  # what, beside its files and the seed, makes each background
 
     @property
@@ -99,7 +99,7 @@ def seeded(seed: int, name: str) -> np.random.Generator:
     return np.random.default_rng([seed, zlib.crc32(name.encode())])
 
 
-def _clip(name: str, entry: Entry) -> Fixture:
+def _clip(name: str, entry: ClipSource) -> Fixture:
     source = entry.source
     whole = read_mono(source.file) if source.file else next(source.sounds())
     return Fixture.of(delivered(whole, source.delivery), source.file or name)
@@ -126,10 +126,10 @@ def _prompt(step: Step, clips: Clips) -> Fixture:
     )
 
 
-def load(suite: Suite, entries: dict[str, Entry] | None = None) -> Fixtures:
+def load(suite: Suite, entries: dict[str, ClipSource] | None = None) -> Fixtures:
     entries = corpus.gather(suite) if entries is None else entries
-    reel = Reel()
-    clips = Clips(reel)
+    scratch = ScratchFile()
+    clips = Clips(scratch)
     for name, entry in entries.items():
         clips.add(name, _clip(name, entry))
     for _, step in suite.steps():
@@ -141,7 +141,7 @@ def load(suite: Suite, entries: dict[str, Entry] | None = None) -> Fixtures:
         for name, background in suite.backgrounds.items()
         if not background.live
     }
-    tracks = {name: soundscape.render(one, reel) for name, one in soundscapes.items()}
+    tracks = {name: soundscape.render(one, scratch) for name, one in soundscapes.items()}
     recipes = {
         name: suite.backgrounds[name].model_dump_json(exclude={"files", "folder"}, exclude_defaults=True)
         for name in tracks

@@ -10,9 +10,9 @@ from pathlib import Path
 import numpy as np
 
 from prober.audio import decoding, levels
-from prober.audio.reel import BLOCK_FRAMES, Reel, Track
+from prober.audio.scratch_file import BLOCK_FRAMES, DiskBuffer, ScratchFile
 from prober.audio.sound import DEVICE_RATE_HZ, RATE_HZ, Array, Sound, resample
-from prober.config.sounds import Background, Delivery, Synthetic
+from prober.config.sounds import Augmentation, Background, Synthetic
 from prober.errors import AudioError, InputError
 from prober.files import Stored, sha256
 from prober.stimulus.delivery import deliver
@@ -33,10 +33,10 @@ class Source(Stored):
     sound: Synthetic | None = None
     seed: int = 0
     duration_s: float | None = None
-    delivery: Delivery = Delivery()
+    delivery: Augmentation = Augmentation()
 
     @classmethod
-    def of(cls, path: Path, delivery: Delivery) -> "Source":
+    def of(cls, path: Path, delivery: Augmentation) -> "Source":
         return cls(file=path, sha256=sha256(path), delivery=delivery)
 
     def sounds(self) -> Iterator[Sound]:
@@ -130,12 +130,12 @@ def compose(background: Background, clips: dict[str, Source], random: np.random.
     return Soundscape(n_loop, events)
 
 
-def render(soundscape: Soundscape, reel: Reel) -> Track:
+def render(soundscape: Soundscape, scratch: ScratchFile) -> DiskBuffer:
     @functools.lru_cache(maxsize=1)
     def held(source: Source) -> list[Array]:
         return list(source.blocks())
 
-    track = reel.blank(soundscape.n_frames)
+    track = scratch.blank(soundscape.n_frames)
     for event in soundscape.events:
         short, n_done = _measured(event.source)[0] <= 2 * BLOCK_FRAMES, 0
         for whole in held(event.source) if short else event.source.blocks():
@@ -148,7 +148,7 @@ def render(soundscape: Soundscape, reel: Reel) -> Track:
     return track
 
 
-def audio_sha256(track: Track) -> str:
+def audio_sha256(track: DiskBuffer) -> str:
     digest = hashlib.sha256()
     for block in track.blocks():
         digest.update(block.tobytes())

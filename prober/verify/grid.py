@@ -21,14 +21,14 @@ from prober.plan.plan import make_plan
 from prober.results.store import Store
 from prober.run.calibrate import calibrate
 from prober.run.hooks import Hooks
+from prober.run.operator import RealOperator
 from prober.run.session import Session
-from prober.run.stage import RealStage
 from prober.simulate import acoustics, reference
 from prober.simulate.conditions import CONDITIONS
 from prober.simulate.subject import Subject
 from prober.simulate.world import SENSITIVITY_DBFS, SimulatedDevice, scene_for
 from prober.stimulus import fixtures
-from prober.verify import rivals
+from prober.verify import reference_methods
 from prober.verify.cells import Cell
 from prober.verify.errors import PROBER, Error, no_reply
 from prober.verify.truth import Truth, prober_errors, truth_of
@@ -47,7 +47,7 @@ def paths(room: float | Path, geometry: Geometry) -> acoustics.Paths:
     return acoustics.measured(response, geometry)
 
 
-def _rival_errors(take: takes.Take, calibration: Calibration, truth: Truth | None) -> list[Error]:
+def _reference_errors(take: takes.Take, calibration: Calibration, truth: Truth | None) -> list[Error]:
     """They are given the true ends of prompt and cue, the device delay and the flight times."""
     notes, geometry = take.notes, calibration.geometry
     if not notes.prompt:
@@ -58,17 +58,21 @@ def _rival_errors(take: takes.Take, calibration: Calibration, truth: Truth | Non
     def error_ms(found_s: float | None, zero: Span, true_ms: float) -> float | None:
         return None if found_s is None else (found_s - zero.end_s - flights_s) * 1000 - true_ms
 
-    for method, detect in rivals.DETECTORS.items():
+    for method, detect in reference_methods.DETECTORS.items():
         speech = detect(heard)
-        onset_s = rivals.onset_s(speech, notes.prompt.end_s)
+        onset_s = reference_methods.onset_s(speech, notes.prompt.end_s)
         if truth is None:
             # Our closing marker is not held against them.
             until_s = notes.markers[-1].start_s if len(notes.markers) > 1 else take.recording.duration_s
-            errors.append(no_reply(method, reported=onset_s is not None and onset_s < until_s - rivals.LOOK_AHEAD_S))
+            errors.append(
+                no_reply(method, reported=onset_s is not None and onset_s < until_s - reference_methods.LOOK_AHEAD_S)
+            )
             continue
         errors.append(Error(method, "onset", error_ms(onset_s, notes.prompt, truth.onset_ms)))
         if (cue := notes.cue) and truth.cancel_ms is not None:
-            errors.append(Error(method, "cancel", error_ms(rivals.end_s(speech, cue.end_s), cue, truth.cancel_ms)))
+            errors.append(
+                Error(method, "cancel", error_ms(reference_methods.end_s(speech, cue.end_s), cue, truth.cancel_ms))
+            )
     return errors
 
 
@@ -86,7 +90,7 @@ class _Room:
         return SimulatedDevice(replace(scene, delay_s=self._random.uniform(*_DELAYS_S)), None, self._cell.seed)
 
     def open_to_run(self, subject: Subject) -> SimulatedDevice:
-        """The subject is only in the first stream, since its deeds are timed from the start of that."""
+        """The subject is only in the first stream, since its actions are timed from the start of that."""
         scene = CONDITIONS[self._cell.condition].at_run(self._scene)
         scene = replace(scene, delay_s=self._random.uniform(*_DELAYS_S))
         device = SimulatedDevice(scene, None if self._in_run else subject, self._cell.seed)
@@ -114,7 +118,7 @@ def run_cell(cell: Cell) -> list[Error]:
         store, hooks = Store(Home(Path(scratch))), Hooks(Profile(), Path(scratch))
         store.save_calibration(site, calibration)
         device = partial(room.open_to_run, subject)
-        run = Session(store, site, plan, loaded, device, NO_TRANSCRIPTION, Progress(), hooks, RealStage(hooks)).run()
+        run = Session(store, site, plan, loaded, device, NO_TRANSCRIPTION, Progress(), hooks, RealOperator(hooks)).run()
         if run.status != "complete":
             raise KeyboardInterrupt
         errors = []
@@ -123,7 +127,7 @@ def run_cell(cell: Cell) -> list[Error]:
                 errors.append(Error(PROBER, "onset", None, missed_for=step.reason))
                 continue
             take = takes.load(store.run_folder(run.id) / step.take)
-            truth = truth_of(take, subject.deeds, cell.distance_m, room.link_delay_s)
+            truth = truth_of(take, subject.actions, cell.distance_m, room.link_delay_s)
             errors += prober_errors(step, truth, cued=take.notes.cue is not None)
-            errors += _rival_errors(take, calibration, truth)
+            errors += _reference_errors(take, calibration, truth)
     return errors

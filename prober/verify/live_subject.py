@@ -15,8 +15,8 @@ from prober.errors import RigError
 from prober.measure.clock import Clock, track_delay
 from prober.measure.delay import MAX_DELAY_S, DelayEstimate, estimate_delay, whiten
 from prober.outcomes import Reason
-from prober.run.tape import BLOCK_S, SETTLE_S, WAKE_S, Tape
-from prober.simulate.subject import Deed, Script, Subject
+from prober.run.stream_scheduler import BLOCK_S, SETTLE_S, WAKE_S, StreamScheduler
+from prober.simulate.subject import Action, Script, Subject
 from prober.stimulus import noise
 
 _NOISE_S = 4
@@ -27,14 +27,14 @@ _AFTER_REPLY_S = 1.5  # how much of each reply is listened for again, to follow 
 
 class LiveSubject:
     def __init__(self, device: Duplex, audio: Audio, script: Script, gap_m: float) -> None:
-        self._tape, self._audio, self._script = Tape(device, audio), audio, script
+        self._scheduler, self._audio, self._script = StreamScheduler(device, audio), audio, script
         self._flight_s = gap_m / SOUND_M_PER_S
         self._estimates: deque[DelayEstimate] = deque(maxlen=_NOISE_S)
         self._clock = Clock(0, 0)
 
     def _find(self, span: Span, lags: Span) -> None:
         """Find our own sound in our own microphone."""
-        origin_s, recording = self._tape.cut(span.start_s)
+        origin_s, recording = self._scheduler.cut(span.start_s)
         played, heard = (
             whiten(resample(x, DEVICE_RATE_HZ, RATE_HZ))
             for x in (
@@ -51,39 +51,39 @@ class LiveSubject:
                 self._estimates = deque([self._estimates[-1]], maxlen=_NOISE_S)
 
     def _round_trip_s(self) -> float:
-        return self._clock.counted_from(self._tape.now_s).delay_s - self._flight_s
+        return self._clock.counted_from(self._scheduler.now_s).delay_s - self._flight_s
 
     def measure_delay(self) -> float:
         """The device's delay in seconds, without our own buffers."""
-        tape = self._tape
+        scheduler = self._scheduler
         samples = noise.marker(0, WAKE_S + _NOISE_S)
-        end_s = tape.play(samples, self._audio.talker_channel, levels.amplitude_of(_NOISE_DBFS), SETTLE_S).end_s
-        tape.advance_to(end_s + MAX_DELAY_S)
+        end_s = scheduler.play(samples, self._audio.talker_channel, levels.amplitude_of(_NOISE_DBFS), SETTLE_S).end_s
+        scheduler.advance_to(end_s + MAX_DELAY_S)
         for start_s in end_s - np.arange(_NOISE_S, 0, -1):
             self._find(Span(start_s, start_s + 1), Span(0, MAX_DELAY_S))
         if not self._estimates:
             raise RigError(Reason.LOUDSPEAKER_UNHEARD, "This machine's microphone does not hear its own loudspeaker.")
-        return self._round_trip_s() - tape.device.buffer_s
+        return self._round_trip_s() - scheduler.device.buffer_s
 
-    def serve(self, on_deed: Callable[[Deed], None]) -> None:
+    def serve(self, on_deed: Callable[[Action], None]) -> None:
         """Until interrupted."""
-        tape, subject = self._tape, Subject(self._script)
+        scheduler, subject = self._scheduler, Subject(self._script)
         down, up = soxr.ResampleStream(DEVICE_RATE_HZ, RATE_HZ, 1), soxr.ResampleStream(RATE_HZ, DEVICE_RATE_HZ, 1)
         # The subject's output is played this much after the input that it answers, which gives the resamplers time.
-        origin_s, lag_s, n_played = tape.now_s, 3 * BLOCK_S, 0
+        origin_s, lag_s, n_played = scheduler.now_s, 3 * BLOCK_S, 0
         replies: deque[Span] = deque()
         while True:
-            tape.advance(BLOCK_S)
-            heard: Array = tape.cut(tape.now_s - BLOCK_S)[1].heard[:, self._audio.microphone_channel]
+            scheduler.advance(BLOCK_S)
+            heard: Array = scheduler.cut(scheduler.now_s - BLOCK_S)[1].heard[:, self._audio.microphone_channel]
             subject.round_trip_s = self._round_trip_s() + lag_s
             said = up.resample_chunk(subject.respond(down.resample_chunk(heard.copy())).astype(np.float32))
             at_s = origin_s + lag_s + n_played / DEVICE_RATE_HZ
-            tape.play(said, self._audio.talker_channel, levels.amplitude_of(UNCALIBRATED_DBFS), at_s)
+            scheduler.play(said, self._audio.talker_channel, levels.amplitude_of(UNCALIBRATED_DBFS), at_s)
             n_played += len(said)
-            while subject.deeds:
-                on_deed(deed := subject.deeds.pop(0))
-                if deed.on_time and deed.reaction.say is not None:
-                    replies.append(Span(deed.at_s, deed.at_s + _AFTER_REPLY_S).shifted(origin_s + lag_s))
-            if replies and tape.now_s > self._clock.heard_s(replies[0].end_s) + 0.3:
+            while subject.actions:
+                on_deed(action := subject.actions.pop(0))
+                if action.on_time and action.reaction.say is not None:
+                    replies.append(Span(action.at_s, action.at_s + _AFTER_REPLY_S).shifted(origin_s + lag_s))
+            if replies and scheduler.now_s > self._clock.heard_s(replies[0].end_s) + 0.3:
                 self._find(replies.popleft(), Span(-0.3, 0.3).shifted(self._round_trip_s()))
-            tape.forget_before(tape.now_s - _KEPT_S)
+            scheduler.forget_before(scheduler.now_s - _KEPT_S)

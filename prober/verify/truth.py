@@ -11,7 +11,7 @@ from prober.config.room import SOUND_M_PER_S
 from prober.measure.take import Take
 from prober.outcomes import Outcome, Reason
 from prober.results.step_result import StepResult
-from prober.simulate.subject import Deed
+from prober.simulate.subject import Action
 from prober.verify.errors import PROBER, Error, against, no_reply
 
 
@@ -21,7 +21,7 @@ class Truth:
     cancel_ms: float | None
 
 
-def _last_sound_s(reply: Deed, cut: Deed) -> float:
+def _last_sound_s(reply: Action, cut: Action) -> float:
     """A cut that falls into a pause leaves an earlier last sound."""
     said = reply.reaction.say
     assert said is not None
@@ -30,7 +30,9 @@ def _last_sound_s(reply: Deed, cut: Deed) -> float:
     return start_s + int(supported[-1] + 1) / RATE_HZ
 
 
-def truth_of(take: Take, deeds: list[Deed], distance_m: float, link_delay_s: Callable[[float], float]) -> Truth | None:
+def truth_of(
+    take: Take, actions: list[Action], distance_m: float, link_delay_s: Callable[[float], float]
+) -> Truth | None:
     """From when the subject really spoke and when our clips really reached it. None if it gave no reply.
 
     `link_delay_s` is by how much our sound was held up, at a time of the stream.
@@ -41,7 +43,7 @@ def truth_of(take: Take, deeds: list[Deed], distance_m: float, link_delay_s: Cal
         played_s = notes.origin_s + clip.end_s
         return played_s + link_delay_s(played_s) + distance_m / SOUND_M_PER_S
 
-    own = [deed for deed in deeds if 0 < deed.at_s - notes.origin_s < take.recording.duration_s]
+    own = [action for action in actions if 0 < action.at_s - notes.origin_s < take.recording.duration_s]
     if not (own and notes.prompt and own[0].reaction.say is not None):
         return None
     onset_ms = (own[0].at_s - arrival_s(notes.prompt)) * 1000

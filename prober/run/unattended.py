@@ -2,12 +2,12 @@
 
 from collections.abc import Callable
 
-from prober.audio.duplex import Duplex, Heard
+from prober.audio.duplex import CapturedBlock, Duplex
 from prober.audio.sound import DEVICE_RATE_HZ, RATE_HZ, Array, resample
 from prober.config.room import Audio
 from prober.errors import RigError
 from prober.measure.activity import InterferenceModel, Spectrogram, find_activity
-from prober.run.tape import SETTLE_S, Tape
+from prober.run.stream_scheduler import SETTLE_S, StreamScheduler
 
 LISTEN_S = 12.0  # longer than most pauses in a conversation
 _IN_USE_S = 1.0  # of speech; less may be a cough or a voice in the street
@@ -15,14 +15,14 @@ _IN_USE_S = 1.0  # of speech; less may be a cough or a voice in the street
 
 def room_in_use(device: Duplex, audio: Audio) -> bool:
     """Listens, plays nothing and keeps nothing."""
-    tape = Tape(device, audio)
-    tape.advance(SETTLE_S + LISTEN_S)
-    heard = resample(tape.cut(SETTLE_S)[1].heard[:, audio.microphone_channel], DEVICE_RATE_HZ, RATE_HZ)
+    scheduler = StreamScheduler(device, audio)
+    scheduler.advance(SETTLE_S + LISTEN_S)
+    heard = resample(scheduler.cut(SETTLE_S)[1].heard[:, audio.microphone_channel], DEVICE_RATE_HZ, RATE_HZ)
     utterances = find_activity(Spectrogram(heard), InterferenceModel(), 0).utterances if heard.any() else []
     return sum(utterance.span.duration_s for utterance in utterances) >= _IN_USE_S
 
 
-class Curfew:
+class RunGuard:
     """A device that ends the run, as Ctrl-C would, before it plays a block for which `why_not` gives a reason."""
 
     def __init__(self, device: Duplex, why_not: Callable[[], str | None]) -> None:
@@ -33,7 +33,7 @@ class Curfew:
         if why := self._why_not():
             raise KeyboardInterrupt(why)
 
-    def exchange(self, played: Array) -> Heard:
+    def exchange(self, played: Array) -> CapturedBlock:
         self._check()
         try:
             return self._device.exchange(played)

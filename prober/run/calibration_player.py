@@ -6,7 +6,7 @@ from prober.audio import levels
 from prober.audio.duplex import Duplex
 from prober.audio.sound import DEVICE_RATE_HZ, RATE_HZ, Array, Span, resample
 from prober.calibration.gains import UNCALIBRATED_DBFS, spl_offset_db
-from prober.calibration.rig import FAINT_STEP_DB, N_PERIODS, Programme, Trial
+from prober.calibration.rig import FAINT_STEP_DB, N_PERIODS, CalibrationRecording, LinearityProbe
 from prober.config.room import Site
 from prober.errors import RigError
 from prober.measure import faults
@@ -15,7 +15,7 @@ from prober.measure.delay import MAX_DELAY_S, MIN_SCORE, estimate_delay, whiten
 from prober.measure.echo_delay import CONTEXT_S
 from prober.measure.spectra import STFT_32MS, floor_spectrum, power
 from prober.outcomes import Reason
-from prober.run.tape import SETTLE_S, WAKE_S, Tape
+from prober.run.stream_scheduler import SETTLE_S, WAKE_S, StreamScheduler
 from prober.stimulus import noise
 
 FLOOR_S = 3.0
@@ -28,10 +28,10 @@ _CLEAR_DB = 6.0  # over the floor, which then makes the path seem 1 dB louder at
 _FIRST_SEED = 1_000_000  # no run plays this many markers
 
 
-class NoisePlayer:
+class CalibrationPlayer:
     def __init__(self, device: Duplex, site: Site, reference: LevelReference | None) -> None:
         self._offset_db = spl_offset_db(site.room, reference)
-        self.tape, self.room = Tape(device, site.room.audio), site.room
+        self.scheduler, self.room = StreamScheduler(device, site.room.audio), site.room
         self.geometry, self.wiring = Geometry.of(site), Wiring.of(site)
         self.delay_s = MAX_DELAY_S
         self.slept = False  # the loudspeaker swallowed the start of a noise
@@ -42,10 +42,10 @@ class NoisePlayer:
         return noise.marker(self._seed, duration_s)
 
     def _microphone(self, from_s: float) -> Array:
-        return self.tape.cut(from_s)[1].heard[:, self.wiring.microphone]
+        return self.scheduler.cut(from_s)[1].heard[:, self.wiring.microphone]
 
     def floor(self) -> Array:
-        self.tape.advance(SETTLE_S + FLOOR_S)
+        self.scheduler.advance(SETTLE_S + FLOOR_S)
         microphone = self._microphone(SETTLE_S)
         return floor_spectrum(
             power(STFT_32MS.forward(resample(microphone - microphone.mean(), DEVICE_RATE_HZ, RATE_HZ)))
@@ -56,8 +56,8 @@ class NoisePlayer:
         heard_at_first, anywhere = False, Span(0, MAX_DELAY_S)
         for level_dbfs in SEARCH_LEVELS_DBFS:
             burst, last_second = self._burst(WAKE_S + 1), Span(WAKE_S, WAKE_S + 1)
-            span = self.tape.play(burst, channel, levels.amplitude_of(level_dbfs))
-            self.tape.advance_to(span.end_s + self.delay_s + 0.3)
+            span = self.scheduler.play(burst, channel, levels.amplitude_of(level_dbfs))
+            self.scheduler.advance_to(span.end_s + self.delay_s + 0.3)
             microphone = self._microphone(span.start_s)
             faults.check_clipping(microphone)
             played, heard = (resample(x, DEVICE_RATE_HZ, RATE_HZ) for x in (burst, microphone))
@@ -91,13 +91,13 @@ class NoisePlayer:
         wanted_db_spl = self.room.talker_db_spl + OVER_TALKER_DB + nearer_db
         return min(wanted_db_spl - offset_db - path_gain_db, highest_dbfs), highest_dbfs
 
-    def programme(self, levels_dbfs: dict[int, tuple[float, float]], with_periods: bool) -> Programme:
+    def programme(self, levels_dbfs: dict[int, tuple[float, float]], with_periods: bool) -> CalibrationRecording:
         """Nothing is computed while this plays, so the stream cannot stall and one clock fits it all."""
-        tape, periods, trials = self.tape, {}, []
-        origin_s = at_s = tape.now_s
+        scheduler, periods, trials = self.scheduler, {}, []
+        origin_s = at_s = scheduler.now_s
         awake = self.wiring.talker
         for channel, (level_dbfs, _) in levels_dbfs.items() if with_periods else ():
-            span = tape.play(noise.periods(N_PERIODS), channel, levels.amplitude_of(level_dbfs), at_s)
+            span = scheduler.play(noise.periods(N_PERIODS), channel, levels.amplitude_of(level_dbfs), at_s)
             periods[channel], at_s = span.shifted(-origin_s), span.end_s
             awake = channel
         for channel, (level_dbfs, highest_dbfs) in levels_dbfs.items():
@@ -105,8 +105,8 @@ class NoisePlayer:
             for step_db in steps_db:
                 lead_s = CONTEXT_S if channel == awake else WAKE_S
                 gain = levels.amplitude_of(min(level_dbfs + step_db, highest_dbfs))
-                at_s = tape.play(self._burst(lead_s + 1), channel, gain, at_s).end_s
+                at_s = scheduler.play(self._burst(lead_s + 1), channel, gain, at_s).end_s
                 awake = channel
-                trials.append(Trial(channel, Span(at_s - 1, at_s).shifted(-origin_s), step_db))
-        tape.advance_to(at_s + self.delay_s + 0.5)
-        return Programme(tape.cut(origin_s)[1], self.delay_s, periods, trials)
+                trials.append(LinearityProbe(channel, Span(at_s - 1, at_s).shifted(-origin_s), step_db))
+        scheduler.advance_to(at_s + self.delay_s + 0.5)
+        return CalibrationRecording(scheduler.cut(origin_s)[1], self.delay_s, periods, trials)

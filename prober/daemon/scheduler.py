@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from datetime import tzinfo
 
-from prober.config.schedule import Entry, next_time
+from prober.config.schedule import ScheduleEntry, next_time
 from prober.config.settings import Settings
 
 ASLEEP = "The laptop was asleep, off or busy."
@@ -12,35 +12,35 @@ _SET_BACK_S = 300.0  # a smaller step back is waited out, so that no run comes t
 
 @dataclass
 class Due:
-    entry: Entry
+    entry: ScheduleEntry
     since_s: float
     not_before_s: float = 0.0
     asked: bool = False
     held_up_by: str = ASLEEP
 
 
-class Agenda:
+class Scheduler:
     """An entry is due once at most, however many of its times have passed."""
 
     def __init__(self, settings: Settings, since_s: float, zone: tzinfo) -> None:
         self._settings, self._zone, self.advanced_s = settings, zone, since_s
         self._next_s = {entry: self._after(entry, since_s) for entry in settings.schedule}
-        self.waiting: dict[Entry, Due] = {}
+        self.waiting: dict[ScheduleEntry, Due] = {}
 
-    def _after(self, entry: Entry, after_s: float) -> float | None:
+    def _after(self, entry: ScheduleEntry, after_s: float) -> float | None:
         return next_time(entry.crons, after_s, self._zone, self._settings.quiet_hours)
 
-    def changed(self, settings: Settings, since_s: float) -> "Agenda":
+    def changed(self, settings: Settings, since_s: float) -> "Scheduler":
         """What is due stays due, if it is still in the schedule."""
-        agenda = Agenda(settings, since_s, self._zone)
-        agenda.waiting = {entry: due for entry, due in self.waiting.items() if entry in settings.schedule}
-        return agenda
+        scheduler = Scheduler(settings, since_s, self._zone)
+        scheduler.waiting = {entry: due for entry, due in self.waiting.items() if entry in settings.schedule}
+        return scheduler
 
     def done_until_s(self, now_s: float) -> float:
         """From when a later daemon must look for runs that are due."""
         return min((due.since_s - 1 for due in self.waiting.values() if not due.asked), default=now_s)
 
-    def upcoming(self) -> tuple[float, Entry] | None:
+    def upcoming(self) -> tuple[float, ScheduleEntry] | None:
         return min(((at_s, entry) for entry, at_s in self._next_s.items() if at_s), key=lambda x: x[0], default=None)
 
     def is_quiet(self, at_s: float) -> bool:
@@ -72,7 +72,7 @@ class Agenda:
         expired = [due for due in self.waiting.values() if now_s - due.since_s > self._settings.wait_up_to]
         return missed + [self.waiting.pop(due.entry) for due in expired]
 
-    def ask(self, entry: Entry, now_s: float) -> None:
+    def ask(self, entry: ScheduleEntry, now_s: float) -> None:
         self.waiting = {entry: Due(entry, now_s, asked=True)} | {
             e: due for e, due in self.waiting.items() if e != entry
         }

@@ -34,7 +34,7 @@ def _whitened(samples: Array) -> Array:
     return np.asarray(overlapped.ravel()[: len(samples)])
 
 
-class Ear:
+class ClipDetector:
     """Knows each clip by one second of it that ends `early_s` before the clip does, to have time to react."""
 
     def __init__(self, clips: dict[str, Fixture], early_s: float) -> None:

@@ -9,7 +9,7 @@ from prober.audio.levels import amplitude_of
 from prober.audio.sound import RATE_HZ, Array
 from prober.config.room import Site
 from prober.plan.plan import Plan, PlannedStep
-from prober.simulate.script import Defect, Playwright, Trait, spoken
+from prober.simulate.script import Defect, ScriptBuilder, Trait, spoken
 from prober.simulate.subject import Script, Subject
 from prober.simulate.world import SimulatedDevice, scene_for
 from prober.stimulus.fixtures import Fixtures
@@ -18,12 +18,12 @@ _PERSON_DB_SPL, _TELEVISION_DB_SPL = 66.0, 50.0  # at 1 m
 _REACTION_S = 0.7
 
 
-class SimulatedStage:
+class SimulatedOperator:
     attended = True
 
     def __init__(self, site: Site, plan: Plan, fixtures: Fixtures, traits: frozenset[Trait] = frozenset()) -> None:
         self._site, self._fixtures, self._traits = site, fixtures, traits
-        self._playwright = Playwright(plan, fixtures, traits)
+        self._builder = ScriptBuilder(plan, fixtures, traits)
         self._subject = Subject(Script({}, []))
         self._television: Array | None = None
         self._device: SimulatedDevice | None = None
@@ -42,13 +42,13 @@ class SimulatedStage:
         """A simulated subject has nothing to set or to forget."""
 
     def switch_television(self, on: bool) -> None:
-        self._television = self._playwright.story() * amplitude_of(_TELEVISION_DB_SPL - 94) if on else None
+        self._television = self._builder.story() * amplitude_of(_TELEVISION_DB_SPL - 94) if on else None
 
     def begin(self, planned: PlannedStep) -> None:
-        self._subject.follow(self._playwright.script(planned))
+        self._subject.follow(self._builder.script(planned))
         self._promised = planned.step.effect.command if planned.step.effect else None
 
-    def give_the_word(self, planned: PlannedStep) -> None:
+    def prompt_talker(self, planned: PlannedStep) -> None:
         assert self._device and planned.step.prompt
         words = spoken(self._fixtures.clips[planned.step.prompt].sound.at(RATE_HZ))
         self._device.say_elsewhere(np.pad(words, (round(_REACTION_S * RATE_HZ), 0)) * amplitude_of(_PERSON_DB_SPL - 94))

@@ -46,7 +46,7 @@ def _summary_of(rejected: list[Path]) -> list[str]:
     return lines
 
 
-class Herald:
+class Notifier:
     def __init__(self, home: Home, settings: Telegram) -> None:
         self.settings, self.outbox, self.watch = settings, Outbox(home.root), RigWatch(home.state)
         self.may_store = True  # not while the home is gone, since storing would make a new one

@@ -8,7 +8,7 @@ from prober.plan.plan import PlannedStep
 from prober.run.hooks import Hooks
 
 
-class Stage(Protocol):
+class Operator(Protocol):
     @property
     def attended(self) -> bool:
         """Somebody is there to be asked."""
@@ -21,7 +21,7 @@ class Stage(Protocol):
     def begin(self, planned: PlannedStep) -> None:
         """The step is about to be played."""
 
-    def give_the_word(self, planned: PlannedStep) -> None:
+    def prompt_talker(self, planned: PlannedStep) -> None:
         """The person is to speak now."""
 
     def holds(self, command: str) -> bool:
@@ -29,7 +29,7 @@ class Stage(Protocol):
 
 
 @dataclass(frozen=True)
-class RealStage:
+class RealOperator:
     hooks: Hooks
     tell: Callable[[str], None] = print
     wait_for: Callable[[str], None] | None = None  # None without a terminal
@@ -49,7 +49,7 @@ class RealStage:
         if planned.step.live:
             self.tell(f"Get ready, {planned.speaker}. Stand by the loudspeaker. You will say: {planned.words}")
 
-    def give_the_word(self, planned: PlannedStep) -> None:
+    def prompt_talker(self, planned: PlannedStep) -> None:
         self.tell(f"NOW, {planned.speaker}: {planned.words}")
 
     def holds(self, command: str) -> bool:

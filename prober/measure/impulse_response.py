@@ -29,7 +29,7 @@ def deconvolve(heard_period: Array, played_period: Array) -> Array:
     return np.asarray(fft.irfft(fft.rfft(heard_period) * played.conj() / (power(played) + damping)))
 
 
-def arrival(response: Array) -> int:
+def direct_sound_index(response: Array) -> int:
     """The index of the direct sound, which in a live room need not be the largest peak."""
     strength = np.abs(signal.hilbert(response))
     first = int(np.argmax(strength >= _ARRIVAL_FRACTION * strength.max()))
@@ -48,12 +48,12 @@ def denoise(response: Array) -> Array:
 
 def split(response: Array) -> tuple[Array, Array]:
     """The direct sound, and all that the room adds."""
-    after_s = (np.arange(len(response)) - arrival(response)) / RATE_HZ
+    after_s = (np.arange(len(response)) - direct_sound_index(response)) / RATE_HZ
     direct = response * np.clip(3 - 2 * after_s / _DIRECT_S, 0, 1)
     return direct, response - direct
 
 
-def moved(response: Array, from_m: float, to_m: float) -> Array:
+def rescale_distance(response: Array, from_m: float, to_m: float) -> Array:
     """An estimate for another distance: direct sound falls with distance, reverberation fills the room."""
     direct, room = split(response)
     return np.asarray(direct * (from_m / to_m) + room, np.float32)

@@ -15,7 +15,7 @@ _BYTES = 4
 BLOCK_FRAMES = 30 * DEVICE_RATE_HZ
 
 
-class Reel:
+class ScratchFile:
     """A scratch file without a name, which is gone however the program ends."""
 
     def __init__(self) -> None:
@@ -23,13 +23,13 @@ class Reel:
         weakref.finalize(self, self._file.close)
         self._n_frames = 0
 
-    def blank(self, n_frames: int) -> "Track":
-        track = Track(self, self._n_frames, n_frames)
+    def blank(self, n_frames: int) -> "DiskBuffer":
+        track = DiskBuffer(self, self._n_frames, n_frames)
         self._n_frames += n_frames
         self._file.truncate(self._n_frames * _BYTES)
         return track
 
-    def store(self, samples: Array) -> "Track":
+    def store(self, samples: Array) -> "DiskBuffer":
         track = self.blank(len(samples))
         track.add(0, samples)
         return track
@@ -39,10 +39,10 @@ class Reel:
 
 
 @dataclass(frozen=True, eq=False)
-class Track:
-    """48 kHz samples on a reel. Past its end, it begins again."""
+class DiskBuffer:
+    """48 kHz samples in a scratch file. Past its end, it begins again."""
 
-    reel: Reel
+    scratch: ScratchFile
     first: int
     n_frames: int
 
@@ -59,13 +59,13 @@ class Track:
             start, n_frames = start + count, n_frames - count
 
     def read(self, start: int, n_frames: int) -> Array:
-        pieces = (os.pread(self.reel.fileno(), count * _BYTES, at) for at, count in self._pieces(start, n_frames))
+        pieces = (os.pread(self.scratch.fileno(), count * _BYTES, at) for at, count in self._pieces(start, n_frames))
         return np.frombuffer(b"".join(pieces), "<f4")
 
     def add(self, start: int, samples: Array) -> None:
         unwritten = memoryview((self.read(start, len(samples)) + samples).astype("<f4").tobytes())
         for at, count in self._pieces(start, len(samples)):
-            if os.pwrite(self.reel.fileno(), unwritten[: count * _BYTES], at) < count * _BYTES:
+            if os.pwrite(self.scratch.fileno(), unwritten[: count * _BYTES], at) < count * _BYTES:
                 raise OSError(f"{cache_folder('scratch')}: the disk is full")
             unwritten = unwritten[count * _BYTES :]
 

@@ -12,7 +12,7 @@ import httpx
 import telegram
 from telegram import error as errors
 
-from prober.daemon.herald import Herald
+from prober.daemon.notifier import Notifier
 from prober.notify.outbox import GENERAL_TOPIC
 from prober.notify.telegram import MESSAGE_UPDATES, REFUSED_TOKEN
 from prober.sleep import elapsed_s
@@ -28,7 +28,7 @@ log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
-class Order:
+class BotCommand:
     chat_id: int
     topic: int
     command: str
@@ -38,9 +38,9 @@ class Order:
     addressed: bool  # to this bot by its name
 
 
-class Commands:
-    def __init__(self, herald: Herald, obey: Callable[[Order], None]) -> None:
-        self._herald, self._obey = herald, obey
+class CommandPoller:
+    def __init__(self, notifier: Notifier, obey: Callable[[BotCommand], None]) -> None:
+        self._notifier, self._obey = notifier, obey
         self._started_s = elapsed_s()
         self._offset: int | None = None
         self._epoch_s: float | None = None  # Telegram's time at which `elapsed_s` was 0
@@ -101,21 +101,25 @@ class Commands:
     def _note_migration(self, message: telegram.Message) -> None:
         """Both the old group and the new supergroup get a message about it."""
         old_id, new_id = message.migrate_from_chat_id or message.chat_id, message.migrate_to_chat_id or message.chat_id
-        if old_id != new_id and old_id in self._herald.settings.chat_ids:
-            self._herald.outbox.note_move(old_id, new_id)
+        if old_id != new_id and old_id in self._notifier.settings.chat_ids:
+            self._notifier.outbox.note_move(old_id, new_id)
 
     def _take(self, message: telegram.Message, own_name: str) -> None:
         self._note_migration(message)
         first, *arguments = (message.text or "").split() or [""]
         typed, _, addressee = first.lower().partition("@")
-        if not (typed.startswith("/") and addressee in ("", own_name.lower()) and self._herald.allows(message.chat_id)):
+        if not (
+            typed.startswith("/") and addressee in ("", own_name.lower()) and self._notifier.allows(message.chat_id)
+        ):
             return
         command, *tapped = typed[1:].split("_", 1)  # a tap sends /run_2 whole, and of /run 2 only the first word
         topic = (message.message_thread_id if message.is_topic_message else None) or GENERAL_TOPIC
         if self._is_stale(message) and command not in _NEVER_STALE:
-            self._herald.tell([f"{typed[:20]} came too late, and was ignored. Send it again."], message.chat_id, topic)
+            self._notifier.tell(
+                [f"{typed[:20]} came too late, and was ignored. Send it again."], message.chat_id, topic
+            )
         else:
             in_a_group = message.chat.type != telegram.Chat.PRIVATE
             self._obey(
-                Order(message.chat_id, topic, command, tapped + arguments, own_name, in_a_group, bool(addressee))
+                BotCommand(message.chat_id, topic, command, tapped + arguments, own_name, in_a_group, bool(addressee))
             )

@@ -4,11 +4,11 @@ import time
 from typing import Protocol
 
 from prober.config.home import Home
-from prober.daemon.agenda import Agenda
-from prober.daemon.commands import Order
 from prober.daemon.configuration import Configuration
-from prober.daemon.herald import Herald
 from prober.daemon.job import Job, Request
+from prober.daemon.notifier import Notifier
+from prober.daemon.polling import BotCommand
+from prober.daemon.scheduler import Scheduler
 from prober.errors import ProberError
 
 # Telegram sends a command at a tap, so the one that replaces the baseline is not written as one.
@@ -19,13 +19,13 @@ _HELP = [
 _FOR_ONE_ROOM = ("run", "resume", "promote")
 
 
-class Obeying(Protocol):
+class DaemonControl(Protocol):
     """The part of the daemon that commands reach."""
 
     home: Home
     configuration: Configuration
-    agenda: Agenda
-    herald: Herald
+    scheduler: Scheduler
+    notifier: Notifier
 
     @property
     def running(self) -> Job | None: ...
@@ -35,17 +35,17 @@ class Obeying(Protocol):
 
     def pause(self, paused: bool) -> None: ...
 
-    def answer_with(self, request: Request, order: Order) -> None: ...
+    def answer_with(self, request: Request, order: BotCommand) -> None: ...
 
-    def answer_with_status(self, order: Order) -> None: ...
+    def answer_with_status(self, order: BotCommand) -> None: ...
 
 
-def _run(daemon: Obeying, order: Order) -> list[str]:
+def _run(daemon: DaemonControl, order: BotCommand) -> list[str]:
     entries, wanted = daemon.configuration.settings.schedule, " ".join(order.arguments).lower()
     chosen = [entry for number, entry in enumerate(entries, 1) if wanted in ("", str(number), entry.suite.lower())]
     obstacles = {
         "It is paused. Send /resume first.": daemon.home.pause_file.exists(),
-        "These are quiet hours.": daemon.agenda.is_quiet(time.time()),
+        "These are quiet hours.": daemon.scheduler.is_quiet(time.time()),
         "A run is under way. /stop ends it.": daemon.running,
         str(daemon.trouble_with_files): daemon.trouble_with_files,
     }
@@ -55,26 +55,26 @@ def _run(daemon: Obeying, order: Order) -> list[str]:
         name = f"@{order.bot_name}" * order.in_a_group
         listed = (f"/run_{number}{name}: {entry.title}" for number, entry in enumerate(entries, 1))
         return ["Only what is in the schedule can be run:", *listed]
-    daemon.agenda.ask(chosen[0], time.time())
+    daemon.scheduler.ask(chosen[0], time.time())
     return [f"Starting {chosen[0].title}."]
 
 
-def _stop(daemon: Obeying) -> list[str]:
-    if not (daemon.running or daemon.agenda.waiting):
+def _stop(daemon: DaemonControl) -> list[str]:
+    if not (daemon.running or daemon.scheduler.waiting):
         return ["The daemon has no run under way."]
-    daemon.agenda.waiting.clear()
+    daemon.scheduler.waiting.clear()
     if daemon.running:
         daemon.running.stop()
     return ["Stopping. The finished steps are kept."]
 
 
-def _who_obeyed(order: Order) -> list[str]:
+def _who_obeyed(order: BotCommand) -> list[str]:
     """In a group, Telegram gives a command without a name only to the bot that wrote last."""
     only_here = f"This holds for @{order.bot_name}. Any other room's bot needs the command with its own @name."
     return [only_here] if order.in_a_group and not order.addressed else []
 
 
-def _at_once(daemon: Obeying, order: Order) -> list[str]:
+def _at_once(daemon: DaemonControl, order: BotCommand) -> list[str]:
     if order.command == "run":
         return _run(daemon, order)
     if order.command == "stop":
@@ -85,8 +85,8 @@ def _at_once(daemon: Obeying, order: Order) -> list[str]:
     return ["The commands are:", *_HELP]
 
 
-def obey(daemon: Obeying, order: Order) -> None:
-    shared = daemon.herald.settings.shared_group and order.in_a_group
+def obey(daemon: DaemonControl, order: BotCommand) -> None:
+    shared = daemon.notifier.settings.shared_group and order.in_a_group
     lines = []
     try:
         if shared and order.command in _FOR_ONE_ROOM and not order.addressed:
@@ -101,4 +101,4 @@ def obey(daemon: Obeying, order: Order) -> None:
     except (OSError, ProberError) as error:
         lines = ["That failed.", str(error)]
     if lines:
-        daemon.herald.tell(lines, order.chat_id, order.topic)
+        daemon.notifier.tell(lines, order.chat_id, order.topic)
