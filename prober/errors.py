@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from prober.outcomes import REMEDIES, Reason
+from prober.outcomes import Reason
 
 
 class ProberError(Exception):
@@ -38,7 +38,7 @@ class RigError(ProberError):
         self.finding = finding
 
     def __str__(self) -> str:
-        return f"{self.finding} {REMEDIES[self.reason]}"
+        return f"{self.finding} {self.reason.remedy}"
 
 
 class InputWarning(UserWarning):

@@ -19,7 +19,7 @@ def test_the_wheel_holds_all_that_it_needs(tmp_path):
     with zipfile.ZipFile(next(tmp_path.glob("*.whl"))) as wheel:
         wheel.extractall(tmp_path / "site")
         names = set(wheel.namelist())
-    assert {"prober/report/page.html", "prober/shipped/deploy/prober.service"} < names
+    assert {"prober/py.typed", "prober/report/page.html", "prober/shipped/deploy/prober.service"} < names
 
     def installed(*arguments):
         environment = os.environ | {

@@ -1,6 +1,6 @@
-"""Puts together what a command needs: the device, real or simulated, the transcriber, and the session."""
+"""Puts together what a run needs: the device, real or simulated, the transcriber, and the session."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
@@ -11,13 +11,14 @@ from prober.audio.duplex import Duplex
 from prober.config.home import Home
 from prober.config.room import Site
 from prober.config.subject import Profile
+from prober.config.suite import Suite
 from prober.errors import warn, warnings_to
 from prober.judge.rubric import RubricJudge
 from prober.pipeline.preflight import prepare, rubric_warnings
+from prober.pipeline.progress import Progress
 from prober.pipeline.transcription import NO_TRANSCRIPTION, Transcription
 from prober.plan.plan import make_plan
 from prober.plan.selection import Selection
-from prober.report.terminal import Terminal
 from prober.results import provenance
 from prober.results.store import Store
 from prober.run.devices import open_device
@@ -27,7 +28,7 @@ from prober.run.session import Session
 from prober.simulate.operator import SimulatedOperator
 from prober.simulate.script import Trait
 from prober.simulate.world import empty_room
-from prober.stimulus import corpus, pins
+from prober.stimulus import corpus, fixtures, pins
 
 
 def device_for(site: Site, store: Store | None = None) -> Callable[[], Duplex]:
@@ -42,11 +43,11 @@ def rubrics(home: Home) -> RubricJudge | None:
     return RubricJudge(model) if model else None
 
 
-def transcription(home: Home, terminal: Terminal) -> Transcription:
+def transcription(home: Home, progress: Progress) -> Transcription:
     settings = home.settings()
-    terminal.doing("looking for the recogniser's model")
+    progress.doing("looking for the recogniser's model")
     chosen = recogniser.named(settings.recogniser)
-    weights = chosen.find_weights(settings.whisper_model, home.root, terminal.note)
+    weights = chosen.find_weights(settings.whisper_model, home.root, progress.note)
     models = provenance.models(settings.whisper_model, weights)
     return Transcription(partial(chosen.load, weights), models, rubrics(home))
 
@@ -55,7 +56,7 @@ def session(
     home: Home,
     site: Site,
     suite_name: str,
-    terminal: Terminal,
+    progress: Progress,
     selection: Selection | None = None,
     profile: Profile | None = None,
     traits: frozenset[Trait] = frozenset(),
@@ -64,7 +65,7 @@ def session(
     """`traits` are those of a simulated subject. A `dry` session stores nothing, and is only to be looked at."""
     selection = (selection or Selection()).model_copy(update={"stand_ins": True} if site.simulated else {})
     profile = profile or home.settings().subject
-    terminal.doing("loading the clips")
+    progress.doing("loading the clips")
     of_files: list[str] = []
     with warnings_to(of_files.append):
         name, suite, loaded = prepare(home, suite_name, selection)
@@ -80,16 +81,31 @@ def session(
     plan = plan.model_copy(update={"warnings": [*plan.warnings, *warnings]})
     # A simulated run never reaches the real subject, and says nothing about it.
     hooks = Hooks(Profile(wake_phrase=profile.wake_phrase) if site.simulated else profile, home.root)
-    store, operator = Store(home), RealOperator(hooks, terminal.tell, terminal.wait_for if terminal.attended else None)
-    made = Session(store, site, plan, loaded, device_for(site, store), NO_TRANSCRIPTION, terminal, hooks, operator)
+    store, operator = Store(home), RealOperator(hooks, progress.tell, progress.wait_for if progress.attended else None)
+    made = Session(store, site, plan, loaded, device_for(site, store), NO_TRANSCRIPTION, progress, hooks, operator)
     if dry:
         return made
     made.warnings()
     if site.simulated:
-        terminal.note("SIMULATED: the room and the subject are not real, and no sound is played.", "yellow")
+        progress.note("SIMULATED: the room and the subject are not real, and no sound is played.")
         simulated = SimulatedOperator(site, plan, loaded, traits)
         made = replace(made, open_device=simulated.open_device, operator=simulated)
-    return replace(made, transcription=transcription(home, terminal))
+    return replace(made, transcription=transcription(home, progress))
+
+
+def timing_session(
+    store: Store, site: Site, name: str, suite: Suite, device: Callable[[], Duplex], progress: Progress
+) -> Session:
+    """For a suite that is no file and expects no words. It has no recogniser, and no hook reaches a subject."""
+    loaded, hooks = fixtures.load(suite), Hooks(Profile(), store.home.root)
+    plan = make_plan(name, suite, loaded, site)
+    return Session(store, site, plan, loaded, device, NO_TRANSCRIPTION, progress, hooks, RealOperator(hooks))
+
+
+def declared(home: Home, settings: Mapping[str, str], state: str | None) -> Profile:
+    """The subject's profile, with what was declared for one run."""
+    profile = home.settings().subject
+    return profile.model_copy(update={"settings": {**profile.settings, **settings}, "state": state or profile.state})
 
 
 @contextmanager

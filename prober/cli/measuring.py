@@ -96,12 +96,11 @@ def run(
     if chosen["duration_s"] and chosen["repeat"] > 1:
         raise click.UsageError("Give --duration or --repeat, not both.")
     home = Home(root)
-    site, chats, profile = home.site(room, distance_m, simulate), home.settings().telegram, home.settings().subject
-    declared = {"settings": profile.settings | options.pairs(settings), "state": state or profile.state}
+    site, chats = home.site(room, distance_m, simulate), home.settings().telegram
+    subject = wiring.declared(home, options.pairs(settings), state)
     token = telegram.read_token(home, chats) if deliver else None
     outbox = Outbox(root)
     with Terminal() as terminal:
-        subject = profile.model_copy(update=declared)
         session = wiring.session(home, site, suite, terminal, Selection(**chosen), subject, traits, dry_run)
         record = None
         if not dry_run:

@@ -92,16 +92,9 @@ def verify(
     """Measure this rig's own timing error, against `prober subject`."""
     from prober.api import wiring
     from prober.config.home import Home
-    from prober.config.subject import Profile
-    from prober.pipeline.transcription import NO_TRANSCRIPTION
-    from prober.plan.plan import make_plan
     from prober.report.terminal import Terminal
     from prober.results.store import Store
-    from prober.run.hooks import Hooks
-    from prober.run.operator import RealOperator
-    from prober.run.session import Session
     from prober.simulate import reference
-    from prober.stimulus import fixtures
     from prober.verify import cells
     from prober.verify.errors import PROBER, against_table, summarise
     from prober.verify.table import table
@@ -120,14 +113,10 @@ def verify(
             summaries = _simulated(grid, terminal)
         for snr_db in (snrs_db or (None,)) if room else ():
             site, suite = Home(root).site(str(room), distance_m), reference.suite(snr_db)
-            loaded = fixtures.load(suite)
-            plan = make_plan(reference.SUITE_NAME, suite, loaded, site)
             store = Store(Home(root))
-            hooks, device = Hooks(Profile(), root), wiring.device_for(site, store)
+            device = wiring.device_for(site, store)
             with wiring.the_room(store.home, site):
-                run = Session(
-                    store, site, plan, loaded, device, NO_TRANSCRIPTION, terminal, hooks, RealOperator(hooks)
-                ).run()
+                run = wiring.timing_session(store, site, reference.SUITE_NAME, suite, device, terminal).run()
             summaries += summarise(site.slug + ("" if snr_db is None else f", TV at {snr_db:g} dB"), against_table(run))
             if run.status != "complete":
                 break

@@ -1,13 +1,12 @@
 """The commands that read stored runs."""
 
-import functools
-import itertools
 import json
 import sys
 from pathlib import Path
 
 import click
 
+import prober
 from prober.cli import options
 from prober.cli.echo import echo
 from prober.errors import InputError
@@ -26,10 +25,8 @@ def runs(root: Path, suite: str | None, room: str | None, last: int, as_json: bo
     """List the runs, the newest first."""
     from prober.report import tables
     from prober.report.terminal import Terminal
-    from prober.results.store import open_store
 
-    fitting = open_store(root).runs(lambda run: suite in (None, run.suite) and room in (None, run.room))
-    found = list(itertools.islice(fitting, last))
+    found = prober.Prober(root, Terminal()).runs(suite=suite, room=room, last=last)
     if as_json:
         fields = {"id", "verdict", "status", "simulated", "suite", "room", "distance_m", "started", "summary"}
         echo(json.dumps({"runs": [run.model_dump(mode="json", include=fields) for run in found]}, indent=1))
@@ -133,27 +130,21 @@ def baseline() -> None:
 @click.pass_obj
 def promote(root: Path, names: tuple[str, ...], add: bool, force: bool) -> None:
     """Make the RUNs (default: the latest) the baseline of their suite, room and distance."""
+    from prober.report.terminal import Terminal
     from prober.results import promotion
-    from prober.results.store import open_store
 
-    store = open_store(root)
-    promoted = promotion.promote(store, *map(store.run, names or ["latest"]), add=add, force=force)
+    promoted = prober.Prober(root, Terminal()).promote(*names, add=add, force=force)
     echo("\n".join(promotion.described(promoted)))
 
 
 def _analyze_pair(root: Path, played: Path, heard: Path, as_json: bool) -> int:
     """Returns the exit code."""
-    from prober.api import wiring
-    from prober.config.home import Home
     from prober.errors import RigError
-    from prober.pipeline.pair import analyze_pair
     from prober.report.pair import describe
     from prober.report.terminal import Terminal
 
     with Terminal() as terminal:
-        transcriber = functools.cache(lambda: wiring.transcription(Home(root), terminal).make())
-        terminal.doing("measuring")
-        result = analyze_pair(played, heard, lambda speech: transcriber()(speech, None).text)
+        result = prober.Prober(root, terminal).analyze_pair(played, heard)
     if as_json:
         echo(result.model_dump_json(indent=1, ensure_ascii=True))
     else:
@@ -175,16 +166,11 @@ def analyze(root: Path, run: str, suite: str | None, played: Path | None, heard:
             raise click.UsageError("Give --played and --heard together, with neither RUN nor --suite.")
         raise SystemExit(_analyze_pair(root, played, heard, as_json))
 
-    from prober.api import wiring
-    from prober.pipeline import analysis
     from prober.report.terminal import Terminal
     from prober.results.record import EXIT_CODES
-    from prober.results.store import open_store
 
-    store = open_store(root)
-    old, current = store.run(run), store.home.suite(suite)[1] if suite else None
     with Terminal() as terminal:
-        record = analysis.analyze(store, old, wiring.transcription(store.home, terminal), terminal, current)
+        record = prober.Prober(root, terminal).analyze(run, suite=suite)
     terminal.result(record, as_json)
     raise SystemExit(EXIT_CODES[record.verdict])
 

@@ -6,6 +6,7 @@ from typing import Literal
 
 import click
 
+import prober
 from prober.cli import options
 from prober.cli.echo import echo
 from prober.errors import InputError, ProberError
@@ -38,18 +39,14 @@ def devices() -> None:
 @click.pass_obj
 def calibrate(root: Path, room: str, distance_m: float, simulate: bool) -> None:
     """Measure a room and its rig. Plays noise for about a minute."""
-    from prober.api import wiring
     from prober.config.home import Home
     from prober.report.calibration import describe
     from prober.report.terminal import Terminal
     from prober.results.store import Store
-    from prober.run.calibrate import calibrate as measure
 
-    home = Home(root)
-    site, store = home.site(room, distance_m, simulate), Store(home)
-    with wiring.the_room(home, site), Terminal() as terminal:
-        calibration = measure(wiring.device_for(site), site, terminal.doing, store.last_calibration(site))
-    store.save_calibration(site, calibration)
+    site, store = Home(root).site(room, distance_m, simulate), Store(Home(root))
+    with Terminal() as terminal:
+        calibration = prober.Prober(root, terminal).calibrate(room, distance_m, simulate=simulate)
     terminal.show([*describe(site, calibration), f"Stored as {store.calibration_file(site)}"])
 
 

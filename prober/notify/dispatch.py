@@ -7,7 +7,7 @@ from prober.config.schedule import site_title
 from prober.config.settings import Telegram
 from prober.notify.outbox import Message, Outbox, cause_of, texts
 from prober.notify.rig_watch import RigWatch
-from prober.outcomes import REMEDIES, Outcome, Reason
+from prober.outcomes import Outcome, Reason
 from prober.report.headline import headline, qualifiers, silence
 from prober.report.rollup import counts, rollup
 from prober.results.record import RunRecord
@@ -17,7 +17,7 @@ from prober.results.store import Store
 def rig_fault(run: RunRecord) -> str | None:
     """What kept half of the steps that were tried, or more, from showing anything."""
     tried = [step for step in run.steps if step.reason not in (Reason.NOT_RUN, Reason.NEEDS_NOT_MET)]
-    faults = [step for step in tried if step.reason in REMEDIES or step.reason is Reason.INTERNAL_ERROR]
+    faults = [step for step in tried if step.reason and step.reason.category.is_fault]
     if not faults or 2 * len(faults) < len(tried):
         return None
     commonest = Counter(step.reason for step in faults).most_common(1)[0][0]

@@ -4,7 +4,9 @@ import contextlib
 import multiprocessing
 import os
 import signal
+import sys
 import threading
+import types
 from collections.abc import Callable
 from concurrent.futures import BrokenExecutor, Future, ProcessPoolExecutor, ThreadPoolExecutor
 from functools import partial
@@ -84,9 +86,12 @@ class Worker:
         self._process = ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), _step_back)
         # The process inherits this mask, which leaves Ctrl-C to us from its first moment.
         mask = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
+        # A spawned process runs its parent's main module again, and that may be a user's script without a guard.
+        main, sys.modules["__main__"] = sys.modules["__main__"], types.ModuleType("__main__")
         try:
             self._pid = self._process.submit(os.getpid)
         finally:
+            sys.modules["__main__"] = main
             signal.pthread_sigmask(signal.SIG_SETMASK, mask)
         self._loaded = self._process.submit(_load, make_transcriber)
         self._saver, self._collector = ThreadPoolExecutor(1), ThreadPoolExecutor(1)

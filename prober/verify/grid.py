@@ -7,22 +7,17 @@ from pathlib import Path
 
 import numpy as np
 
+from prober.api import wiring
 from prober.audio.sound import RATE_HZ, Span, read
 from prober.config.home import Home
 from prober.config.room import Microphone, Room, Site
-from prober.config.subject import Profile
 from prober.errors import InputError, RigError
 from prober.measure import take as takes
 from prober.measure.calibration import Calibration, Geometry
 from prober.measure.clock import Clock, align
 from prober.pipeline.progress import Progress
-from prober.pipeline.transcription import NO_TRANSCRIPTION
-from prober.plan.plan import make_plan
 from prober.results.store import Store
 from prober.run.calibrate import calibrate
-from prober.run.hooks import Hooks
-from prober.run.operator import RealOperator
-from prober.run.session import Session
 from prober.simulate import acoustics, reference
 from prober.simulate.conditions import CONDITIONS
 from prober.simulate.subject import Subject
@@ -107,18 +102,17 @@ def run_cell(cell: Cell) -> list[Error]:
     microphone = Microphone(beside=cell.beside, dbfs_at_94_db_spl=SENSITIVITY_DBFS)
     site = Site(reference.SUITE_NAME, Room(microphone=microphone), cell.distance_m, simulated=True)
     suite = reference.suite(cell.snr_db, cell.seed, unanswered=True)
-    loaded, room = fixtures.load(suite), _Room(cell, site)
-    plan, subject = make_plan(reference.SUITE_NAME, suite, loaded, site), Subject(reference.script(loaded, cell.seed))
+    room, subject = _Room(cell, site), Subject(reference.script(fixtures.load(suite), cell.seed))
     try:
         calibration = calibrate(room.open_to_calibrate, site, lambda _: None)
     except RigError as refusal:
-        return [Error(PROBER, "onset", None, missed_for=refusal.reason)] * len(plan.steps)
+        return [Error(PROBER, "onset", None, missed_for=refusal.reason)] * len(list(suite.steps()))
 
     with tempfile.TemporaryDirectory() as scratch:
-        store, hooks = Store(Home(Path(scratch))), Hooks(Profile(), Path(scratch))
+        store = Store(Home(Path(scratch)))
         store.save_calibration(site, calibration)
         device = partial(room.open_to_run, subject)
-        run = Session(store, site, plan, loaded, device, NO_TRANSCRIPTION, Progress(), hooks, RealOperator(hooks)).run()
+        run = wiring.timing_session(store, site, reference.SUITE_NAME, suite, device, Progress()).run()
         if run.status != "complete":
             raise KeyboardInterrupt
         errors = []

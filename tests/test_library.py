@@ -1,0 +1,114 @@
+"""The library: the examples of its page, its names and its errors."""
+
+import importlib
+import re
+import subprocess
+import sys
+
+import pytest
+from homes import write
+from records import record, result
+
+import prober
+from prober import locks
+from prober.config.home import Home
+from prober.results.store import Store
+
+SCRIPT, TEST = re.findall(r"```python\n(.*?)```", (prober.SHIPPED / "docs/python.md").read_text(), re.DOTALL)
+
+
+@pytest.fixture(scope="module")
+def after_the_script(tmp_path_factory):
+    """Its folder and its process. It has no guard for `__main__`, as most scripts have none."""
+    folder = tmp_path_factory.mktemp("library")
+    write(folder / "my-rooms/prober.yaml", {"whisper_model": "tiny"})
+    (folder / "example.py").write_text(SCRIPT)
+    return folder, subprocess.run([sys.executable, "example.py"], cwd=folder, capture_output=True, text=True)
+
+
+@pytest.mark.slow
+def test_the_pages_script_runs_once_and_prints_only_its_own_line(after_the_script):
+    folder, done = after_the_script
+    assert done.stderr == ""
+    assert re.fullmatch(r"passed pass \d+00\.0\n", done.stdout)
+    assert len(prober.Prober(folder / "my-rooms").runs()) == 1
+
+
+@pytest.mark.proof
+def test_the_pages_test_passes(after_the_script, monkeypatch):
+    monkeypatch.chdir(after_the_script[0])
+    exec(TEST, names := {})
+    names["test_a_slower_subject_has_regressed"]()
+    assert len(prober.Prober("my-rooms").runs()) == 3
+
+
+def test_importing_the_package_loads_nothing_heavy():
+    loaded = subprocess.check_output([sys.executable, "-c", "import prober, sys; print(*sys.modules)"], text=True)
+    assert not {"numpy", "pydantic", "click"} & set(loaded.split())
+
+
+def test_every_public_name_is_there_and_no_other():
+    assert all(getattr(prober, name) for name in prober.__all__)
+    assert not hasattr(prober, "Session")
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "audio.duplex.Duplex",
+        "config.step.Expect",
+        "files.read_stored",
+        "judge.assess.Assessor",
+        "judge.checks.Check",
+        "run.conductor.Conductor",
+        "run.director.Director",
+        "run.listener.Listener",
+        "run.tape.Tape",
+    ],
+)
+def test_the_names_that_the_first_release_documented_still_import(name):
+    module, _, attribute = name.rpartition(".")
+    assert callable(getattr(importlib.import_module(f"prober.{module}"), attribute))
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ({"distance": "far"}, "not a distance"),
+        ({"room": "quite"}, "Did you mean 'quiet'"),
+        ({"only": "arithmetik"}, "Did you mean 'arithmetic'"),
+        ({"defects": "lazy"}, "There is no defect 'lazy'"),
+        ({"defects": "slow", "simulate": False}, "Add simulate=True"),
+        ({"repeat": 0}, "repeat of 1 or more"),
+        ({"duration": "long"}, "not a length of time"),
+    ],
+)
+def test_an_argument_that_cannot_be_used_is_an_input_error(tmp_path, arguments, message):
+    usual = {"room": "quiet", "distance": 2, "suite": "assistant-core", "simulate": True}
+    with pytest.raises(prober.InputError, match=message):
+        prober.Prober(tmp_path).run(**usual | arguments)
+
+
+def test_a_room_that_is_held_is_a_rig_error(tmp_path):
+    with locks.trying(Home(tmp_path).room_lock), pytest.raises(prober.RigError) as caught:
+        prober.Prober(tmp_path).calibrate("quiet", "2m", simulate=True)
+    assert caught.value.reason is prober.Reason.RIG_IN_USE
+
+
+def test_stored_runs_are_listed_promoted_and_compared_and_only_a_progress_hears_of_damage(tmp_path, capsys):
+    class Warnings(prober.Progress):
+        def warn(self, text):
+            warned.append(text)
+
+    store, warned = Store(Home(tmp_path)), []
+    for run_id, onset_ms in (("1", 800), ("2", 1800)):
+        store.save_run(record(*(result(str(n), onset_ms=onset_ms + n) for n in range(5)), id=run_id))
+    write(store.run_folder("0") / "run.json", "{")
+    home = prober.Prober(tmp_path)
+    home.promote("1")
+    assert home.compare("latest").regressed
+    assert not home.compare("1", home.record("2")).regressed
+    assert [run.id for run in home.runs()] == ["2", "1"]
+    assert capsys.readouterr().err == ""
+    prober.Prober(tmp_path, Warnings()).runs()
+    assert len(warned) == 1
