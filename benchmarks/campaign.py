@@ -1,7 +1,7 @@
 """Makes scheduled runs with the real daemon, each under a fault drawn at random, and holds it to its promises.
 
-`PYTHONPATH=tests python benchmarks/campaign.py [N_RUNS [SEED]]` takes about 30 s for each run. The room is simulated
-and the Bot API is a fake. The disk is a tmpfs, so run it as root.
+`PYTHONPATH=tests/support python benchmarks/campaign.py [N_RUNS [SEED]]` takes about 30 s for each run.
+The room is simulated and the Bot API is a fake. The disk is a tmpfs, so run it as root.
 """
 
 import contextlib

@@ -1,6 +1,6 @@
 """The daemon's memory and open files over 200 scheduled runs, and what it takes while idle.
 
-Takes about 40 minutes: `PYTHONPATH=tests python benchmarks/endurance.py`.
+Takes about 40 minutes: `PYTHONPATH=tests/support python benchmarks/endurance.py`.
 """
 
 import sys

@@ -1,6 +1,7 @@
 """Kills the daemon 100 times at seeded moments, then fills its disk, and counts what was lost.
 
-Takes about 20 minutes. The full disk is a tmpfs, so run it as root: `PYTHONPATH=tests python benchmarks/kills.py`.
+Takes about 20 minutes. The full disk is a tmpfs, so run it as root:
+`PYTHONPATH=tests/support python benchmarks/kills.py`.
 """
 
 import contextlib

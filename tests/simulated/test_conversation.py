@@ -141,7 +141,7 @@ def test_silence_counts_as_exposure_only_if_the_subject_answers_again(later, res
     assert (bool(summary.false_replies), summary.unproven_exposure_s) == (counts, 0 if counts else 60)
 
 
-@pytest.mark.parametrize("path", sorted(Path(__file__).parents[1].glob("cases/*.yaml")), ids=lambda path: path.stem)
+@pytest.mark.parametrize("path", sorted(Path(__file__).parents[2].glob("cases/*.yaml")), ids=lambda path: path.stem)
 def test_shipped_suites_ask_again_after_silence_that_counts(path):
     suite, silent = yaml_file.load(path, Suite), None
     for scenario in suite.scenarios:

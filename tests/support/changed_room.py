@@ -1,6 +1,6 @@
 """Calibrates a simulated room, changes it, and runs a suite in it: all in real time, through PortAudio.
 
-`python tests/changed_room.py HOME [--condition NAME] [--room NAME] [--suite NAME] [--only NAME]...`
+`python tests/support/changed_room.py HOME [--condition NAME] [--room NAME] [--suite NAME] [--only NAME]...`
 
 The room lies between two null sinks of a private PulseAudio server. The exit code is that of the last command.
 """

@@ -10,7 +10,7 @@ import pytest
 from click.testing import CliRunner
 from selenium import webdriver
 from selenium.webdriver.support.ui import WebDriverWait
-from simulated import session
+from sessions import session
 
 from prober.audio import portaudio
 from prober.cli import cli

@@ -29,7 +29,7 @@ from prober.run.devices import changed_device, open_device
 SPEAKER = DeviceInfo("USB Audio: - (hw:1,0)", "ALSA", {"input": 0, "output": 2}, [])
 BUILT_IN = DeviceInfo("Built-in Audio", "ALSA", {"input": 2, "output": 2}, ["input", "output"])
 MICROPHONE = DeviceInfo("Umik-1: USB Audio (hw:2,0)", "ALSA", {"input": 1, "output": 0}, [])
-RELEASED = Path(__file__).with_name("stored") / "1/calibration/simulated/quiet-2m.json"
+RELEASED = Path(__file__).parents[1] / "stored" / "1/calibration/simulated/quiet-2m.json"
 
 
 def calibrated_on(devices, **more):
@@ -43,7 +43,7 @@ def card(name, n_outputs=2, n_inputs=2, host_api="ALSA", only_rate_hz=None):
 @pytest.fixture
 def system(tmp_path, monkeypatch):
     """Gives the PortAudio child a fake sounddevice with these devices."""
-    monkeypatch.setenv("PYTHONPATH", str(Path(__file__).with_name("fake_sounddevice")), prepend=os.pathsep)
+    monkeypatch.setenv("PYTHONPATH", str(Path(__file__).parents[1] / "support/fake_sounddevice"), prepend=os.pathsep)
     monkeypatch.setenv("FAKE_SOUND", str(tmp_path))
 
     def plug_in(*devices, defaults=(0, 0), host_error=None):

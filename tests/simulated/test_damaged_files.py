@@ -13,7 +13,7 @@ from click.testing import CliRunner
 from homes import write, write_suite
 from records import record, result
 from rigs import CLIPS, make_suite, step
-from simulated import reasons, session
+from sessions import reasons, session
 
 from prober.cli import cli
 from prober.config.home import Home

@@ -10,7 +10,7 @@ import httpx
 import pytest
 from homes import write, write_suite
 from rigs import step
-from simulated import session
+from sessions import session
 
 from prober import locks, sleep
 from prober.config.home import Home

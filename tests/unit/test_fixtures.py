@@ -3,8 +3,6 @@
 import functools
 import hashlib
 import http.server
-import io
-import json
 import threading
 import tracemalloc
 import zipfile
@@ -13,6 +11,7 @@ import numpy as np
 import pytest
 import soundfile
 from rigs import ASK, make_suite, step
+from sample_files import pack_files, tone, zipped
 from scipy import signal
 
 from prober.asr.recogniser import Transcript
@@ -28,30 +27,6 @@ from prober.plan.plan import make_plan
 from prober.stimulus import corpus, fixtures, pins, soundscape
 from prober.stimulus.delivery import delivered
 from prober.stimulus.packs import Packs
-
-
-def tone(pitch_hz=400, duration_s=1.0, rate_hz=24_000):
-    return 0.3 * np.sin(2 * np.pi * pitch_hz * np.arange(round(duration_s * rate_hz)) / rate_hz)
-
-
-def pack_files(layout="v2", folder=""):
-    """A stand-in with the layout of one of Robby's packs."""
-    soundfile.write(audio := io.BytesIO(), tone(), 24_000, format="MP3")
-    case = {"name": "task-joke", "text": "Ein Witz.", "sha256": hashlib.sha256(audio.getvalue()).hexdigest()}
-    files = {"task-joke.mp3": audio.getvalue()}
-    if layout != "v1":
-        files["task-joke.json"] = json.dumps(case).encode()
-    if layout != "stop":
-        version = {"version": 2} if layout == "v2" else {"schema_version": 1}
-        files["manifest.json"] = json.dumps(version | {"cases": [case | {"file": "task-joke.mp3"}]}).encode()
-    return {folder + name: data for name, data in files.items()}
-
-
-def zipped(path, files):
-    with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as archive:
-        for name, data in files.items():
-            archive.writestr(name, data)
-    return str(path)
 
 
 @pytest.mark.parametrize("layout", ["v1", "v2", "stop"])

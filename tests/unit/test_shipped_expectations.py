@@ -10,7 +10,7 @@ from prober.judge.checks import WordJudge
 from prober.plan.selection import Selection, arrange
 from prober.simulate.script import SENTENCES
 
-CASES = Path(__file__).parents[1] / "cases"
+CASES = Path(__file__).parents[2] / "cases"
 BAD = {
     "en": [
         "Sorry, something went wrong on my end. Please try again in a little while, and I will be glad to help you.",

@@ -104,7 +104,11 @@ def test_verify_against_the_reference_subject_as_two_processes(tmp_path, needs):
                 channel = ["channels=1", "channel_map=mono", f"master_channel_map={side}"]
                 pulse.pactl("load-module", *remap, *channel)
         pulse.air(
-            [sys.executable, Path(__file__).with_name("shared_air_program.py")], "loudspeakers", 2, "microphones", 2
+            [sys.executable, Path(__file__).parents[1] / "support/shared_air_program.py"],
+            "loudspeakers",
+            2,
+            "microphones",
+            2,
         )
         first, second = (
             pulse.env | {"PULSE_SINK": f"{name}-sink", "PULSE_SOURCE": f"{name}-source"} for name in ("first", "second")

@@ -8,7 +8,8 @@ import soundfile
 from click.testing import CliRunner
 from homes import write
 from records import judge_words, record, result
-from simulated import reasons, session
+from sample_files import SUTANDO
+from sessions import reasons, session
 
 from prober import SHIPPED
 from prober.cli import cli
@@ -160,22 +161,6 @@ def test_a_simulated_subject_shows_the_manners_that_it_is_given_and_still_passes
     (stop,) = session(tmp_path, rig, "assistant-core", "earcon", "acknowledgement", only=["barge-in"]).run().steps
     assert stop.outcome == "pass"
     assert {"earcon", "answer", "acknowledgement"} <= {event.kind for event in stop.events}
-
-
-SUTANDO = """\
-suite: mine
-version: 1
-tests:
-  - {id: fact, category: qa, prompt: "Who wrote Emma?", expected: "Jane Austen.", primary: accuracy, timeout_s: 8}
-  - {id: egg, prompt: "Time my egg.", effect: {fire_after_s: 90, listen_window_s: 9, expected: Rings}}
-  - {id: more, prompt: "And Persuasion?", expected: "The same.", depends_on: fact, soft: true, wake_word: true}
-  - {id: cut, prompt: "Read me a poem.", barge_in: "Enough.", expected: "Falls silent."}
-  - {id: hush, prompt: "", expect_silence: true, timeout_s: 6, expected: "Nothing."}
-  - id: list
-    steps:
-      - {say: "Start a list.", expect: "Starts one.", timeout_s: 18}
-      - {say: "Add milk.", expect: "Adds it."}
-"""
 
 
 def test_sutandos_case_files_are_read_as_they_are(tmp_path):

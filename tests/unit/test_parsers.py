@@ -7,8 +7,7 @@ from datetime import time
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from test_fixtures import pack_files, zipped
-from test_suites import SUTANDO
+from sample_files import SUTANDO, pack_files, zipped
 
 from prober.config import yaml_file
 from prober.config.home import read_suite

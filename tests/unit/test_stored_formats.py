@@ -22,7 +22,7 @@ from prober.results.store import Baseline
 from prober.stimulus.packs import Pack
 from prober.stimulus.pins import Pins
 
-SAMPLES = Path(__file__).with_name("stored")
+SAMPLES = Path(__file__).parents[1] / "stored"
 HOMES = sorted(SAMPLES.glob("[0-9]"))  # the other folders hold the kinds of file that came later
 MODELS = {
     "results/*/run.json": RunRecord,

@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 from homes import write
 from rigs import ASK, Rig, answer, chime, outcomes, says, silence, speech, step, stops, story
-from simulated import reasons, session
+from sessions import reasons, session
 
 from prober.audio.sound import RATE_HZ
 from prober.config.subject import Profile
