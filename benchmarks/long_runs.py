@@ -15,7 +15,7 @@ from prober.plan.plan import make_plan
 from prober.report.rollup import rollup
 from prober.results.promotion import promote
 from prober.results.record import Reset
-from prober.results.step_result import StepResult
+from prober.results.step_result import StepResult, SubjectFigures
 from prober.results.store import Store
 from prober.stimulus import fixtures
 
@@ -33,7 +33,10 @@ def recorded(store, plan, random):
         if planned.step.id == "s1":
             opened.note_reset(Reset(scenario=planned.scenario, attempt=1, by="command"))
         onset_ms = random.normal(900, 100)
-        opened.set_step(index, StepResult.of(planned, "pass", onset_ms=onset_ms, answer_ms=onset_ms, transcript="68."))
+        opened.set_step(
+            index,
+            StepResult.of(planned, "pass", SubjectFigures(onset_ms=onset_ms, answer_ms=onset_ms), transcript="68."),
+        )
     return opened.close(interrupted=False)
 
 

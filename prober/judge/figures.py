@@ -2,8 +2,9 @@
 
 import itertools
 import math
-from typing import Any
+from dataclasses import dataclass
 
+from prober.audio.sound import Span
 from prober.config.step import Kind
 from prober.judge.behaviour import Judgement
 from prober.judge.events import Conversation, Event, Words
@@ -12,7 +13,7 @@ from prober.measure.observation import Observation
 from prober.outcomes import EventKind, Outcome, Reason
 from prober.plan.plan import PlannedStep
 from prober.results import step_result
-from prober.results.step_result import Level, Part
+from prober.results.step_result import Level, Part, RigFigures, SubjectFigures
 
 MAX_BOUND_S = 0.5  # the bounds were not fitted to errors that are larger, so a wider one is stated as none
 RIG_CHANGES = ("echo_removed_db", "path_change_db", "volume_change_db", "floor_change_db")
@@ -26,19 +27,26 @@ def bound_ms(seconds: float) -> float | None:
     return ms(seconds) if seconds <= MAX_BOUND_S else None
 
 
-def _exposure(judgement: Judgement, seen: Conversation, planned: PlannedStep) -> dict[str, Any]:
-    """The time in which the subject could have replied unasked, or broken off unasked."""
+@dataclass(frozen=True)
+class _Timing:
+    """Both are None where there was nothing to time."""
+
+    ms: float | None = None
+    bound_ms: float | None = None
+
+
+def _exposure(judgement: Judgement, talk: Conversation, planned: PlannedStep) -> tuple[float | None, int | None]:
+    """The seconds in which the subject could have replied unasked, or broken off unasked, and how often it did."""
     if judgement.outcome not in (Outcome.PASS, Outcome.FAIL):
-        return {}
+        return None, None
     if planned.is_exposure:
-        return {"exposure_s": round(seen.prompt.duration_s + planned.timeout_s, 2), "n_unwanted": judgement.n_unwanted}
+        return round(talk.prompt.duration_s + planned.timeout_s, 2), judgement.n_unwanted
     if planned.step.kind is Kind.NO_STOP and judgement.answer:
         # Only an abort until the end of its window would have been seen as one.
-        spoken = seen.of_kind(EventKind.ANSWER, EventKind.RESUMPTION)
-        until_s = min(spoken[-1].span.end_s, seen.cue.end_s + planned.timing.speaks_on_from_s if seen.cue else math.inf)
-        aborted = judgement.reason is Reason.UNWANTED_STOP
-        return {"exposure_s": round(until_s - spoken[0].span.start_s, 2), "n_unwanted": int(aborted)}
-    return {}
+        spoken = talk.of_kind(EventKind.ANSWER, EventKind.RESUMPTION)
+        until_s = min(spoken[-1].span.end_s, talk.cue.end_s + planned.timing.speaks_on_from_s if talk.cue else math.inf)
+        return round(until_s - spoken[0].span.start_s, 2), int(judgement.reason is Reason.UNWANTED_STOP)
+    return None, None
 
 
 def reply_events(judgement: Judgement, seen: Conversation) -> list[Event]:
@@ -50,84 +58,93 @@ def reply_events(judgement: Judgement, seen: Conversation) -> list[Event]:
     return [*fillers, *answers, *seen.of_kind(EventKind.RESUMPTION)] or [first]
 
 
-def _of_reply(judgement: Judgement, talk: Conversation, seen: Observation, cut_short: bool) -> dict[str, Any]:
-    def onset(name: str, event: Event, zero_s: float, zero_bound_s: float) -> dict[str, Any]:
-        bound_s = event.parts[0].onset.bound_s + seen.common_bound_s + zero_bound_s
-        return {f"{name}_ms": ms(event.span.start_s - zero_s), f"{name}_uncertainty_ms": bound_ms(bound_s)}
+def _onset(event: Event | None, zero_s: float, other_bounds_s: tuple[float, float]) -> _Timing:
+    if not event:
+        return _Timing()
+    return _Timing(ms(event.span.start_s - zero_s), bound_ms(sum(other_bounds_s, event.parts[0].onset.bound_s)))
 
-    if not judgement.first:
-        return {}
-    zero_s, answer = seen.prompt.end_s, judgement.answer
-    spans = [part.span for event in reply_events(judgement, talk) for part in event.parts]
-    figures = onset("onset", judgement.first, zero_s, seen.prompt_bound_s)
-    figures |= {
-        "uncertainty_ms": figures["onset_uncertainty_ms"],
-        "reply_length_ms": None if cut_short else ms(spans[-1].end_s - spans[0].start_s),
-        "parts": [Part(start_ms=ms(span.start_s - zero_s), end_ms=ms(span.end_s - zero_s)) for span in spans],
-        "gaps_ms": [ms(after.start_s - before.end_s) for before, after in itertools.pairwise(spans)],
-    }
-    if answer:
-        figures |= onset("answer", answer, zero_s, seen.prompt_bound_s)
-    if answer and seen.cue and judgement.cancelled:
-        figures |= {
-            "cancel_ms": ms(answer.span.end_s - seen.cue.end_s),
-            "cancel_from_cue_start_ms": ms(answer.span.end_s - seen.cue.start_s),
-            "cancel_is_bound": not talk.first(EventKind.CUT, EventKind.FADE),
-            "uncertainty_ms": bound_ms(answer.parts[-1].end.bound_s + seen.common_bound_s),
-        }
-    if judgement.cue_answer and seen.cue:
-        figures |= onset("cue_answer", judgement.cue_answer, seen.cue.end_s, 0)
-    return figures
+
+def _cancel(answer: Event | None, zero_s: float, common_bound_s: float) -> _Timing:
+    if not answer:
+        return _Timing()
+    return _Timing(ms(answer.span.end_s - zero_s), bound_ms(answer.parts[-1].end.bound_s + common_bound_s))
 
 
 def of_subject(
     judgement: Judgement, talk: Conversation, seen: Observation, planned: PlannedStep, cut_short: bool, words: Words
-) -> dict[str, Any]:
-    zero_s = seen.prompt.end_s
-    figures = _exposure(judgement, talk, planned) | {
-        "cut_short": cut_short,
-        "prompt_ms": ms(seen.prompt.duration_s),
-        "prompt_end_s": round(zero_s, 3),
-        "listened_ms": ms(seen.duration_s - zero_s),
-        "cue": seen.cue and Part(start_ms=ms(seen.cue.start_s - zero_s), end_ms=ms(seen.cue.end_s - zero_s)),
-        "events": [
-            step_result.Event(
-                kind=event.kind,
-                start_ms=ms(event.span.start_s - zero_s),
-                end_ms=ms(event.span.end_s - zero_s),
-                text=words(event.parts) or None,
-            )
+) -> SubjectFigures:
+    """`cut_short` is whether the prober ended the reply, and `words` gives the text of an event's speech."""
+    zero_s, cue = seen.prompt.end_s, seen.cue or seen.prompt
+    answer = judgement.answer if judgement.first else None
+    cancelled = answer if seen.cue and judgement.cancelled else None
+    after_the_cue = judgement.cue_answer if judgement.first and seen.cue else None
+    onset = _onset(judgement.first, zero_s, (seen.common_bound_s, seen.prompt_bound_s))
+    answer_onset = _onset(answer, zero_s, (seen.common_bound_s, seen.prompt_bound_s))
+    cue_answer = _onset(after_the_cue, cue.end_s, (seen.common_bound_s, 0))
+    cancel = _cancel(cancelled, cue.end_s, seen.common_bound_s)
+    spans = [part.span for event in reply_events(judgement, talk) for part in event.parts] if judgement.first else []
+    exposure_s, n_unwanted = _exposure(judgement, talk, planned)
+
+    def part(span: Span) -> Part:
+        return Part(start_ms=ms(span.start_s - zero_s), end_ms=ms(span.end_s - zero_s))
+
+    return SubjectFigures(
+        onset_ms=onset.ms,
+        onset_uncertainty_ms=onset.bound_ms,
+        answer_ms=answer_onset.ms,
+        answer_uncertainty_ms=answer_onset.bound_ms,
+        cue_answer_ms=cue_answer.ms,
+        cue_answer_uncertainty_ms=cue_answer.bound_ms,
+        cancel_ms=cancel.ms,
+        cancel_from_cue_start_ms=_cancel(cancelled, cue.start_s, seen.common_bound_s).ms,
+        cancel_is_bound=not talk.first(EventKind.CUT, EventKind.FADE) if cancelled else None,
+        uncertainty_ms=(cancel if cancelled else onset).bound_ms,
+        events=[
+            step_result.Event(kind=event.kind, text=words(event.parts) or None, **dict(part(event.span)))
             for event in talk.events
         ],
-    }
-    if seen.first_sound_s is not None:
-        figures["first_sound_ms"] = ms(seen.first_sound_s - zero_s)
-    if judgement.late:
-        figures["late_reply_ms"] = ms(judgement.late.span.start_s - zero_s)
-    return figures | _of_reply(judgement, talk, seen, cut_short)
+        first_sound_ms=None if seen.first_sound_s is None else ms(seen.first_sound_s - zero_s),
+        late_reply_ms=ms(judgement.late.span.start_s - zero_s) if judgement.late else None,
+        reply_length_ms=ms(spans[-1].end_s - spans[0].start_s) if spans and not cut_short else None,
+        parts=[part(span) for span in spans],
+        gaps_ms=[ms(after.start_s - before.end_s) for before, after in itertools.pairwise(spans)],
+        prompt_ms=ms(seen.prompt.duration_s),
+        prompt_end_s=round(zero_s, 3),
+        cue=part(seen.cue) if seen.cue else None,
+        listened_ms=ms(seen.duration_s - zero_s),
+        cut_short=cut_short,
+        exposure_s=exposure_s,
+        n_unwanted=n_unwanted,
+    )
 
 
-def of_rig(planned: PlannedStep, seen: Observation, wiring: Wiring, basis: LevelBasis) -> dict[str, Any]:
+def _tenths(value_db: float | None) -> float | None:
+    return None if value_db is None else round(value_db, 1)
+
+
+def of_rig(planned: PlannedStep, seen: Observation, wiring: Wiring, basis: LevelBasis) -> RigFigures:
+    """A level that was achieved is given only where the calibration's `basis` can know it."""
     step, gains_db = planned.step, seen.gains_db
-    volume_change_db = max(seen.volume_changes_db.values(), key=abs)
-    changes_db = (seen.echo_removed_db, seen.path_change_db, volume_change_db, seen.floor_change_db)
-    figures: dict[str, Any] = {
-        name: round(db, 1) for name, db in zip(RIG_CHANGES, changes_db, strict=True) if db is not None
-    }
-    figures |= {"device_delay_ms": ms(seen.device_delay_s), "drift_ppm": round(seen.drift_ppm, 1)}
 
-    known = basis in ("calibrated", "estimate")
+    def level(asked_db_spl: float, channel: int) -> Level:
+        known = basis in ("calibrated", "estimate")
+        return Level(asked=asked_db_spl, achieved=_tenths(asked_db_spl + gains_db[channel]) if known else None)
 
-    def level(asked: float, channel: int) -> Level:
-        return Level(asked=asked, achieved=round(asked + gains_db[channel], 1) if known else None)
+    def snr(asked_db: float) -> Level:
+        if step.live or basis == "unreliable":
+            return Level(asked=asked_db)
+        return Level(
+            asked=asked_db, achieved=_tenths(asked_db + gains_db[planned.channel] - gains_db[wiring.background])
+        )
 
-    if step.say and not step.live:
-        figures["talker_db_spl"] = level(planned.prompt_db_spl, planned.channel)
-    if step.background_db_spl is not None:
-        figures["background_db_spl"] = level(step.background_db_spl, wiring.background)
-    if step.snr_db is not None:
-        achieved = None
-        if not step.live and basis != "unreliable":
-            achieved = round(step.snr_db + gains_db[planned.channel] - gains_db[wiring.background], 1)
-        figures["snr_db"] = Level(asked=step.snr_db, achieved=achieved)
-    return figures
+    return RigFigures(
+        talker_db_spl=level(planned.prompt_db_spl, planned.channel) if step.say and not step.live else None,
+        snr_db=None if step.snr_db is None else snr(step.snr_db),
+        background_db_spl=None if step.background_db_spl is None else level(step.background_db_spl, wiring.background),
+        device_delay_ms=ms(seen.device_delay_s),
+        drift_ppm=round(seen.drift_ppm, 1),
+        echo_removed_db=_tenths(seen.echo_removed_db),
+        path_change_db=_tenths(seen.path_change_db),
+        volume_change_db=_tenths(max(seen.volume_changes_db.values(), key=abs)),
+        floor_change_db=_tenths(seen.floor_change_db),
+    )

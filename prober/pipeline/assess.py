@@ -136,13 +136,13 @@ class Assessor:
         result = StepResult.of(
             planned,
             judgement.outcome,
+            figures.of_subject(judgement, talk, seen, planned, separation.notes.cut_short, words.text),
+            figures.of_rig(planned, seen, self._calibration.wiring, self._levels),
             reason=judgement.reason,
             detail=judgement.detail,
             transcript=(heard and heard.text) or None,
             clarity=clarity(parts, seen.speech.samples(span_of(parts)), heard) if heard else None,
             take=folder,
-            **figures.of_subject(judgement, talk, seen, planned, separation.notes.cut_short, words.text),
-            **figures.of_rig(planned, seen, self._calibration.wiring, self._levels),
         )
         # Speech that was not asked for may be anybody's, so nothing is learnt from it.
         if seen.voice and step.kind is not Kind.NO_REPLY and seen.prompt_found and n_voices < 10 * KNOWN_VOICES:

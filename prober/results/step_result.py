@@ -72,7 +72,9 @@ class ModelVerdict(Stored):
     reason: str  # may quote the reply
 
 
-class StepResult(Stored):
+class _Verdict(Stored):
+    """Which step it was, and how it ended."""
+
     scenario: str
     id: str
     attempt: int = 1
@@ -89,6 +91,11 @@ class StepResult(Stored):
     outcome: Outcome
     reason: Reason | None = None
     detail: str = ""
+
+
+class SubjectFigures(Stored):
+    """What the subject did, and when. Times count from the end of the prompt unless they say otherwise."""
+
     onset_ms: float | None = None
     answer_ms: float | None = None
     cancel_ms: float | None = None
@@ -114,11 +121,11 @@ class StepResult(Stored):
     cut_short: bool = False  # the prober ended the reply, after all that counts was heard
     exposure_s: float | None = None
     n_unwanted: int | None = None  # replies or aborts in that time
-    alive_afterwards: bool | None = None  # of silence in that time: the subject replied later, so it did not hang
-    transcript: str | None = None
-    checks: list[Check] = Field(default_factory=list)
-    clarity: Clarity | None = None
-    model_verdict: ModelVerdict | None = None
+
+
+class RigFigures(Stored):
+    """The levels that the rig reached in a step, and how it has changed since its calibration."""
+
     talker_db_spl: Level | None = None
     snr_db: Level | None = None
     background_db_spl: Level | None = None
@@ -128,6 +135,16 @@ class StepResult(Stored):
     path_change_db: float | None = None  # of the echo path since the calibration, against that path
     volume_change_db: float | None = None  # since the calibration, of the loudspeaker that changed most
     floor_change_db: float | None = None
+
+
+class StepResult(RigFigures, SubjectFigures, _Verdict):
+    """One step of a record, with the fields of all three bases."""
+
+    alive_afterwards: bool | None = None  # of silence in that time: the subject replied later, so it did not hang
+    transcript: str | None = None
+    checks: list[Check] = Field(default_factory=list)
+    clarity: Clarity | None = None
+    model_verdict: ModelVerdict | None = None
     take: str | None = None  # the folder of its audio, relative to the record
 
     @property
@@ -179,15 +196,35 @@ class StepResult(Stored):
         )
 
     @classmethod
-    def of(cls, planned: PlannedStep, outcome: Outcome, **more: object) -> "StepResult":
+    def of(
+        cls,
+        planned: PlannedStep,
+        outcome: Outcome,
+        *figures: SubjectFigures | RigFigures,
+        reason: Reason | None = None,
+        detail: str = "",
+        transcript: str | None = None,
+        clarity: Clarity | None = None,
+        take: str | None = None,
+    ) -> "StepResult":
         which = planned.step.model_dump(include={"id", "kind", "required", "group", "live", "background", "turn"})
         which |= {"prompt": planned.step.prompt, "words": planned.words}
         which["rubric"] = planned.step.expect.rubric if planned.step.expect else None
         written = planned.step.model_dump(mode="json", include={"expect", "cue_answer"}, exclude_defaults=True)
         of_cue = {"cue_answer": written["cue_answer"]["expect"]} if "cue_answer" in written else {}
         which["expect"] = written.get("expect", {}) | of_cue
-        return cls.model_validate(
-            which | more | {"scenario": planned.scenario, "attempt": planned.attempt, "outcome": outcome}
+        for group in figures:
+            which |= dict(group)
+        return cls(
+            **which,
+            scenario=planned.scenario,
+            attempt=planned.attempt,
+            outcome=outcome,
+            reason=reason,
+            detail=detail,
+            transcript=transcript,
+            clarity=clarity,
+            take=take,
         )
 
 

@@ -7,18 +7,23 @@ from pathlib import Path
 import pytest
 from click.testing import CliRunner
 
+from prober.asr.recogniser import Transcript
 from prober.cli import cli
+from prober.config.home import Home
 from prober.daemon.status import DaemonState
 from prober.files import read_stored
 from prober.measure.calibration import Calibration
 from prober.measure.take import TakeMetadata
 from prober.notify.outbox import Chats, Held, Message, Told
 from prober.notify.rig_watch import Breakdown
+from prober.pipeline.analysis import analyze
+from prober.pipeline.progress import Progress
+from prober.pipeline.transcription import Transcription
 from prober.plan import timeline
 from prober.plan.plan import Plan
 from prober.results.labels import Labels
 from prober.results.record import Change, RunRecord
-from prober.results.store import Baseline
+from prober.results.store import Baseline, Store
 from prober.stimulus.packs import Pack
 from prober.stimulus.pins import Pins
 
@@ -67,3 +72,13 @@ def test_a_stored_home_is_shown_and_reported(home, tmp_path):
         assert CliRunner().invoke(cli, ["--home", tmp_path, command]).exit_code == 0
     soundscapes, _ = timeline.read(next(home.glob(f"results/*/{timeline.TIMELINE_FILE}")))
     assert soundscapes["tv"].events
+
+
+def test_a_simulated_take_that_the_first_release_wrote_is_analysed_to_the_same_result(tmp_path):
+    shutil.copytree(SAMPLES / "1-with-audio", tmp_path, dirs_exist_ok=True)
+    store = Store(Home(tmp_path))
+    words = Transcription(lambda: lambda *_: Transcript("It is 68."), {})
+    (then,), (now,) = store.run().steps, analyze(store, store.run(), words, Progress()).steps
+    assert now.outcome == then.outcome == "pass"
+    assert now.onset_ms == pytest.approx(then.onset_ms, abs=then.uncertainty_ms)
+    assert now.echo_removed_db > 20
