@@ -32,8 +32,10 @@ def test_the_demo_finds_the_regression_and_touches_nothing_real(tmp_path):
     first, second = stored_runs(tmp_path)
     assert [step["outcome"] for step in first["steps"]] == ["pass"] * 7
     assert second["comparison"]["newly_failing"] == ["checklist/stop"]
-    (shift,) = second["comparison"]["shifts"]
-    assert (shift["finding"], shift["change_ms"]) == ("slower", pytest.approx(600, abs=10))
+    slower_ms = {
+        one["figure"]: one["change_ms"] for one in second["comparison"]["shifts"] if one["finding"] == "slower"
+    }
+    assert slower_ms == pytest.approx({"onset_ms": 600, "answer_ms": 600}, abs=10)
     for folder in ("baselines", "calibration"):
         assert [path.name for path in (tmp_path / folder).iterdir()] == ["simulated"]
 
