@@ -1,4 +1,4 @@
-"""The laptop's sleep: holding it off, and noticing it."""
+"""The laptop's sleep: holding it off, and noticing it. Also waiting for something, by the steady clock."""
 
 import contextlib
 import re
@@ -6,7 +6,7 @@ import select
 import shutil
 import subprocess
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 # GNOME keeps inhibitors of its own, and before systemd 257 it suspends in spite of its user's lock in logind.
 _INHIBITORS = (
@@ -15,6 +15,15 @@ _INHIBITORS = (
     ("gnome-session-inhibit", "--inhibit", "suspend", "--reason", "A test is running", "cat"),
 )
 _ANSWER_S = 5.0
+_POLL_S = 0.5
+
+
+def holds_within(holds: Callable[[], bool], within_s: float) -> bool:
+    """Asks at least once, and again until it holds or the time is over."""
+    deadline_s = time.monotonic() + within_s
+    while not (held := holds()) and time.monotonic() < deadline_s:
+        time.sleep(_POLL_S)
+    return held
 
 
 def elapsed_s() -> float:

@@ -57,8 +57,12 @@ def duration_label(duration_s: float) -> str:
     return f"{duration_s / 60:.0f} min" if duration_s < 6000 else f"{duration_s / 3600:.1f} h"
 
 
+def is_http_url(text: str) -> bool:
+    return bool(re.fullmatch(r"https?://[^/\s]+\S*", text))
+
+
 def _http_url(url: Any) -> str:
-    if not (isinstance(url, str) and re.fullmatch(r"https?://[^/\s]+\S*", url)):
+    if not (isinstance(url, str) and is_http_url(url)):
         raise ValueError("must be an address that begins with http:// or https://.")
     return url
 

@@ -39,7 +39,7 @@ log = logging.getLogger(__name__)
 
 class Daemon:
     def __init__(self, home: Home) -> None:
-        """Raises if another daemon runs here, or if something is wrong that the owner cannot be told of."""
+        """Raises if something is wrong that the owner cannot be told of."""
         self.home, self._zone = home, tzlocal.get_localzone()
         self._notes = status.read_notes(home) or status.DaemonState()
         self._written: status.DaemonState | None = None

@@ -1,10 +1,10 @@
 """Calls the owner's monitor while the daemon is healthy. The monitor raises the alarm when the calls stop."""
 
-import re
 from pathlib import Path
 
 import httpx
 
+from prober.config.values import is_http_url
 from prober.config.yaml_file import read_text
 from prober.errors import InputError
 from prober.notify.telegram import keep_addresses_out_of_logs
@@ -13,7 +13,7 @@ _DEADLINE_S = 10.0
 
 
 def checked_url(text: str) -> str:
-    if not re.fullmatch(r"https?://[^/\s]+\S*", text.strip()):
+    if not is_http_url(text.strip()):
         raise InputError("The heartbeat's address must begin with http:// or https://. Run `prober service heartbeat`.")
     return text.strip()
 

@@ -4,8 +4,7 @@ import os
 import plistlib
 import subprocess
 import sys
-import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -18,6 +17,7 @@ from prober.daemon import status
 from prober.errors import InputError
 from prober.files import write_private
 from prober.run.hooks import LOCAL_NETWORK
+from prober.sleep import holds_within
 
 UNIT, LABEL = "prober.service", "local.prober"
 # Where programs, models, sound devices and the network are found. Never the token.
@@ -31,7 +31,6 @@ _GUARDED_ON_MACOS = ("Documents", "Desktop", "Downloads", "Library/Mobile Docume
 _EXIT_S = 70  # for the daemon to end its run, and say farewell
 _BOOTSTRAP_S = 15.0  # in which launchd may still refuse a job that has just gone
 FIRST_HEARTBEAT_S = 45.0
-_POLL_S = 0.5
 
 
 @dataclass(frozen=True)
@@ -94,22 +93,15 @@ def _succeeds(*command: str) -> bool:
         return False
 
 
-def _soon(holds: Callable[[], bool], within_s: float) -> bool:
-    deadline_s = time.monotonic() + within_s
-    while not (held := holds()) and time.monotonic() < deadline_s:
-        time.sleep(_POLL_S)
-    return held
-
-
 def _start(made: Service) -> None:
     commands = [("systemctl", "--user", *verb) for verb in (["daemon-reload"], ["enable", UNIT], ["restart", UNIT])]
     if made.under_launchd:
         domain = f"gui/{os.getuid()}"
         _succeeds("launchctl", "bootout", f"{domain}/{LABEL}")  # it returns before the job has gone
-        _soon(lambda: not _succeeds("launchctl", "print", f"{domain}/{LABEL}"), _EXIT_S + _BOOTSTRAP_S)
+        holds_within(lambda: not _succeeds("launchctl", "print", f"{domain}/{LABEL}"), _EXIT_S + _BOOTSTRAP_S)
         commands = [("launchctl", "bootstrap", domain, str(made.path))]
     for command in commands:
-        if not _soon(partial(_succeeds, *command), _BOOTSTRAP_S * made.under_launchd):
+        if not holds_within(partial(_succeeds, *command), _BOOTSTRAP_S * made.under_launchd):
             raise InputError(
                 f"{made.path} is written, but `{' '.join(command)}` failed. Run that from your desktop session."
             )
@@ -127,7 +119,7 @@ def install(made: Service, home: Home, start: bool) -> None:
         return bool(notes and notes.started_s != (before and before.started_s) and status.is_alive(home))
 
     _start(made)
-    if not _soon(has_started, FIRST_HEARTBEAT_S):
+    if not holds_within(has_started, FIRST_HEARTBEAT_S):
         other = " Another daemon holds this home: stop that one." * locks.is_held(home.daemon_lock)
         raise InputError(
             f"{made.path} is written, but the daemon gave no heartbeat within {FIRST_HEARTBEAT_S:g} s.{other} "

@@ -213,8 +213,8 @@ class Sender:
                 if os.path.lexists(path) and (files or not is_file):  # a file follows the texts before it
                     stuck.add(chat_id)
 
-    async def drain(self, paths: list[Path], deadline_s: float, finish_upload: bool = False) -> None:
-        """Until those are gone, whoever sent them."""
+    async def drain(self, paths: list[Path], deadline_s: float) -> None:
+        """Until those are gone, whoever sent them. An upload that is under way at the deadline may finish."""
 
         async def keep_on(files: bool) -> None:
             while any(path.exists() for path in paths):
@@ -223,7 +223,7 @@ class Sender:
 
         rounds = [asyncio.create_task(keep_on(files)) for files in (False, True)]
         done, _ = await asyncio.wait(rounds, timeout=deadline_s, return_when=asyncio.FIRST_EXCEPTION)
-        while finish_upload and self.uploading:
+        while self.uploading:
             await asyncio.sleep(0.1)
         for one in rounds:
             one.cancel()
@@ -238,7 +238,7 @@ def deliver(settings: Telegram, token: str, outbox: Outbox, deadline_s: float = 
 
     async def run() -> list[str]:
         async with connected(settings, token) as bot:
-            await (sender := Sender(bot, outbox, settings.topics)).drain(paths, deadline_s, finish_upload=True)
+            await (sender := Sender(bot, outbox, settings.topics)).drain(paths, deadline_s)
         problems = {chat_id: text for (chat_id, _), text in sender.problems.items()}
         rejected = [path for path in paths if path.with_suffix(".rejected").exists()]
         return [

@@ -68,10 +68,12 @@ def _not_run(run: RunRecord, bases: list[RunRecord]) -> list[str]:
     return [key for key in dict.fromkeys(wanted) if key not in played]
 
 
-def _shifts(run: RunRecord, bases: list[RunRecord], pairs: list[Pair], min_ms: float) -> tuple[list[Shift], list[str]]:
+def _shifts(
+    run: RunRecord, bases: list[RunRecord], pairs: list[Pair], not_run: list[str], min_ms: float
+) -> tuple[list[Shift], list[str]]:
     """And the figures that this run lacks. A step that failed is no gap, since it is counted as a failure."""
     failed = {step.key for step in run.steps if step.outcome.failed}
-    expected = {step.key for step in run.steps if step.required}.union(_not_run(run, bases)) - failed
+    expected = {step.key for step in run.steps if step.required}.union(not_run) - failed
     shifts, untimed = [], []
     for name, value in TIMINGS.items():
         n_before = len(expected & {step.key for base in bases for step in base.steps if value(step) is not None})
@@ -112,7 +114,8 @@ def compare(run: RunRecord, bases: list[RunRecord], min_shift_ms: float = MIN_SH
             listed["flaky"].append(now[0].key)
     required = [pair for pair in pairs if pair[1][0].required]
     more_failures, chance = _fails_beyond_chance(required, set(listed["newly_failing"]))
-    shifts, untimed = _shifts(run, bases, required, min_shift_ms)
+    not_run = _not_run(run, bases)
+    shifts, untimed = _shifts(run, bases, required, not_run, min_shift_ms)
     compared, notes = {now[0].key for _, now in pairs}, list(_notes(run, bases))
     if any(step.usual_answer_ms not in (None, step.onset_ms) for step in run.steps) and not any(
         step.answer_ms is not None for base in bases for step in base.steps
@@ -134,7 +137,7 @@ def compare(run: RunRecord, bases: list[RunRecord], min_shift_ms: float = MIN_SH
         flaky=listed["flaky"],
         expectation_changed=changed,
         not_compared=list(dict.fromkeys(step.key for step in run.steps if step.key not in compared)),
-        not_run=_not_run(run, bases),
+        not_run=not_run,
         never_passed=listed["never_passed"],
         chance_of_failures=round(chance, 4),
         more_failures=more_failures,

@@ -26,6 +26,7 @@ from prober.run.live_monitor import LiveMonitor
 from prober.run.operator import Operator
 from prober.run.reply_watch import Recogniser, ReplyWatch
 from prober.run.stream_scheduler import BLOCK_S, SETTLE_S, StreamScheduler
+from prober.sleep import holds_within
 from prober.stimulus.fixtures import Fixture, Fixtures
 
 _CUE_LOOK_S = 0.3  # between looks while a cue waits for its moment
@@ -35,7 +36,6 @@ _AUDIBLE_WITHIN_S = 0.25  # a reply last heard this recently is still speaking
 _READING_S, _PERSON_WITHIN_S = 3.0, 15.0  # for a person to read a prompt, and then to begin it
 _SILENCING_S = 5.0  # for each way of ending a reply to work
 _JUDGED_AFTER_S = 4.0  # how a Stop failed shows in this time after its limit, so nothing may end the reply sooner
-_POLL_S = 0.5
 
 T = TypeVar("T")
 
@@ -60,13 +60,6 @@ def _beside(work: Callable[[], T]) -> Future[T]:
 
     threading.Thread(target=run, daemon=True).start()
     return future
-
-
-def _poll(holds: Callable[[], bool], within_s: float) -> bool:
-    deadline = time.monotonic() + within_s
-    while not (held := holds()) and time.monotonic() < deadline:
-        time.sleep(_POLL_S)
-    return held
 
 
 class StepRunner:
@@ -115,7 +108,7 @@ class StepRunner:
             say("listening")
             if command and effect:
                 scheduler.advance_to(asked_s)
-                polling = _beside(lambda: _poll(lambda: self._operator.holds(command), effect.within_s))
+                polling = _beside(lambda: holds_within(lambda: self._operator.holds(command), effect.within_s))
             watch = ReplyWatch(scheduler, monitor, self._recognise, fillers_for(plan, planned), asked_s)
             cue, listen_until_s, answered = self._await_reply(planned, mix, watch, asked_s, say)
             plays_on = plan.background_plays_on(index)

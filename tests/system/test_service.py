@@ -47,7 +47,7 @@ def program(tmp_path, monkeypatch):
     monkeypatch.setenv("PATH", str(tmp_path / "bin"))
     monkeypatch.setattr(Path, "home", lambda: tmp_path)
     monkeypatch.delenv("XDG_CONFIG_HOME", raising=False)
-    monkeypatch.setattr(services, "_POLL_S", 0.01)
+    monkeypatch.setattr(sleep, "_POLL_S", 0.01)
     return make
 
 
