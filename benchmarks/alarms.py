@@ -1,8 +1,8 @@
-"""How often the comparison with a baseline raises a regression, and gives an all-clear, in a seeded simulation.
+"""How often the comparison with a baseline raises a regression, and gives an all-clear.
 
-Twenty timed steps, four of them Stops, scatter by 300 ms and each fail by chance in a tenth of the runs. An answer
-follows its onset by a second, and scatters by as much again. The baseline pools three runs. A step that fails has no
-timing.
+The runs come from a seeded simulation. Twenty timed steps, four of them Stops, scatter by 300 ms
+and each fail by chance in a tenth of the runs. An answer follows its onset by a second, and
+scatters by as much again. The baseline pools three runs. A step that fails has no timing.
 """
 
 import sys
@@ -14,22 +14,52 @@ from prober.results.baseline import compare
 from prober.results.record import RunRecord
 from prober.results.step_result import StepResult
 
-N_STEPS, N_STOPS, SCATTER_MS, FAILS = 20, 4, 300, 0.1
-N_TRIALS, TAIL_MS = 4000, 3000
-RUN = {"id": "x", "status": "complete", "simulated": True, "suite": "x", "room": "x", "distance_m": 2, "seed": 1}
-RUN |= {"started": datetime.now(UTC), "plan_sha256": "", "fixtures_sha256": {}, "versions": {}, "models": {}}
+N_STEPS = 20
+N_STOPS = 4
+SCATTER_MS = 300
+FAILS = 0.1
+N_TRIALS = 4000
+TAIL_MS = 3000
+RUN = {
+    "id": "x",
+    "status": "complete",
+    "simulated": True,
+    "suite": "x",
+    "room": "x",
+    "distance_m": 2,
+    "seed": 1,
+    "started": datetime.now(UTC),
+    "plan_sha256": "",
+    "fixtures_sha256": {},
+    "versions": {},
+    "models": {},
+}
 
 
-def simulated_run(random, usual_ms, slower_ms=0, deaf=False, tail=(), cold_share=0, n_stops=N_STOPS):
-    """The figures in `tail` are 3 s slower in a quarter of the steps. A `cold_share` of the onsets are so by chance."""
-    steps, in_tail = [], random.permutation(N_STEPS)[: N_STEPS // 4]
+def simulated_run(
+    random, usual_ms, slower_ms=0, deaf=False, tail=(), cold_share=0, n_stops=N_STOPS
+):
+    """Draws one run.
+
+    Args:
+        tail: The figures that are `TAIL_MS` slower in a quarter of the steps.
+        cold_share: The chance that an onset is `TAIL_MS` slower.
+    """
+    steps = []
+    in_tail = random.permutation(N_STEPS)[: N_STEPS // 4]
     for index in range(N_STEPS):
         stop = index < n_stops
-        step = {"scenario": "x", "id": str(index), "kind": "stop" if stop else "reply", "required": True}
-        onset_ms, gap_ms, cancel_ms = random.normal((usual_ms[index] + slower_ms, 1000, 600), SCATTER_MS)
-        onset_ms += TAIL_MS * (random.random() < cold_share)
-        timings = {"onset_ms": onset_ms, "answer_ms": onset_ms + gap_ms} | ({"cancel_ms": cancel_ms} if stop else {})
-        timings |= {figure: timings[figure] + TAIL_MS for figure in tail if index in in_tail}
+        kind = "stop" if stop else "reply"
+        step = {"scenario": "x", "id": str(index), "kind": kind, "required": True}
+        means_ms = (usual_ms[index] + slower_ms, 1000, 600)
+        onset_ms, gap_ms, cancel_ms = random.normal(means_ms, SCATTER_MS)
+        if random.random() < cold_share:
+            onset_ms += TAIL_MS
+        timings = {"onset_ms": onset_ms, "answer_ms": onset_ms + gap_ms}
+        if stop:
+            timings["cancel_ms"] = cancel_ms
+        if index in in_tail:
+            timings |= {figure: timings[figure] + TAIL_MS for figure in tail}
         if random.random() < FAILS or (stop and deaf):
             steps.append(StepResult(**step, outcome="fail"))
         else:
@@ -38,12 +68,14 @@ def simulated_run(random, usual_ms, slower_ms=0, deaf=False, tail=(), cold_share
 
 
 def rates(n_trials, seed=0, always=None, **change):
-    """Of regressions, and of all-clears. `always` holds for the baseline too."""
-    random, found = np.random.default_rng(seed), []
+    """Returns the shares of regressions and of all-clears. `always` holds for the baseline too."""
+    random = np.random.default_rng(seed)
+    always = always or {}
+    found = []
     for _ in range(n_trials):
         usual_ms = random.uniform(1500, 4000, N_STEPS)
-        baseline = [simulated_run(random, usual_ms, **always or {}) for _ in range(3)]
-        run = simulated_run(random, usual_ms, **always or {}, **change)
+        baseline = [simulated_run(random, usual_ms, **always) for _ in range(3)]
+        run = simulated_run(random, usual_ms, **always, **change)
         run = run.model_copy(update={"comparison": compare(run, baseline)})
         found.append((run.comparison.regressed, run.no_regression))
     return np.mean(found, axis=0)
@@ -62,6 +94,7 @@ if __name__ == "__main__":
     held = []
     for name, change in (UNCHANGED | WORSE).items():
         regressed, clear = rates(N_TRIALS, 1, **change)
-        print(f"{name}: a regression in {regressed:.1%} of {N_TRIALS} trials, an all-clear in {clear:.1%}", flush=True)
+        regressions = f"a regression in {regressed:.1%} of {N_TRIALS} trials"
+        print(f"{name}: {regressions}, an all-clear in {clear:.1%}", flush=True)
         held.append(regressed <= 0.05 if name in UNCHANGED else regressed >= 0.95)
     sys.exit(not all(held))

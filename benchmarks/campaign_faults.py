@@ -1,4 +1,4 @@
-"""The faults of `campaign.py`. Each is a function that breaks something, and returns what must follow from that."""
+"""The faults of `campaign.py`. Each function breaks something, and returns what must follow."""
 
 import contextlib
 import time
@@ -12,7 +12,8 @@ from rigs import says
 from prober.notify.outbox import Outbox, texts
 from prober.results.labels import Label, add_label
 
-N_STEPS, DAY_S = 4, 86_400
+N_STEPS = 4
+DAY_S = 86_400
 STORED = {  # each kind of file, and whether runs cannot start or be compared while it is damaged
     "baselines/*/*/*.json": True,
     "calibration/*/*.json": False,
@@ -47,7 +48,7 @@ class Fault:
     name: str
     words: str | None = None  # a pattern of its cause, which the owner must hear
     blocks: bool = False  # the status must not be healthy
-    worse: bool = False  # the subject is
+    worse: bool = False  # the subject has got worse
     of_rig: bool = False  # the rig may be called broken
     uncompared: bool = False  # there is no baseline to give an all-clear by
     settings: dict | None = None
@@ -57,7 +58,7 @@ class Fault:
 
 
 def _make_sure_of(site, pattern):
-    """Files that only a fault or a listener leaves."""
+    """Makes a file of `pattern` if it is one that only a fault or a listener leaves."""
     if pattern == "results/*/labels.json":
         label = Label(step="test/s0", created=datetime.now(UTC), verdict="pass", reason="Fine.")
         add_label(max(site.home.glob("results/2*")), label)
@@ -72,39 +73,54 @@ def _make_sure_of(site, pattern):
 
 
 def stored_file(site, random):
-    pattern, how = random.choice(list(STORED)), random.choice(list(DAMAGE))
-    how = "garbage" if pattern == "state/daemon.lock" and how != "missing" else how
+    pattern = random.choice(list(STORED))
+    how = random.choice(list(DAMAGE))
+    if pattern == "state/daemon.lock" and how != "missing":
+        how = "garbage"
     _make_sure_of(site, pattern)
     path = max(site.home.glob(pattern))
     whole = path.read_bytes()
-    path.unlink() if how == "missing" else path.write_bytes(DAMAGE[how](whole))
+    if how == "missing":
+        path.unlink()
+    else:
+        path.write_bytes(DAMAGE[how](whole))
     site.server.offline = False
     of_baseline = pattern.startswith("baselines")
     named = STORED[pattern] and how != "missing" and "token" not in pattern
-    restored = pattern.startswith(("baselines", "cases", "rooms", "results")) or "-" in path.name
+
+    def repair():
+        if pattern.startswith(("baselines", "cases", "rooms", "results")) or "-" in path.name:
+            path.write_bytes(whole)
+
     return Fault(
         f"file: {how} {pattern}",
         words=path.name if named or of_baseline else None,
         blocks=STORED[pattern] and not (of_baseline and how == "missing"),
         uncompared=of_baseline,
-        repair=lambda: restored and path.write_bytes(whole),
+        repair=repair,
     )
 
 
 def settings(site, random):
-    path, elsewhere = site.home / "prober.yaml", site.home.with_name("elsewhere")
+    path = site.home / "prober.yaml"
+    elsewhere = site.home.with_name("elsewhere")
 
     def typo():
         path.write_text(path.read_text() + "min_shift: 200\n")
 
+    def empty():
+        path.write_text("")
+
+    no_room = {"entry": {"room": "tset"}}
+    no_hook = {"subject": {"reset": ["./x"]}}
     return random.choice(
         [
             Fault("settings: a typo", "min_shift", blocks=True, before_run=typo),
             Fault("settings: a typo during the run", "min_shift", blocks=True, during_run=typo),
-            Fault("settings: emptied", "empty or gone", blocks=True, before_run=lambda: path.write_text("")),
+            Fault("settings: emptied", "empty or gone", blocks=True, before_run=empty),
             Fault("settings: deleted", "empty or gone", blocks=True, before_run=path.unlink),
-            Fault("settings: a missing room", "no room 'tset'", blocks=True, settings={"entry": {"room": "tset"}}),
-            Fault("settings: a missing hook", "'reset'", blocks=True, settings={"subject": {"reset": ["./x"]}}),
+            Fault("settings: a missing room", "no room 'tset'", blocks=True, settings=no_room),
+            Fault("settings: a missing hook", "'reset'", blocks=True, settings=no_hook),
             Fault("settings: a harmless edit", "No regression", settings={"min_shift_ms": 250}),
             Fault(
                 "settings: the home renamed",
@@ -132,14 +148,20 @@ def telegram(site, random):
     server, token = site.server, site.server.token
 
     def repair():
-        server.offline, server.token, server.troubles = False, token, []
+        server.offline = False
+        server.token = token
+        server.troubles = []
 
     name = random.choice(["offline", "401", "400", "403", "429", "502", "no answer"])
-    server.offline, server.token = name == "offline", "other" if name == "401" else token
-    if name not in ("offline", "401"):
-        body = {"description": f"Error {name}", "parameters": {"retry_after": 2} if name == "429" else {}}
-        server.troubles = [(int(name) if name.isdigit() else None, body)] * int(random.integers(1, 4))
-    return Fault(f"Telegram: {name}", "No regression", blocks=name in ("offline", "401"), repair=repair)
+    server.offline = name == "offline"
+    server.token = "other" if name == "401" else token
+    blocks = name in ("offline", "401")
+    if not blocks:
+        parameters = {"retry_after": 2} if name == "429" else {}
+        body = {"description": f"Error {name}", "parameters": parameters}
+        code = int(name) if name.isdigit() else None
+        server.troubles = [(code, body)] * int(random.integers(1, 4))
+    return Fault(f"Telegram: {name}", "No regression", blocks=blocks, repair=repair)
 
 
 def killed(site, random):
@@ -165,24 +187,36 @@ def full_disk(site, random):
                 file.write(bytes(1 << 20))
 
     when = random.choice(["before_run", "during_run"])
-    return Fault(f"full disk: {when}", blocks=True, of_rig=True, repair=ballast.unlink, **{when: fill})
+    return Fault(
+        f"full disk: {when}", blocks=True, of_rig=True, repair=ballast.unlink, **{when: fill}
+    )
 
 
 def dead_rig(site, random):
     programs = {"ends at once": ["true"], "is gone": ["./no-such-device"]}
     name = random.choice([*programs, "hears nothing"])
-    site.set_room(**{"command": programs[name]} if name in programs else {"deaf": True})
-    return Fault(f"dead rig: {name}", "RIG IS BROKEN", blocks=True, of_rig=True, repair=site.set_room)
+    if name in programs:
+        site.set_room(command=programs[name])
+    else:
+        site.set_room(deaf=True)
+    return Fault(
+        f"dead rig: {name}", "RIG IS BROKEN", blocks=True, of_rig=True, repair=site.set_room
+    )
 
 
 def subject(site, random):
-    name, words, reactions = [
-        ("slower", "REGRESSED", [says(after_s=0.8 + random.uniform(0.5, 1.5))] * N_STEPS),
-        ("slower at times", "REGRESSED|too few to tell", [says(), says(after_s=2.6)] * (N_STEPS // 2)),
+    slower = [says(after_s=0.8 + random.uniform(0.5, 1.5))] * N_STEPS
+    slower_at_times = [says(), says(after_s=2.6)] * (N_STEPS // 2)
+    cases = [
+        ("slower", "REGRESSED", slower),
+        ("slower at times", "REGRESSED|too few to tell", slower_at_times),
         ("silent", "answered nothing", []),
-    ][random.integers(3)]
+    ]
+    name, words, reactions = cases[random.integers(len(cases))]
     site.set_room(reactions)
     return Fault(f"subject: {name}", words, worse=True, repair=site.set_room)
 
 
-KINDS = [*[stored_file] * 4, *[settings] * 2, clock, telegram, killed, full_disk, dead_rig, *[subject] * 2]
+# A kind that is listed more often is drawn more often.
+KINDS = [stored_file] * 4 + [settings] * 2 + [clock, telegram, killed, full_disk, dead_rig]
+KINDS += [subject] * 2

@@ -1,19 +1,34 @@
-"""Fits the regression of `prober.measure.ending_model` by maximum likelihood, with Adam (Kingma and Ba, 2015)."""
+"""Fits the regression of `prober.measure.offset_model` by maximum likelihood.
+
+The optimiser is Adam (Kingma and Ba, 2015).
+"""
 
 from dataclasses import dataclass
 
 import numpy as np
 from scipy import special
 
-from prober.measure import ending_model
-from prober.measure.ending_model import AT_THE_END, MANNERS, N_AFTER, N_BEFORE, N_OUTPUTS, SILENCE, SUPPORT
+from prober.measure import offset_model
+from prober.measure.offset_model import (
+    AT_THE_END,
+    MANNERS,
+    N_AFTER,
+    N_BEFORE,
+    N_OUTPUTS,
+    SILENCE,
+    SUPPORT,
+)
 
-N_HIDDEN, N_EPOCHS, N_BATCH = 64, 8, 16
+N_HIDDEN = 64
+N_EPOCHS = 8
+N_BATCH = 16
 RATE = 3e-3
 DECAY = 0.1  # of the weights, for each unit of the rate
 LEAST_VARIANCE = 1e-2  # whitening raises no direction by more than this allows: 1 dB
-END, N_FRAMES = 100, 240  # an example has this many frames, and its ending in this one
-SILENCE_SCALE = 0.1  # a frame's evidence is summed with a hundred others, so it is learnt in smaller units
+N_FRAMES = 240  # of an example
+END = 100  # the frame of its ending
+# A frame's evidence is summed with a hundred others, so it is learnt in smaller units.
+SILENCE_SCALE = 0.1
 SUPPORT_WEIGHT = 0.02  # of a frame, against the ending
 
 
@@ -30,11 +45,12 @@ class Example:
         frames = end - END + np.arange(N_FRAMES)
         context = np.arange(frames[0] - N_BEFORE, frames[-1] + 1 + N_AFTER)
         around = columns_db.take(context, axis=0, mode="clip")
-        return cls(around, np.isin(frames, candidates), support.take(frames, mode="clip"), MANNERS.index(manner))
+        supported = support.take(frames, mode="clip")
+        return cls(around, np.isin(frames, candidates), supported, MANNERS.index(manner))
 
 
 def _errors(outputs, candidate, support, manner):
-    """The gradient of the negative log-likelihood, for (examples, frames, outputs)."""
+    """Returns the gradient of the negative log-likelihood, as (examples, frames, outputs)."""
     errors = np.zeros_like(outputs)
     silence = SILENCE_SCALE * outputs[..., SILENCE] * candidate
     later = np.cumsum(silence[:, ::-1], axis=1)[:, ::-1] - silence
@@ -50,9 +66,14 @@ def _errors(outputs, candidate, support, manner):
 def train(examples, seed=0):
     """Returns the weights and the offsets of the hidden layer, and those of the outputs."""
     random = np.random.default_rng(seed)
-    columns_db, *truths = (np.stack([getattr(one, name) for one in examples]) for name in vars(examples[0]))
-    # Neighbouring windows are nearly alike, and a cut shows in their small differences. So they are whitened.
-    sample = np.concatenate(ending_model.window_means(columns_db[random.permutation(len(examples))[:300]]))
+    columns_db = np.stack([one.columns_db for one in examples])
+    candidate = np.stack([one.candidate for one in examples])
+    support = np.stack([one.support for one in examples])
+    manner = np.stack([one.manner for one in examples])
+    # Neighbouring windows are nearly alike, and a cut shows in their small differences. So they
+    # are whitened.
+    sampled = random.permutation(len(examples))[:300]
+    sample = np.concatenate(offset_model.window_means(columns_db[sampled]))
     mean = sample.mean(axis=0)
     variances, directions = np.linalg.eigh(np.cov(sample, rowvar=False))
     whitening = (directions / np.sqrt(variances + LEAST_VARIANCE)).astype(np.float32)
@@ -62,20 +83,34 @@ def train(examples, seed=0):
         random.standard_normal((N_HIDDEN, N_OUTPUTS), np.float32) * 0.1,
         np.zeros(N_OUTPUTS, np.float32),
     ]
-    first_moments, second_moments = ([np.zeros_like(one) for one in weights] for _ in range(2))
+    first_moments = [np.zeros_like(one) for one in weights]
+    second_moments = [np.zeros_like(one) for one in weights]
     n_steps = N_EPOCHS * len(examples) // N_BATCH
     for step in range(1, n_steps + 1):
         batch = random.integers(len(examples), size=N_BATCH)
-        inputs = ending_model.window_means(columns_db[batch]).reshape(-1, len(mean)) - mean
+        inputs = offset_model.window_means(columns_db[batch]).reshape(-1, len(mean)) - mean
         hidden = np.maximum(inputs @ (whitening @ weights[0]) + weights[1], 0)
         outputs = (hidden @ weights[2] + weights[3]).reshape(N_BATCH, N_FRAMES, -1)
-        errors = _errors(outputs, *(truth[batch] for truth in truths)).reshape(len(inputs), -1)
+        errors = _errors(outputs, candidate[batch], support[batch], manner[batch])
+        errors = errors.reshape(len(inputs), -1)
         back = (errors @ weights[2].T) * (hidden > 0)
-        gradients = (whitening.T @ (inputs.T @ back), back.sum(axis=0), hidden.T @ errors, errors.sum(axis=0))
+        gradients = (
+            whitening.T @ (inputs.T @ back),
+            back.sum(axis=0),
+            hidden.T @ errors,
+            errors.sum(axis=0),
+        )
         rate = RATE * min(step / 50, 1) * (1 - step / n_steps)
-        for weight, gradient, first, second in zip(weights, gradients, first_moments, second_moments, strict=True):
+        moments = zip(weights, gradients, first_moments, second_moments, strict=True)
+        for weight, gradient, first, second in moments:
             first += 0.1 * (gradient - first)
             second += 0.01 * (gradient**2 - second)
-            weight -= rate * (first / (np.sqrt(second / (1 - 0.99**step)) + 1e-6) + DECAY * weight * (weight.ndim - 1))
-    hidden_weights, units = whitening @ weights[0], np.where(np.arange(N_OUTPUTS) == SILENCE, SILENCE_SCALE, 1)
-    return hidden_weights, weights[1] - mean @ hidden_weights, *(np.float32(one * units) for one in weights[2:])
+            change = first / (np.sqrt(second / (1 - 0.99**step)) + 1e-6)
+            if weight.ndim > 1:  # offsets do not decay
+                change += DECAY * weight
+            weight -= rate * change
+    hidden_weights = whitening @ weights[0]
+    hidden_offsets = weights[1] - mean @ hidden_weights
+    units = np.where(np.arange(N_OUTPUTS) == SILENCE, SILENCE_SCALE, 1)
+    output_weights, output_offsets = (np.float32(one * units) for one in weights[2:])
+    return hidden_weights, hidden_offsets, output_weights, output_offsets

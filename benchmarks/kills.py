@@ -33,12 +33,15 @@ def unreadable(home, drafts_too=False):
     for path in home.rglob("*"):
         try:
             if path.name.startswith(".draft"):
-                found |= {path} if drafts_too else set()
+                if drafts_too:
+                    found.add(path)
             elif path.suffix == ".flac":
                 soundfile.read(path)
-            elif path.suffix in (".json", ".jsonl"):
-                for text in path.read_text().splitlines() if path.suffix == ".jsonl" else [path.read_text()]:
-                    json.loads(text)
+            elif path.suffix == ".json":
+                json.loads(path.read_text())
+            elif path.suffix == ".jsonl":
+                for line in path.read_text().splitlines():
+                    json.loads(line)
         except FileNotFoundError:
             continue
         except (ValueError, soundfile.SoundFileError):
@@ -47,27 +50,35 @@ def unreadable(home, drafts_too=False):
 
 
 def finished_steps(home):
-    """Those whose take is on disk, whether or not it was assessed yet."""
-    return {(path.parts[-4], int(path.parts[-2]) - 1) for path in home.glob("results/*/takes/*/take.json")}
+    """Returns the run and the index of each step whose take is on disk, assessed or not."""
+    takes = home.glob("results/*/takes/*/take.json")
+    return {(path.parts[-4], int(path.parts[-2]) - 1) for path in takes}
 
 
 def wind_down(home, server):
     configure(home, server)
-    daemon, outbox = start(home), Outbox(home)
-    until(lambda: state(home) != "down" and not (outbox.pending_reports() or outbox.waiting() or daemon.children()))
+    daemon = start(home)
+    outbox = Outbox(home)
+
+    def busy():
+        return outbox.pending_reports() or outbox.waiting() or daemon.children()
+
+    until(lambda: state(home) != "down" and not busy())
     daemon.terminate()
     daemon.wait()
 
 
 def report(name, home, server, finished, damaged):
     runs = {run["id"]: run for run in stored_runs(home)}
-    lost = [(run, one["detail"]) for run, n in finished if (one := runs[run]["steps"][n])["outcome"] != "pass"]
+    results = [(run_id, runs[run_id]["steps"][index]) for run_id, index in finished]
+    lost = [(run_id, one["detail"]) for run_id, one in results if one["outcome"] != "pass"]
+    statuses = Counter(run["status"] for run in runs.values())
     n_told = Counter(text.rpartition("\nRun ")[2] for text in server.texts("\nRun "))
     untold = [run_id for run_id in runs if not n_told[run_id]]
     damaged |= unreadable(home, drafts_too=True)
     print(
-        f"{name}: {len(runs)} runs {dict(Counter(run['status'] for run in runs.values()))}, {len(damaged)} unreadable "
-        f"files, {len(lost)} of {len(finished)} finished steps lost, {len(untold)} reports undelivered, "
+        f"{name}: {len(runs)} runs {dict(statuses)}, {len(damaged)} unreadable files, "
+        f"{len(lost)} of {len(finished)} finished steps lost, {len(untold)} reports undelivered, "
         f"{sum(n_told.values()) - len(n_told)} duplicates",
         *damaged,
         *lost,
@@ -79,7 +90,8 @@ def report(name, home, server, finished, damaged):
 
 def kills(home, server):
     configure(home, server, {"cron": ALWAYS, "room": "quiet", "simulate": True})
-    random, finished, damaged = np.random.default_rng(1), set(), set()
+    random = np.random.default_rng(1)
+    finished, damaged = set(), set()
     for _ in range(N_KILLS):
         server.offline = random.random() < 0.2
         daemon = start(home)
@@ -94,7 +106,7 @@ def kills(home, server):
 
 
 def full_disk(home, server):
-    """It fills in the middle of a run."""
+    """Fills the disk in the middle of a run."""
     configure(home, server, {"cron": ALWAYS})
     daemon = start(home)
     try:
@@ -106,12 +118,15 @@ def full_disk(home, server):
                 ballast.write(bytes(1 << 20))
         until(lambda: server.texts("RIG IS BROKEN"))
         time.sleep(15)
-        finished, damaged, was = finished_steps(home), unreadable(home), state(home)
+        finished = finished_steps(home)
+        damaged = unreadable(home)
+        was = state(home)
         (home / "ballast").unlink()
         until(lambda: server.texts("works again") and len(server.texts("PASSED")) > 1)
 
         before = finished_steps(home)
-        until(lambda: any(index == 0 for _, index in finished_steps(home) - before))  # the device is playing now
+        # After the first step of a run, the device is playing.
+        until(lambda: any(index == 0 for _, index in finished_steps(home) - before))
         (device,) = until(lambda: children_with(daemon, "room_program.py"))
         began = time.monotonic()
         daemon.terminate()
@@ -121,16 +136,23 @@ def full_disk(home, server):
     finally:
         kill(daemon)
     wind_down(home, server)
-    print(f"With the disk full it was {was}, and the owner heard so {len(server.texts('RIG IS BROKEN'))} time(s).")
+    n_alarms = len(server.texts("RIG IS BROKEN"))
+    print(f"With the disk full it was {was}, and the owner heard so {n_alarms} time(s).")
     return report("A full disk", home, server, finished, damaged)
 
 
 def main():
-    rig, held = Rig.calibrated(), []
+    rig = Rig.calibrated()
+    held = []
     for campaign in (full_disk, kills):
-        with tempfile.TemporaryDirectory() as folder, FakeTelegram() as server, contextlib.ExitStack() as stack:
+        with (
+            tempfile.TemporaryDirectory() as folder,
+            FakeTelegram() as server,
+            contextlib.ExitStack() as stack,
+        ):
             if campaign is full_disk:
-                subprocess.run(["mount", "-t", "tmpfs", "-o", "size=300m", "tmpfs", folder], check=True)
+                mount = ["mount", "-t", "tmpfs", "-o", "size=300m", "tmpfs", folder]
+                subprocess.run(mount, check=True)
                 stack.callback(subprocess.run, ["umount", "-l", folder])
             room(Path(folder), rig, [step()] * 3, n_replies=3)
             held.append(campaign(Path(folder), server))

@@ -1,4 +1,4 @@
-"""Time and writing for a run of 1,000 and of 10,000 steps. Its results are planted, and no sound is played."""
+"""Time and writing for a run of 1,000 and of 10,000 steps, with planted results and no sound."""
 
 import sys
 import tempfile
@@ -23,7 +23,9 @@ SUITE = """
 language: en
 clips: {ask: {text: What is sixty plus eight?}}
 scenarios:
-  - {for_each: {n: %s}, id: a$n, steps: [{for_each: {m: [1, 2, 3, 4, 5]}, id: s$m, kind: reply, say: ask}]}
+  - for_each: {n: %s}
+    id: a$n
+    steps: [{for_each: {m: [1, 2, 3, 4, 5]}, id: s$m, kind: reply, say: ask}]
 """
 
 
@@ -33,32 +35,36 @@ def recorded(store, plan, random):
         if planned.step.id == "s1":
             opened.note_reset(Reset(scenario=planned.scenario, attempt=1, by="command"))
         onset_ms = random.normal(900, 100)
-        opened.set_step(
-            index,
-            StepResult.of(planned, "pass", SubjectFigures(onset_ms=onset_ms, answer_ms=onset_ms), transcript="68."),
-        )
+        figures = SubjectFigures(onset_ms=onset_ms, answer_ms=onset_ms)
+        opened.set_step(index, StepResult.of(planned, "pass", figures, transcript="68."))
     return opened.close(interrupted=False)
 
 
 def measured(n_steps):
-    """Seconds to read the suite, seconds to record and compare a run, and the MB written for that."""
+    """Returns seconds to read the suite, seconds to record and compare a run, and MB written."""
     with tempfile.TemporaryDirectory() as folder:
-        home, random = Home(Path(folder)), np.random.default_rng(0)
+        home = Home(Path(folder))
+        random = np.random.default_rng(0)
         (home.root / "x.yaml").write_text(SUITE % list(range(n_steps // 5)))
         began_s = time.monotonic()
         suite = home.suite("x.yaml")[1]
         reading_s = time.monotonic() - began_s
-        store, plan = Store(home), make_plan("x", suite, fixtures.load(suite), home.site("quiet", 2))
+        store = Store(home)
+        plan = make_plan("x", suite, fixtures.load(suite), home.site("quiet", 2))
         promote(store, recorded(store, plan, random))
-        began_s, n_bytes = time.monotonic(), psutil.Process().io_counters().write_chars
+        began_s = time.monotonic()
+        n_bytes = psutil.Process().io_counters().write_chars
         assert "No regression" in rollup(recorded(store, plan, random))[1]
-        return reading_s, time.monotonic() - began_s, (psutil.Process().io_counters().write_chars - n_bytes) / 1e6
+        recording_s = time.monotonic() - began_s
+        written_mb = (psutil.Process().io_counters().write_chars - n_bytes) / 1e6
+        return reading_s, recording_s, written_mb
 
 
 if __name__ == "__main__":
     figures = {n_steps: measured(n_steps) for n_steps in (1000, 10_000)}
     for n_steps, (reading_s, recording_s, written_mb) in figures.items():
         print(
-            f"{n_steps} steps: read in {reading_s:.2f} s, recorded in {recording_s:.1f} s, {written_mb:.0f} MB written"
+            f"{n_steps} steps: read in {reading_s:.2f} s, recorded in {recording_s:.1f} s, "
+            f"{written_mb:.0f} MB written"
         )
     sys.exit(not (np.divide(figures[10_000], figures[1000]) <= 15).all())

@@ -1,6 +1,7 @@
-"""Recordings with the echo already cancelled, in which it is known when speech began and ended, and how it ended.
+"""Recordings with the echo already cancelled, in which it is known when and how speech ended.
 
-Everything is drawn from a seed: the voice, the room, the noise, what cancelling left of a television, and the ending.
+Everything is drawn from a seed: the voice, the room, the noise, what cancelling left of a
+television, and the ending. Sound is one channel at 16 kHz.
 """
 
 from dataclasses import dataclass, replace
@@ -15,7 +16,9 @@ from prober.measure.convolution import LEAD
 from prober.measure.reverb_model import ReverbModel
 from prober.measure.voice import BYSTANDER_MARGIN_DB
 
-LEAD_S, SAID_S, TAIL_S = 1.2, 4.5, 1.0
+LEAD_S = 1.2
+SAID_S = 4.5
+TAIL_S = 1.0
 EARLIEST_END_S = 1.6  # of what is said
 SUBJECT_DBFS = -40.0
 OCTAVES_HZ = 62.5 * 2 ** np.arange(8)
@@ -28,12 +31,12 @@ CHIME_SHARE = 0.2
 class Truth:
     onset_s: float
     end_s: float
-    manner: str  # one of `ending_model.MANNERS`
+    manner: str  # one of `offset_model.MANNERS`
     support: np.ndarray  # of the dry speech, for each sample
 
 
 def _filtered(samples, gains_db):
-    """With one gain for each of `OCTAVES_HZ`, and no phase."""
+    """Applies one gain for each of `OCTAVES_HZ`, with zero phase."""
     n_fft = fft.next_fast_len(len(samples) + 512)
     hz = fft.rfftfreq(n_fft, 1 / RATE_HZ).clip(1)
     gains = 10 ** (np.interp(np.log2(hz), np.log2(OCTAVES_HZ), gains_db) / 20)
@@ -45,36 +48,39 @@ def _arriving(samples, response):
 
 
 class StatisticalRoom:
-    """Polack's model: after a few single reflections, noise that decays at its own rate in each band."""
+    """Polack's model: a few single reflections, then noise that decays at each band's own rate."""
 
     def __init__(self, random):
         self._random = random
         middle_s = np.exp(random.uniform(np.log(0.2), np.log(1.0)))
-        self._reverberations_s = middle_s * np.array([1.15, 1.0, 0.9, 0.7]) * np.exp(random.normal(0, 0.12, 4))
+        scatter = np.exp(random.normal(0, 0.12, 4))
+        self._reverberations_s = middle_s * np.array([1.15, 1.0, 0.9, 0.7]) * scatter
         self._room_db = random.normal(0, 2, 8) + np.linspace(1, -1, 8) * random.uniform(-1, 7)
 
     def response(self, direct_to_reverberant_db):
-        random, time_s = self._random, np.arange(round(self._reverberations_s[1] * RATE_HZ)) / RATE_HZ
+        random = self._random
+        time_s = np.arange(round(self._reverberations_s[1] * RATE_HZ)) / RATE_HZ
         # Reflections grow denser with time, and a sparse one is the stronger for it.
         density = np.minimum((time_s / random.uniform(0.02, 0.12)) ** 2 + 0.01, 1)
-        pulses = random.standard_normal(len(time_s)) * (random.random(len(time_s)) < density) / np.sqrt(density)
-        # A table, a wall or a window gives a reflection that stands out, and that repeats a cut some time after it.
-        standing_out = (np.exp(random.uniform(np.log(0.003), np.log(0.13), 6)) * RATE_HZ).astype(int)
-        pulses[standing_out] += random.normal(0, random.uniform(3, 14), 6) * np.sqrt(self._reverberations_s[1] / 0.5)
-        pulses *= time_s > random.uniform(0.001, 0.008)
-        bands = np.diff(
-            [
-                0 * pulses,
-                *(signal.lfilter(*signal.butter(2, hz, fs=RATE_HZ), pulses) for hz in (400, 1500, 4000)),
-                pulses,
-            ],
-            axis=0,
-        )
+        pulses = random.standard_normal(len(time_s))
+        pulses[random.random(len(time_s)) >= density] = 0
+        pulses /= np.sqrt(density)
+        # A table, a wall or a window gives a reflection that stands out, and that repeats a cut
+        # some time after it.
+        delays_s = np.exp(random.uniform(np.log(0.003), np.log(0.13), 6))
+        strengths = random.normal(0, random.uniform(3, 14), 6)
+        strengths *= np.sqrt(self._reverberations_s[1] / 0.5)
+        pulses[(delays_s * RATE_HZ).astype(int)] += strengths
+        pulses[time_s <= random.uniform(0.001, 0.008)] = 0
+        low_passes = [signal.butter(2, hz, fs=RATE_HZ) for hz in (400, 1500, 4000)]
+        low_passed = [signal.lfilter(*low_pass, pulses) for low_pass in low_passes]
+        bands = np.diff([np.zeros_like(pulses), *low_passed, pulses], axis=0)
         room = np.sum(bands * 10 ** (-3 * time_s / self._reverberations_s[:, None]), axis=0)
         room = _filtered(np.pad(room, (LEAD, 0)), self._room_db + random.normal(0, 1, 8))
         room *= levels.amplitude_of(-direct_to_reverberant_db) / np.linalg.norm(room)
         room[LEAD] += 1
-        colour_db = random.normal(0, 2.5, 8) - random.uniform(0, 10) * np.array([2, 1, 0.2, 0, 0, 0, 0, 0])
+        colour_db = random.normal(0, 2.5, 8)
+        colour_db -= random.uniform(0, 10) * np.array([2, 1, 0.2, 0, 0, 0, 0, 0])
         return _filtered(room, colour_db)
 
 
@@ -82,58 +88,80 @@ class MeasuredRoom:
     """Responses of one real room, each with its direct sound at `LEAD`."""
 
     def __init__(self, random, responses):
-        self._random, self._responses = random, responses
+        self._random = random
+        self._responses = responses
 
     def response(self, direct_to_reverberant_db):
         measured = self._responses[self._random.integers(len(self._responses))]
-        direct = measured * (np.arange(len(measured)) < LEAD + 40)
+        direct = np.where(np.arange(len(measured)) < LEAD + 40, measured, 0)
         room = (measured - direct) / np.linalg.norm(measured - direct)
-        return direct / np.linalg.norm(direct) + room * levels.amplitude_of(-direct_to_reverberant_db)
+        room_gain = levels.amplitude_of(-direct_to_reverberant_db)
+        return direct / np.linalg.norm(direct) + room * room_gain
 
 
 def _talk(random, sentences, duration_s):
-    """Whole sentences for at least that long, with unit RMS over each one's support."""
+    """Joins whole sentences for at least that long, with unit RMS over each one's support."""
     pieces = []
     while sum(map(len, pieces)) < duration_s * RATE_HZ:
-        pieces += [sentences[random.integers(len(sentences))], np.zeros(round(random.uniform(0, 0.3) * RATE_HZ))]
+        pieces.append(sentences[random.integers(len(sentences))])
+        pieces.append(np.zeros(round(random.uniform(0, 0.3) * RATE_HZ)))
     return np.concatenate(pieces)
 
 
 def _said(random, sentences):
-    """At another speed, and in another colour. Recorded voices, and those made from them, bring a little of a room."""
-    said = resample(_talk(random, sentences, SAID_S * 1.2), RATE_HZ * random.uniform(0.72, 1.18), RATE_HZ)
+    """Returns `SAID_S` of speech at another speed and in another colour, with silence around it."""
+    talk = _talk(random, sentences, SAID_S * 1.2)
+    said = resample(talk, RATE_HZ * random.uniform(0.72, 1.18), RATE_HZ)
     # People stress and swallow syllables more than synthetic voices do.
     n_syllables = len(said) // 2400 + 2
-    stress_db = np.interp(np.arange(len(said)) / 2400, np.arange(n_syllables), random.normal(0, 1, n_syllables))
+    stresses = random.normal(0, 1, n_syllables)
+    stress_db = np.interp(np.arange(len(said)) / 2400, np.arange(n_syllables), stresses)
     said = said * 10 ** (stress_db * random.uniform(0, 4) / 20)
+    # Recorded voices, and those made from them, bring a little of a room.
     own_room = random.standard_normal(2400) * np.exp(-np.arange(2400) / random.uniform(100, 500))
     own_room *= levels.amplitude_of(random.uniform(-40, -10)) / np.linalg.norm(own_room)
     said = _filtered(said + signal.oaconvolve(said, own_room)[: len(said)], random.normal(0, 3, 8))
-    return np.pad(said[: round(SAID_S * RATE_HZ)], (round(LEAD_S * RATE_HZ), round(TAIL_S * RATE_HZ)))
+    padding = (round(LEAD_S * RATE_HZ), round(TAIL_S * RATE_HZ))
+    return np.pad(said[: round(SAID_S * RATE_HZ)], padding)
 
 
 def _ended(random, said):
-    """`said` up to a cut or a fade, and the span of that. One that falls into a pause leaves a natural ending."""
-    ending, envelope = (
-        random.choice(list(ENDINGS), p=list(ENDINGS.values())),
-        levels.moving_power(said, levels.ENVELOPE_S),
-    )
-    moments = np.arange(round((LEAD_S + EARLIEST_END_S) * RATE_HZ), round((LEAD_S + SAID_S) * RATE_HZ), 7)
-    wanted = {"loud cut": envelope[moments] > 0.05 * envelope.max(), "pause": envelope[moments] < 1e-4 * envelope.max()}
-    at = random.choice(moments[wanted[ending]] if np.any(wanted.get(ending)) else moments)
-    fade_s = np.exp(random.uniform(np.log(0.06), np.log(0.7))) if ending == "fade" else random.uniform(0.001, 0.008)
-    yielding, index = Span(at / RATE_HZ - fade_s, at / RATE_HZ), np.arange(len(said))
+    """Returns `said` up to a cut or a fade, and the span of that.
+
+    One that falls into a pause leaves a natural ending.
+    """
+    ending = random.choice(list(ENDINGS), p=list(ENDINGS.values()))
+    envelope = levels.moving_power(said, levels.ENVELOPE_S)
+    earliest = round((LEAD_S + EARLIEST_END_S) * RATE_HZ)
+    moments = np.arange(earliest, round((LEAD_S + SAID_S) * RATE_HZ), 7)
+    wanted = {
+        "loud cut": envelope[moments] > 0.05 * envelope.max(),
+        "pause": envelope[moments] < 1e-4 * envelope.max(),
+    }
+    if ending in wanted and wanted[ending].any():
+        moments = moments[wanted[ending]]
+    at = random.choice(moments)
+    if ending == "fade":
+        fade_s = np.exp(random.uniform(np.log(0.06), np.log(0.7)))
+    else:
+        fade_s = random.uniform(0.001, 0.008)
+    yielding = Span(at / RATE_HZ - fade_s, at / RATE_HZ)
+    index = np.arange(len(said))
     gains = np.interp(index, (yielding.start_s * RATE_HZ, at), (1, 0))
     if random.random() < 0.1:  # it ducks first
         ducked_at = at - random.uniform(0.3, 1.2) * RATE_HZ
-        gains *= np.interp(index, (ducked_at, ducked_at + 800), (1, levels.amplitude_of(random.uniform(-14, -6))))
+        ducked_to = levels.amplitude_of(random.uniform(-14, -6))
+        gains *= np.interp(index, (ducked_at, ducked_at + 800), (1, ducked_to))
     return np.float32(said * gains), yielding
 
 
 def _chime(random):
     time_s = np.arange(round(random.uniform(0.12, 0.7) * RATE_HZ)) / RATE_HZ
     partials_hz = random.uniform(500, 1500) * np.array([1, 2, 2.76, 4.1])[: random.integers(1, 5)]
-    ringing = sum(np.sin(2 * np.pi * hz * time_s) / (1 + number) ** 1.5 for number, hz in enumerate(partials_hz))
+    ringing = sum(
+        np.sin(2 * np.pi * hz * time_s) / (1 + number) ** 1.5
+        for number, hz in enumerate(partials_hz)
+    )
     envelope = np.exp(-time_s / random.uniform(0.06, 0.5)) * signal.windows.tukey(len(time_s), 0.05)
     return ringing * envelope * levels.amplitude_of(random.uniform(-8, 5))
 
@@ -142,13 +170,19 @@ class Scene:
     """One voice in one room with one noise, in which the same speech can be ended in many ways."""
 
     def __init__(self, seed, voices, rooms=()):
-        """`voices` are lists of 16 kHz sentences, and `rooms` lists of responses. Without any, a room is drawn."""
+        """`voices` are lists of sentences, and `rooms` of responses. Without rooms it draws one."""
         self._random = random = np.random.default_rng(seed)
-        room = MeasuredRoom(random, rooms[random.integers(len(rooms))]) if rooms else StatisticalRoom(random)
-        own, other = (voices[number] for number in random.permutation(max(len(voices), 2))[:2] % len(voices))
-        self._said, near = _said(random, own), random.random() < 0.45
+        if rooms:
+            room = MeasuredRoom(random, rooms[random.integers(len(rooms))])
+        else:
+            room = StatisticalRoom(random)
+        chosen = random.permutation(max(len(voices), 2))[:2] % len(voices)
+        own, other = (voices[number] for number in chosen)
+        self._said = _said(random, own)
+        near = random.random() < 0.45
+        self.condition = "near" if near else "far"
         direct_db = random.uniform(4, 20) if near else random.uniform(-8, 5)
-        response, self.condition = room.response(direct_db), "near" if near else "far"
+        response = room.response(direct_db)
         arriving_dbfs = levels.rms_dbfs(_arriving(self._said, response)[levels.support(self._said)])
         self._response = np.float32(response * levels.amplitude_of(SUBJECT_DBFS - arriving_dbfs))
         # The prober knows the room from another path than the subject's.
@@ -156,47 +190,59 @@ class Scene:
 
         def from_elsewhere(samples, level_db):
             arriving = _arriving(samples, room.response(random.uniform(-8, 3)))
-            return np.float32(arriving / arriving.std() * levels.amplitude_of(SUBJECT_DBFS + level_db))
+            gain = levels.amplitude_of(SUBJECT_DBFS + level_db)
+            return np.float32(arriving / arriving.std() * gain)
 
         n_samples = len(self._said)
-        rumble = signal.lfilter([1], [1, -random.uniform(0.7, 0.97)], random.standard_normal(n_samples))
+        pole = random.uniform(0.7, 0.97)
+        rumble = signal.lfilter([1], [1, -pole], random.standard_normal(n_samples))
         over_floor_db = random.uniform(30, 55) if near else random.uniform(17, 45)
-        self._noise = np.float32(rumble / rumble.std() * levels.amplitude_of(SUBJECT_DBFS - over_floor_db))
-        talk = np.roll(_talk(random, other, n_samples / RATE_HZ), random.integers(RATE_HZ))[:n_samples]
-        self._echo, self._interference, draw = None, InterferenceModel(), random.random()
+        floor_gain = levels.amplitude_of(SUBJECT_DBFS - over_floor_db)
+        self._noise = np.float32(rumble / rumble.std() * floor_gain)
+        talk = _talk(random, other, n_samples / RATE_HZ)
+        talk = np.roll(talk, random.integers(RATE_HZ))[:n_samples]
+        self._echo = None
+        self._interference = InterferenceModel()
+        draw = random.random()
         if draw < 0.4:
             left_db = random.uniform(-45, -20) if near else random.uniform(-35, -12)
             self._echo = from_elsewhere(talk, left_db + random.uniform(15, 35))
-            sway = 1 + 0.4 * np.sin(np.arange(n_samples) / RATE_HZ * random.uniform(0.5, 4) + random.uniform(0, 7))
+            time_s = np.arange(n_samples) / RATE_HZ
+            sway = 1 + 0.4 * np.sin(time_s * random.uniform(0.5, 4) + random.uniform(0, 7))
             self._noise += sway * from_elsewhere(self._echo, left_db)
             self.condition += ", television"
         elif draw < 0.55:
             bystander = from_elsewhere(talk, random.uniform(-34, -19))
             loudest_dbfs = levels.power_db(levels.moving_power(bystander, levels.ENVELOPE_S).max())
-            self._interference = InterferenceModel(bystander_dbfs=loudest_dbfs + BYSTANDER_MARGIN_DB)
+            gate_dbfs = loudest_dbfs + BYSTANDER_MARGIN_DB
+            self._interference = InterferenceModel(bystander_dbfs=gate_dbfs)
             self._noise += bystander
             self.condition += ", bystander"
 
     def _ending(self):
-        """The dry speech, and its truth."""
+        """Draws an ending, and returns the dry speech and its truth."""
         dry, yielding = _ended(self._random, self._said)
         support, spoken = levels.support(dry), levels.support_span(dry)
-        end_s, manner = min(spoken.end_s, yielding.end_s), "natural"
+        end_s = min(spoken.end_s, yielding.end_s)
+        manner = "natural"
         if end_s > yielding.start_s:
             manner = "cut" if yielding.duration_s < 0.01 else "fade"
         support[round(end_s * RATE_HZ) :] = False
         return dry, Truth(spoken.start_s, end_s, manner, support)
 
     def take(self):
-        """What the prober finds in a whole recording of one ending, and the truth."""
+        """Returns what the prober finds in a whole recording of one ending, and the truth."""
         dry, truth = self._ending()
         if self._random.random() < CHIME_SHARE:
-            chime, at = _chime(self._random), round((truth.end_s + max(self._random.uniform(-0.15, 0.25), 0)) * RATE_HZ)
+            chime = _chime(self._random)
+            at = round((truth.end_s + max(self._random.uniform(-0.15, 0.25), 0)) * RATE_HZ)
             dry[at : at + len(chime)] += chime[: len(dry) - at]
         spectrogram = Spectrogram(_arriving(dry, self._response) + self._noise, self._echo)
-        return find_activity(spectrogram, spectrogram.learn(self._interference, Span(0.2, LEAD_S)), 0.4), truth
+        interference = spectrogram.learn(self._interference, Span(0.2, LEAD_S))
+        return find_activity(spectrogram, interference, 0.4), truth
 
     def variation(self, activity):
-        """Another ending, at a tenth of the cost: `activity` of a take with another residual, and the truth."""
+        """Returns `activity` with another ending, and the truth, at a tenth of a take's cost."""
         dry, truth = self._ending()
-        return replace(activity, residual=_arriving(dry, self._response) + self._noise, tones=[], sounds=[]), truth
+        residual = _arriving(dry, self._response) + self._noise
+        return replace(activity, residual=residual, tones=[], sounds=[]), truth

@@ -1,4 +1,7 @@
-"""Time and memory of commands on a suite and a home of the usual size, and of ten times that. Takes three minutes."""
+"""Time and memory of commands on a suite and a home of the usual size, and of ten times that.
+
+Takes three minutes.
+"""
 
 import os
 import subprocess
@@ -13,14 +16,15 @@ from alarms import simulated_run
 
 from prober.config.home import Home
 from prober.results.store import Store
-from prober.results.summary import summarise
+from prober.results.summarise import summarise
 
 SITE = ("--room", "quiet", "--distance", "2m")
 
 
 def measured(home, *arguments):
     began = time.monotonic()
-    process = subprocess.Popen([sys.executable, "-m", "prober", "--home", home, *arguments], stdout=subprocess.DEVNULL)
+    command = [sys.executable, "-m", "prober", "--home", home, *arguments]
+    process = subprocess.Popen(command, stdout=subprocess.DEVNULL)
     _, code, usage = os.wait4(process.pid, 0)
     assert not code
     return time.monotonic() - began, usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3)
@@ -28,18 +32,21 @@ def measured(home, *arguments):
 
 def fill(home, n_steps, n_runs):
     """Each step has a clip of its own, and needs the one before."""
-    random, store = np.random.default_rng(0), Store(Home(home))
+    random = np.random.default_rng(0)
+    store = Store(Home(home))
     (home / "cases").mkdir()
-    clips, steps = ["clips:"], ["scenarios:", "- id: a", "  steps:"]
+    clips = ["clips:"]
+    steps = ["scenarios:", "- id: a", "  steps:"]
     for n in range(n_steps):
         soundfile.write(home / f"cases/{n}.wav", random.normal(0, 0.1, 48_000), 16_000)
         clips.append(f"  c{n}: {{file: {n}.wav}}")
-        steps.append(
-            f"  - {{id: s{n}, kind: reply, say: c{n}, expect: {{contains: [yes]}}, needs: [{f's{n - 1}' * bool(n)}]}}"
-        )
+        needs = f"s{n - 1}" if n else ""
+        keys = f"id: s{n}, kind: reply, say: c{n}, expect: {{contains: [yes]}}, needs: [{needs}]"
+        steps.append(f"  - {{{keys}}}")
     (home / "cases/x.yaml").write_text("\n".join(clips + steps))
     run = simulated_run(random, np.full(20, 2000))
-    run = run.model_copy(update={"summary": summarise(run.steps), "simulated": False, "room": "quiet"})
+    summary = summarise(run.steps)
+    run = run.model_copy(update={"summary": summary, "simulated": False, "room": "quiet"})
     for run_id in (f"20260101T{n:06}Z" for n in range(n_runs)):
         store.run_folder(run_id).mkdir(parents=True)
         (store.run_folder(run_id) / "run.json").write_text(
@@ -62,7 +69,9 @@ def main():
             figures.append([measured(home, *command) for command in commands])
     print("100 steps and 500 runs → 1,000 steps and 5,000 runs")
     for command, (short_s, small_mb), (long_s, large_mb) in zip(commands, *figures, strict=True):
-        print(f"{command[0]:<10} {short_s:.1f} → {long_s:.1f} s, {small_mb:.0f} → {large_mb:.0f} MB")
+        print(
+            f"{command[0]:<10} {short_s:.1f} → {long_s:.1f} s, {small_mb:.0f} → {large_mb:.0f} MB"
+        )
     sys.exit(not (np.divide(figures[1], figures[0]) <= 10).all())
 
 

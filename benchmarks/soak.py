@@ -1,4 +1,4 @@
-"""Holds the memory of a simulated soak of 5 hours against one of 30 minutes. Takes about 20 minutes."""
+"""Holds the memory of a simulated soak of 5 hours against one of 30 minutes. Takes 20 minutes."""
 
 import contextlib
 import json
@@ -11,17 +11,19 @@ import psutil
 
 
 def resident_mb(process):
-    """Of the prober and its worker together."""
+    """Returns the memory of the prober and its worker together."""
     with contextlib.suppress(psutil.Error):
-        return sum(one.memory_info().rss for one in (process, *process.children(recursive=True))) / 1e6
+        processes = (process, *process.children(recursive=True))
+        return sum(one.memory_info().rss for one in processes) / 1e6
     return 0
 
 
 def soak(duration):
     with tempfile.TemporaryDirectory() as home, tempfile.TemporaryFile() as log:
-        command = [sys.executable, "-m", "prober", "--home", home, "run", "--simulate", "--suite", "soak"]
-        command += ["--room", "reflective", "--distance", "2m", "--duration", duration]
-        process, peak_mb = psutil.Popen(command, stdout=log, stderr=log), 0
+        command = [sys.executable, "-m", "prober", "--home", home, "run", "--simulate"]
+        command += ["--suite", "soak", "--room", "reflective", "--distance", "2m"]
+        process = psutil.Popen([*command, "--duration", duration], stdout=log, stderr=log)
+        peak_mb = 0
         while process.poll() is None:
             peak_mb = max(peak_mb, resident_mb(process))
             time.sleep(0.1)
@@ -44,5 +46,6 @@ def soak(duration):
 if __name__ == "__main__":
     short_mb, long_mb = soak("30min"), soak("5h")
     met = long_mb <= 1.1 * short_mb and long_mb < 2000
-    print(f"{'ok    ' if met else 'MISSED'} {long_mb / short_mb - 1:+.1%} (target: within 10 %, under 2 GB)")
+    word = "ok    " if met else "MISSED"
+    print(f"{word} {long_mb / short_mb - 1:+.1%} (target: within 10 %, under 2 GB)")
     sys.exit(not met)

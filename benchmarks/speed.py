@@ -1,105 +1,205 @@
-"""Measures the prober's speed against its targets. Takes about four minutes, most of it one real-time run.
+"""Measures the prober's speed against its targets: `speed.py [commands|pace|real-time|busy]...`.
 
-Run it on an idle machine: `make benchmark`.
+All of it takes about a quarter of an hour. Run it on an idle machine: `make benchmark`.
 """
 
+import contextlib
 import itertools
 import statistics
 import subprocess
 import sys
 import tempfile
+import threading
 import time
 from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
+import psutil
 
 from prober.api import wiring
+from prober.api.request import RunRequest
+from prober.api.rig import device_for
 from prober.audio.sound import DEVICE_RATE_HZ
 from prober.config.home import Home
 from prober.config.room import Audio, Microphone, Room, Site
 from prober.measure import take as takes
 from prober.pipeline.assess import Assessor
+from prober.pipeline.progress import Progress
 from prober.pipeline.transcription import NO_TRANSCRIPTION
 from prober.plan.selection import Selection
-from prober.report.terminal import Terminal
+from prober.results.store import Store
 from prober.run.calibrate import calibrate
+
+ROOM = Room(audio=Audio(background_channel=1), microphone=Microphone(dbfs_at_94_db_spl=-18))
+SITE = Site("reflective", ROOM, 2.0, simulated=True)
+BUFFERED_S = 0.5  # ahead of a sound card
+
+
+class Figure(NamedTuple):
+    name: str
+    value: float
+    most: float | None  # the target
+    unit: str
 
 
 class Paced:
-    """A simulated device that takes as long as its sound, and notes how late the prober ever was."""
+    """A simulated device that takes as long as its sound, and notes how late the prober was."""
 
     def __init__(self, device):
-        self._device, self._due = device, None
-        self.names, self.buffer_s, self.close = device.names, device.buffer_s, device.close
-        self.last_sound, self.longest_stall_s = 0.0, 0.0
+        self._device = device
+        self._due_s = None
+        self.names = device.names
+        self.buffer_s = device.buffer_s
+        self.close = device.close
+        self.last_sound_s = 0.0
+        self.longest_stall_s = 0.0
 
     def exchange(self, played):
-        now = time.monotonic()
-        self._due = self._due or now
-        self.longest_stall_s = max(self.longest_stall_s, now - self._due)
-        self._due += len(played) / DEVICE_RATE_HZ
+        now_s = time.monotonic()
+        self._due_s = self._due_s or now_s
+        self.longest_stall_s = max(self.longest_stall_s, now_s - self._due_s)
+        self._due_s += len(played) / DEVICE_RATE_HZ
         heard = self._device.exchange(played)
-        time.sleep(max(self._due - time.monotonic(), 0))
+        time.sleep(max(self._due_s - time.monotonic(), 0))
         if np.any(played):
-            self.last_sound = time.monotonic()
+            self.last_sound_s = time.monotonic()
         return heard
 
 
-def help_s():
-    def once():
-        began = time.monotonic()
-        subprocess.run([Path(sys.executable).with_name("prober"), "--help"], capture_output=True, check=True)
-        return time.monotonic() - began
+class Watching(Progress):
+    """Notes when each step had its first verdict, and the peak memory of all our processes."""
 
-    return statistics.median(once() for _ in range(9))
+    def __init__(self):
+        self.verdicts_s = {}
+        self.peak_mb = 0.0
+        self.is_over = threading.Event()
+
+    def finished(self, index, n_steps, result, revised):
+        self.verdicts_s.setdefault(index, time.time())
+
+    def follow_memory(self):
+        own = psutil.Process()
+        while not self.is_over.wait(0.1):
+            with contextlib.suppress(psutil.Error):
+                sizes = [one.memory_info().rss for one in (own, *own.children())]
+                self.peak_mb = max(self.peak_mb, sum(sizes) / 1e6)
 
 
-def measure(home):
-    room = Room(audio=Audio(background_channel=1), microphone=Microphone(dbfs_at_94_db_spl=-18))
-    site = Site("reflective", room, 2.0, simulated=True)
-    with Terminal() as terminal:
-        session = wiring.session(home, site, "room-checklist-en", terminal, Selection(quick=True))
-        calibration = calibrate(wiring.device_for(site), site, terminal.doing)
-        session.store.save_calibration(site, calibration)
-        # End on the longest reply, which leaves the most to transcribe after the last sound.
-        steps = sorted(session.plan.steps, key=lambda planned: planned.step.id == "no-stop")
-        plan = session.plan.model_copy(update={"steps": steps})
-        device = Paced(session.open_device())
-        run = replace(session, plan=plan, open_device=lambda: device).run()
-    ready_s = time.monotonic() - device.last_sound
+def session_of(home, suite, progress=None, **chosen):
+    if not Store(home).calibration(SITE):
+        Store(home).save_calibration(SITE, calibrate(device_for(SITE), SITE, lambda _: None))
+    request = RunRequest(SITE, suite, Selection(**chosen))
+    return wiring.session(home, request, progress or Progress())
+
+
+def dialogue_ratio(home, run):
+    """From one prompt's start to the next, over that to the reply's end, in all answered steps."""
+    notes = [takes.read_notes(Store(home).run_folder(run.id) / step.take) for step in run.steps]
+    starts_s = [one.origin_s + one.prompt.start_s for one in notes]
+    steps_s = dialogue_s = 0.0
+    for step, (start_s, next_s) in zip(run.steps, itertools.pairwise(starts_s), strict=False):
+        if step.kind == "reply" and step.onset_ms is not None:
+            steps_s += next_s - start_s
+            dialogue_s += (step.prompt_ms + step.onset_ms + step.reply_length_ms) / 1000
+    return steps_s / dialogue_s
+
+
+def commands(home):
+    def median_s(*arguments):
+        command = [Path(sys.executable).with_name("prober"), "--home", home.root, *arguments]
+        times_s = []
+        for _ in range(9):
+            began_s = time.monotonic()
+            subprocess.run(command, capture_output=True, check=False)
+            times_s.append(time.monotonic() - began_s)
+        return statistics.median(times_s)
+
+    if not Store(home).run_ids():
+        session_of(home, "hello-en").run()
+    help_s = median_s("--help")
+    yield Figure("prober --help", help_s, 0.3, "s")
+    for name in ("runs", "status", "show"):
+        yield Figure(f"prober {name}", median_s(name) / help_s, 3, "times --help")
+
+
+def pace(home):
+    """On a device that waits for the recogniser, so that the computer's speed does not count."""
+    named = {"only": ("arithmetic", "capital", "context"), "repeat": 3}
+    cases = [
+        ("of the checklist", "room-checklist-en", {}, 1.5),
+        ("with short, named answers", "assistant-core", named, None),
+        ("the same, moving on early", "assistant-core", named | {"move_on_early": True}, 1.2),
+    ]
+    for name, suite, chosen, most in cases:
+        run = session_of(home, suite, **chosen).run()
+        assert run.verdict == "passed"
+        yield Figure(
+            f"Answered steps {name}", dialogue_ratio(home, run), most, "times their dialogue"
+        )
+
+
+def _in_real_time(home):
+    watching = Watching()
+    session = session_of(home, "room-checklist-en", watching, quick=True)
+    device = Paced(session.open_device())
+    threading.Thread(target=watching.follow_memory, daemon=True).start()
+    run = replace(session, open_device=lambda: device).run()
+    ready_s = time.monotonic() - device.last_sound_s
+    watching.is_over.set()
     assert run.verdict == "passed"
-
     folder = session.store.run_folder(run.id)
-    loaded = [takes.load(folder / step.take) for step in run.steps]
-    assessor, began = Assessor(plan, calibration, run.levels, folder, NO_TRANSCRIPTION.make()), time.monotonic()
+    saved_s = [(folder / step.take / takes.NOTES_FILE).stat().st_mtime for step in run.steps]
+    lag_s = max(watching.verdicts_s[index] - at_s for index, at_s in enumerate(saved_s))
+    figures = [
+        Figure("From the last sound to the result", ready_s, 5, "s"),
+        Figure("From a step's end to its verdict, at most", lag_s, None, "s"),
+        Figure("Longest stall of the audio loop", device.longest_stall_s, BUFFERED_S, "s"),
+    ]
+    return session, run, watching, figures
+
+
+def real_time(home):
+    session, run, watching, figures = _in_real_time(home)
+    yield from figures
+    yield Figure("Peak memory, with the simulator's", watching.peak_mb, 1200, "MB")
+    yield Figure(
+        "Answered steps in real time", dialogue_ratio(home, run), None, "times their dialogue"
+    )
+    folder, calibration = session.store.run_folder(run.id), session.store.calibration(SITE)
+    assessor = Assessor(session.plan, calibration, run.levels, folder, NO_TRANSCRIPTION.make())
+    began_s = time.monotonic()
     for index in range(len(run.steps)):
         assessor.assess(index)
-    speed = sum(take.recording.duration_s for take in loaded) / (time.monotonic() - began)
+    spent_s = time.monotonic() - began_s
+    sound_s = sum(takes.load(folder / step.take).recording.duration_s for step in run.steps)
+    yield Figure("Measuring, without transcription", sound_s / spent_s, None, "times real time")
 
-    gaps_s = []
-    for step, (take, following) in zip(run.steps, itertools.pairwise(loaded), strict=False):
-        if step.onset_ms is None:
-            continue
-        end_s = take.notes.origin_s + take.notes.prompt.end_s + (step.onset_ms + step.reply_length_ms) / 1000
-        gaps_s.append(following.notes.origin_s + following.notes.prompt.start_s - end_s - take.notes.delay_s)
-    return speed, max(gaps_s), ready_s, device.longest_stall_s
+
+def busy(home):
+    with contextlib.ExitStack() as stack:
+        for _ in range(2):
+            spinning = stack.enter_context(subprocess.Popen(["sh", "-c", "while :; do :; done"]))
+            stack.callback(spinning.kill)
+        figures = _in_real_time(home)[-1]
+    for figure in figures[1:]:
+        yield figure._replace(name=f"{figure.name}, beside two busy processes")
 
 
 def main():
+    parts = {"real-time": real_time, "busy": busy, "pace": pace, "commands": commands}
+    is_met = True
     with tempfile.TemporaryDirectory() as scratch:
-        speed, gap_s, ready_s, stall_s = measure(Home(Path(scratch)))
-    started_s = help_s()
-    rows = [
-        (f"Measuring runs at {speed:.0f} times real time", "20 or more", speed >= 20),
-        (f"The next prompt starts {gap_s:.1f} s after a reply at most, device delay aside", "5 s", gap_s <= 5),
-        (f"The result is ready {ready_s:.1f} s after the last sound", "10 s", ready_s <= 10),
-        (f"The stream stalls for {stall_s:.2f} s at most", "under the 0.5 s that are buffered", stall_s < 0.5),
-        (f"prober --help takes {started_s:.2f} s", "under 0.3 s", started_s < 0.3),
-    ]
-    for figure, target, met in rows:
-        print(f"{'ok    ' if met else 'MISSED'} {figure} (target: {target})")
-    sys.exit(not all(met for *_, met in rows))
+        for part in sys.argv[1:] or parts:
+            for name, value, most, unit in parts[part](Home(Path(scratch))):
+                missed = most is not None and value > most
+                target = "" if most is None else f" (target: {most:g})"
+                print(
+                    f"{'MISSED' if missed else '':6} {name}: {value:.4g} {unit}{target}", flush=True
+                )
+                is_met &= not missed
+    sys.exit(not is_met)
 
 
 if __name__ == "__main__":

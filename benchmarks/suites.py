@@ -1,6 +1,7 @@
-"""Runs shipped suites against the well-behaved simulated subject: `suites.py [NAME...]`, all by default.
+"""Runs shipped suites against the well-behaved simulated subject: `suites.py [NAME...]`.
 
-Every required step must pass. In German the words are exempt, since Whisper mishears the subject's espeak-ng voice.
+The default is all of them. Every required step must pass. In German the words are exempt, since
+Whisper mishears the subject's espeak-ng voice.
 """
 
 import json
@@ -16,13 +17,17 @@ ABOUT_WORDS = {"wrong_words", "not_transcribed", "turn_unclear", "poorly_heard",
 
 
 def run(home, name, language):
-    command = [sys.executable, "-m", "prober", "--home", home, "run", "--simulate", "--json", "--suite", name]
-    done = subprocess.run([*command, "--room", "reflective", "--distance", "2m"], capture_output=True, check=False)
+    command = [sys.executable, "-m", "prober", "--home", home, "run", "--simulate", "--json"]
+    command += ["--suite", name, "--room", "reflective", "--distance", "2m"]
+    done = subprocess.run(command, capture_output=True, check=False)
     steps = json.loads(done.stdout)["steps"]
     exempt = ABOUT_WORDS if language == "de" else set()
     missed = [step for step in steps if step["required"] and step["outcome"] != "pass"]
     wrong = [step for step in missed if step["reason"] not in exempt]
-    outcomes = Counter((step["reason"] or "pass") + ("" if step["required"] else " (diagnostic)") for step in steps)
+    outcomes = Counter()
+    for step in steps:
+        outcome = step["reason"] or "pass"
+        outcomes[outcome if step["required"] else f"{outcome} (diagnostic)"] += 1
     print(f"{'MISSED' if wrong else 'ok    '} {name}: {dict(outcomes)}", flush=True)
     for step in wrong:
         print(f"       {step['scenario']}/{step['id']}: {step['detail']}", flush=True)

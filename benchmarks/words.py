@@ -1,7 +1,7 @@
-"""Judges the typed, model-labelled replies of `replies.jsonl`, and prints those that it gets wrong and the counts.
+"""Judges the typed, model-labelled replies of `replies.jsonl`, and prints its mistakes and counts.
 
-A line has a `text`, the `right` outcome, and either a shipped `suite` and `step`, or a `language` and an `expect`.
-It may have the request as `asked`, and the reply before it as `previous`.
+A line has a `text`, the `right` outcome, and either a shipped `suite` and `step`, or a `language`
+and an `expect`. It may have the request as `asked`, and the reply before it as `previous`.
 """
 
 import json
@@ -18,10 +18,12 @@ from prober.judge.checks import WordJudge, WordVerdict
 def judged(case: dict) -> WordVerdict:
     if "expect" in case:
         step = Step(id="step", kind="reply", say=("ask",), expect=case["expect"])
-        judge, asked = WordJudge(case["language"]), case.get("asked", "")
+        judge = WordJudge(case["language"])
+        asked = case.get("asked", "")
     else:
         suite = Home(SHIPPED).suite(case["suite"])[1]
-        step, judge = suite.step(case["step"]), WordJudge(suite.language, suite.aliases)
+        step = suite.step(case["step"])
+        judge = WordJudge(suite.language, suite.aliases)
         asked = " ".join(suite.clips[clip].text or "" for clip in step.said)
     return judge.typed(step, case["text"], [case["previous"]] if "previous" in case else [], asked)
 
@@ -34,7 +36,8 @@ def main() -> None:
         kinds = {"pass": "false_passes", "fail": "false_fails", case["right"]: "right"}
         counts[kinds.get(verdict.outcome, "uncertain")] += 1
         if verdict.outcome != case["right"]:
-            print(f"wanted {case['right']}, got {verdict.outcome}: {case['text']}\n    {verdict.detail}")
+            print(f"wanted {case['right']}, got {verdict.outcome}: {case['text']}")
+            print(f"    {verdict.detail}")
     print(json.dumps(counts))
 
 

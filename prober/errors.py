@@ -1,19 +1,24 @@
 """The errors and warnings that reach a user as one message, without a traceback."""
 
+import difflib
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
 from prober.outcomes import Reason
 
+_MAX_SUGGESTIONS = 20
+
 
 class ProberError(Exception):
+    """Base of the errors that end a command with their message and their exit code."""
+
     exit_code = 2
 
 
 class InputError(ProberError):
-    """A file, option or installation that cannot be used. The message names the place and the remedy."""
+    """A file, option or installation that cannot be used. The message names place and remedy."""
 
 
 class AudioError(InputError):
@@ -21,7 +26,8 @@ class AudioError(InputError):
 
     def __init__(self, path: object, problem: str) -> None:
         super().__init__(path, problem)
-        self.path, self._problem = str(path), problem
+        self.path = str(path)
+        self._problem = problem
 
     def __str__(self) -> str:
         return f"{self.path}: {self._problem}"
@@ -45,13 +51,24 @@ class InputWarning(UserWarning):
     """A file was skipped, or may have been meant otherwise than it was read. The work goes on."""
 
 
+def suggest(name: str, known: Iterable[str]) -> str:
+    """Returns a sentence that offers the known name closest to `name`, or else lists them."""
+    names = sorted(known)
+    if not names:
+        return "None is defined."
+    if close := difflib.get_close_matches(name.lower(), names, n=1):
+        return f"Did you mean '{close[0]}'?"
+    more = ", ..." if len(names) > _MAX_SUGGESTIONS else ""
+    return f"Choose from: {', '.join(names[:_MAX_SUGGESTIONS])}{more}."
+
+
 def warn(text: str) -> None:
     warnings.warn(text, InputWarning, stacklevel=2)
 
 
 @contextmanager
 def skipping_damaged() -> Iterator[None]:
-    """Ends the block at an `InputError`, and warns of that."""
+    """Turns an `InputError` into a warning, and goes on after the block."""
     try:
         yield
     except InputError as error:

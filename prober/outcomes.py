@@ -5,6 +5,8 @@ from typing import Self
 
 
 class Outcome(StrEnum):
+    """How a step ended. A blocked one showed nothing about the subject."""
+
     PASS = "pass"
     PARTIAL = "partial"
     FAIL = "fail"
@@ -17,6 +19,8 @@ class Outcome(StrEnum):
 
 
 class EventKind(StrEnum):
+    """What a sound of a take is, or what happened to a reply. docs/figures.md defines each."""
+
     EARCON = "earcon"
     SOUND = "sound"
     BACKCHANNEL = "backchannel"
@@ -47,14 +51,16 @@ class Category(Enum):
 
 
 class Reason(StrEnum):
-    """Why a step did not pass. Each member is declared with its stored name, its category and any remedy."""
+    """Why a step did not pass. A member is its stored name, its category and any remedy."""
 
     category: Category
     remedy: str
 
     def __new__(cls, value: str, category: Category, remedy: str = "") -> Self:
         member = str.__new__(cls, value)
-        member._value_, member.category, member.remedy = value, category, remedy
+        member._value_ = value
+        member.category = category
+        member.remedy = remedy
         return member
 
     NO_REPLY = "no_reply", Category.SUBJECT
@@ -102,24 +108,39 @@ class Reason(StrEnum):
         "Change it and declare that, run from a terminal, or add a subject.configure command.",
     )
     HOOK_FAILED = "hook_failed", Category.SETUP, "Try that command of prober.yaml by hand."
-    NEEDS_A_PERSON = "needs_a_person", Category.SETUP, "Run from a terminal, and follow what it asks."
+    NEEDS_A_PERSON = (
+        "needs_a_person",
+        Category.SETUP,
+        "Run from a terminal, and follow what it asks.",
+    )
 
-    RIG_IN_USE = "rig_in_use", Category.RIG, "Wait for it, or end the daemon's with `prober service pause`."
+    RIG_IN_USE = (
+        "rig_in_use",
+        Category.RIG,
+        "Wait for it, or end the daemon's with `prober service pause`.",
+    )
     DEVICE_MISSING = (
         "device_missing",
         Category.RIG,
         "Plug it in, or put a name from `prober devices` into the room file.",
     )
-    DEVICE_FAILED = "device_failed", Category.RIG, "Check its cable, and close other programs that use it."
+    DEVICE_FAILED = (
+        "device_failed",
+        Category.RIG,
+        "Check its cable, and close other programs that use it.",
+    )
     NO_SOUND_SERVER = (
         "no_sound_server",
         Category.RIG,
-        "Start PipeWire or PulseAudio, and run the prober as the user who runs that server, without sudo.",
+        "Start PipeWire or PulseAudio, "  # each user has their own server
+        "and run the prober as the user who runs that server, without sudo.",
     )
     UNSUPPORTED_RATE = (
         "unsupported_rate",
         Category.RIG,
-        "Make it the system's default and name `default` in the room file, or set PA_ALSA_PLUGHW=1. Both resample.",
+        "Make it the system's default and name `default` in the room file, "
+        "or set PA_ALSA_PLUGHW=1. "  # PortAudio's switch for ALSA's plug layer
+        "Both resample.",
     )
     WRONG_DEVICE = (
         "wrong_device",
@@ -179,7 +200,11 @@ class Reason(StrEnum):
         "already: turn off microphone processing (voice isolation, noise suppression, echo "
         "cancellation).",
     )
-    LOUDSPEAKER_MOVED = "loudspeaker_moved", Category.RIG, "Put it back, or run `prober calibrate` again."
+    LOUDSPEAKER_MOVED = (
+        "loudspeaker_moved",
+        Category.RIG,
+        "Put it back, or run `prober calibrate` again.",
+    )
     VOLUME_CHANGED = (
         "volume_changed",
         Category.RIG,

@@ -1,5 +1,9 @@
+import fcntl
+import multiprocessing
 import os
+import pickle
 import shutil
+import sys
 
 import pytest
 from hypothesis import settings
@@ -15,15 +19,31 @@ def pytest_collection_modifyitems(items):
     items.sort(key=lambda item: not item.get_closest_marker("slow"))
 
 
+def _calibrated_once(tmp_path_factory, name, **options):
+    """The first of pytest-xdist's processes to need a rig calibrates it, and the others read it
+    from a file.
+    """
+    if "PYTEST_XDIST_WORKER" not in os.environ:
+        return Rig.calibrated(**options)
+    path = tmp_path_factory.getbasetemp().parent / f"{name}.pickle"  # the folder is this session's
+    with path.with_suffix(".lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not path.exists():
+            path.write_bytes(pickle.dumps(Rig.calibrated(**options)))
+    return pickle.loads(path.read_bytes())
+
+
 @pytest.fixture(scope="session")
-def rig():
+def rig(tmp_path_factory):
     """A calibrated reflective room, with the microphone beside the subject."""
-    return Rig.calibrated()
+    return _calibrated_once(tmp_path_factory, "rig")
 
 
 @pytest.fixture(scope="session")
-def laptop():
-    return Rig.calibrated(reverberation_s=0.3, microphone={"beside": "loudspeaker"})
+def laptop(tmp_path_factory):
+    return _calibrated_once(
+        tmp_path_factory, "laptop", reverberation_s=0.3, microphone={"beside": "loudspeaker"}
+    )
 
 
 @pytest.fixture(autouse=True)
@@ -31,6 +51,25 @@ def _no_settings_from_outside(monkeypatch):
     for name in ("PROBER_HOME", "TELEGRAM_BOT_TOKEN"):
         monkeypatch.delenv(name, raising=False)
     take_token_from_environment.cache_clear()
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _workers_start_with_their_imports_done():
+    """A run inside a test's process gets its worker from a fork server, which saves 2 s of imports
+    each time.
+
+    The tests that run the prober as a program spawn it as users do. On macOS, forking is not safe.
+    """
+    get_context = multiprocessing.get_context
+    with pytest.MonkeyPatch.context() as patch:
+        if sys.platform == "linux":
+            multiprocessing.set_forkserver_preload(["prober.api.wiring"])
+            patch.setattr(
+                multiprocessing,
+                "get_context",
+                lambda how=None: get_context("forkserver" if how == "spawn" else how),
+            )
+        yield
 
 
 @pytest.fixture

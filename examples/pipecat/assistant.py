@@ -1,4 +1,7 @@
-"""A small Pipecat assistant. Turn-taking and interruption are Pipecat's defaults. Its answers come from a table."""
+"""A small Pipecat assistant that answers from a table.
+
+Turn-taking and interruption are Pipecat's defaults.
+"""
 
 import asyncio
 import re
@@ -6,12 +9,17 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+from frame_log import FrameLog
 from pipecat.audio.vad.silero import SileroVADAnalyzer
+from pipecat.audio.vad.vad_analyzer import VADParams
 from pipecat.frames import frames
 from pipecat.pipeline.pipeline import Pipeline
 from pipecat.pipeline.worker import PipelineParams, PipelineWorker
 from pipecat.processors.aggregators.llm_context import LLMContext
-from pipecat.processors.aggregators.llm_response_universal import LLMContextAggregatorPair, LLMUserAggregatorParams
+from pipecat.processors.aggregators.llm_response_universal import (
+    LLMContextAggregatorPair,
+    LLMUserAggregatorParams,
+)
 from pipecat.processors.frame_processor import FrameDirection, FrameProcessor
 from pipecat.services.piper.tts import PiperTTSService
 from pipecat.services.whisper.stt import WhisperSTTService
@@ -24,9 +32,11 @@ THINKING_S = 0.4  # stands for the time that its models would take
 LOOKING_UP_S = 3.5  # from the start of a filler to the answer
 FILLER = "One moment, please."
 STORY = (
-    "Far out on the northern cliffs there stood a white lighthouse. Every night its keeper carried oil up two hundred "
-    "steps. One stormy evening the flame went out, and a fishing boat was still at sea. He lit every candle in the "
-    "house and set them before the great mirror. At dawn the boat lay safe in the harbour, and the whole village sang."
+    "Far out on the northern cliffs there stood a white lighthouse. "
+    "Every night its keeper carried oil up two hundred steps. "
+    "One stormy evening the flame went out, and a fishing boat was still at sea. "
+    "He lit every candle in the house and set them before the great mirror. "
+    "At dawn the boat lay safe in the harbour, and the whole village sang."
 )
 ANSWERS = {
     r"hear me": "Yes, I can hear you clearly.",
@@ -72,11 +82,12 @@ class Loudspeaker(BaseOutputTransport):
 
 
 class Table(FrameProcessor):
-    """Stands where a language model would. `saying` is the kind and the text of what it said last."""
+    """Stands in for a language model. `saying` is the kind and the text of what it said last."""
 
     def __init__(self, manners: Manners) -> None:
         super().__init__()
-        self._manners, self.saying = manners, ("", "")
+        self._manners = manners
+        self.saying = ("", "")
 
     async def process_frame(self, frame: frames.Frame, direction: FrameDirection) -> None:
         await super().process_frame(frame, direction)
@@ -87,12 +98,14 @@ class Table(FrameProcessor):
 
     async def _say(self, kind: str, text: str) -> None:
         self.saying = (kind, text)
-        for frame in (frames.LLMFullResponseStartFrame(), frames.LLMTextFrame(text), frames.LLMFullResponseEndFrame()):
-            await self.push_frame(frame)
+        await self.push_frame(frames.LLMFullResponseStartFrame())
+        await self.push_frame(frames.LLMTextFrame(text))
+        await self.push_frame(frames.LLMFullResponseEndFrame())
 
     async def _answer(self, heard: str) -> None:
         await asyncio.sleep(THINKING_S)
-        answer = next((text for pattern, text in ANSWERS.items() if re.search(pattern, heard)), None)
+        answers = (text for pattern, text in ANSWERS.items() if re.search(pattern, heard))
+        answer = next(answers, None)
         if answer is None:  # a Stop, or what its recogniser made of one
             if self._manners.okay:
                 await self._say("acknowledgement", "Okay.")
@@ -108,24 +121,39 @@ class Table(FrameProcessor):
     async def _ring(self, after_s: float) -> None:
         await asyncio.sleep(after_s)
         time_s = np.arange(2 * RATE_HZ) / RATE_HZ
-        beeps = 6000 * np.sin(2 * np.pi * 1000 * time_s) * np.sin(2 * np.pi * 2 * time_s).clip(0, 0.3) / 0.3
+        envelope = np.sin(2 * np.pi * 2 * time_s).clip(0, 0.3)
+        beeps = 6000 * np.sin(2 * np.pi * 1000 * time_s) * envelope / 0.3
+        pcm = beeps.astype(np.int16).tobytes()
         self.saying = ("alarm", "")
-        await self.push_frame(frames.OutputAudioRawFrame(beeps.astype(np.int16).tobytes(), RATE_HZ, 1))
+        await self.push_frame(frames.OutputAudioRawFrame(pcm, RATE_HZ, 1))
 
 
 class Assistant:
-    def __init__(self, manners: Manners, whisper_folder: Path, voice_file: Path) -> None:
+    def __init__(
+        self, manners: Manners, whisper_folder: Path, voice_file: Path, log_file: Path
+    ) -> None:
         params = TransportParams(audio_in_enabled=True, audio_out_enabled=True)
-        self.microphone, self.loudspeaker, self.table = Microphone(params), Loudspeaker(params), Table(manners)
-        turns = LLMContextAggregatorPair(
-            LLMContext(), user_params=LLMUserAggregatorParams(vad_analyzer=SileroVADAnalyzer())
-        )
-        recogniser = WhisperSTTService(
-            device="cpu", compute_type="int8", settings=WhisperSTTService.Settings(model=str(whisper_folder))
-        )
-        voice = PiperTTSService(
-            download_dir=voice_file.parent, settings=PiperTTSService.Settings(voice=voice_file.stem)
-        )
-        stages = [self.microphone, recogniser, turns.user(), self.table, voice, self.loudspeaker, turns.assistant()]
+        self.microphone = Microphone(params)
+        self.loudspeaker = Loudspeaker(params)
+        self.table = Table(manners)
+        user_params = LLMUserAggregatorParams(vad_analyzer=SileroVADAnalyzer())
+        turns = LLMContextAggregatorPair(LLMContext(), user_params=user_params)
+        whisper = WhisperSTTService.Settings(model=str(whisper_folder))
+        recogniser = WhisperSTTService(device="cpu", compute_type="int8", settings=whisper)
+        piper = PiperTTSService.Settings(voice=voice_file.stem)
+        voice = PiperTTSService(download_dir=voice_file.parent, settings=piper)
+        listening = [self.microphone, recogniser, turns.user()]
+        speaking = [voice, self.loudspeaker, turns.assistant()]
+        pipeline = Pipeline([*listening, self.table, *speaking])
         rates = PipelineParams(audio_in_sample_rate=RATE_HZ, audio_out_sample_rate=RATE_HZ)
-        self.worker = PipelineWorker(Pipeline(stages), params=rates, idle_timeout_secs=None, enable_rtvi=False)
+        self.worker = PipelineWorker(
+            pipeline,
+            params=rates,
+            idle_timeout_secs=None,
+            enable_rtvi=False,
+            observers=[FrameLog(log_file)],
+        )
+
+    async def set_speech_pause(self, pause_s: float) -> None:
+        """Sets the silence after which the turn model is asked. Pipecat's default is 0.2 s."""
+        await self.worker.queue_frame(frames.VADParamsUpdateFrame(VADParams(stop_secs=pause_s)))

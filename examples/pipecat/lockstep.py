@@ -1,15 +1,16 @@
-"""An event loop on the room's time, so that Pipecat runs unchanged in a simulation that is not in real time."""
+"""An event loop on the room's time, so that Pipecat runs unchanged outside real time."""
 
 import asyncio
 import time
 
 
 class RoomLoop(asyncio.SelectorEventLoop):
-    """Time stands still until `advance` is called. Making one takes over the clocks of the whole process."""
+    """Time stands still until `advance` is called. Making one takes over the process's clocks."""
 
     def __init__(self) -> None:
         super().__init__()
-        self._now_s, began_s = time.monotonic(), time.time() - time.monotonic()
+        self._now_s = time.monotonic()
+        began_s = time.time() - time.monotonic()
         time.monotonic = time.perf_counter = self.time
         time.monotonic_ns = lambda: round(self._now_s * 1e9)
         time.time = lambda: began_s + self._now_s
@@ -18,7 +19,7 @@ class RoomLoop(asyncio.SelectorEventLoop):
         return self._now_s
 
     def run_in_executor(self, executor, function, *arguments):
-        """At once, so that a model takes no room time however slow this computer is."""
+        """Runs it at once, so that a model takes no room time however slow this computer is."""
         future = self.create_future()
         try:
             future.set_result(function(*arguments))
@@ -27,7 +28,7 @@ class RoomLoop(asyncio.SelectorEventLoop):
         return future
 
     def advance(self, by_s: float) -> None:
-        """Run all that is due by then."""
+        """Moves the clock on, and runs all that is due by then."""
         self._now_s += by_s
         while True:
             self.call_soon(self.stop)

@@ -1,50 +1,32 @@
 """`Prober`: a home, and all that can be done in it from Python."""
 
 import functools
-import itertools
-import os
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Literal, TypeVar
+from typing import Unpack
 
 from prober import DEFAULT_SUITE
-from prober.api import wiring
+from prober.api import again, attended, models, rig
+from prober.api.again import AgainOptions
+from prober.api.request import AnyPath, RunOptions, run_request, site_of
+from prober.audio.sound import Samples16k
 from prober.config.home import Home
-from prober.config.room import Site
-from prober.config.values import parse_distance_m, parse_duration_s
-from prober.errors import InputError, warnings_to
+from prober.errors import warnings_to
 from prober.measure.calibration import Calibration
 from prober.pipeline import analysis, pair
 from prober.pipeline.progress import Progress
-from prober.plan.selection import Selection
+from prober.plan.plan import Plan
 from prober.results import baseline, promotion
-from prober.results.record import Comparison, RunRecord
+from prober.results.record import Comparison, Continuation, RunRecord
 from prober.results.store import Baseline, Store, open_store
 from prober.run.calibrate import calibrate
-from prober.simulate.script import Defect, Manner, Trait
+from prober.stages import stages_to
+from prober.subject_log.attach import attach
+from prober.subject_log.events import SubjectLog, stored_log
+from prober.subject_log.readers import read_log
 
-AnyPath = str | os.PathLike[str]
 Run = RunRecord | str  # a record, an id, the path of a run's folder, or "latest"
-_Trait = TypeVar("_Trait", Defect, Manner)
-
-
-def _names(names: str | Iterable[str]) -> tuple[str, ...]:
-    return (names,) if isinstance(names, str) else tuple(names)
-
-
-def _traits(kind: type[_Trait], names: str | Iterable[str]) -> set[_Trait]:
-    if unknown := [name for name in _names(names) if name not in set(kind)]:
-        raise InputError(f"There is no {kind.__name__.lower()} '{unknown[0]}'. Choose from: {', '.join(kind)}.")
-    return set(map(kind, _names(names)))
-
-
-def _site(home: Home, room: str, distance: str | float, simulate: bool) -> Site:
-    try:
-        distance_m = parse_distance_m(distance)
-    except ValueError as error:
-        raise InputError(f"distance: {error}") from None
-    return home.site(room, distance_m, simulate)
 
 
 def _record(store: Store, run: Run) -> RunRecord:
@@ -54,11 +36,13 @@ def _record(store: Store, run: Run) -> RunRecord:
 class Prober:
     """Runs and reads the tests of one home.
 
-    Each method reads the home's settings once. It raises `InputError` for a file or an argument that cannot be used.
+    Each method reads the home's settings once. It raises `InputError` for a file or an argument
+    that cannot be used.
 
     Args:
         home: The folder with settings, rooms, suites and results.
-        progress: Is told what happens, and of files that were skipped. Without it, nothing is printed.
+        progress: Is told what happens, and of files that were skipped. Without it, nothing is
+            printed.
     """
 
     def __init__(self, home: AnyPath = ".", progress: Progress | None = None) -> None:
@@ -66,8 +50,13 @@ class Prober:
         self._progress = progress or Progress()
 
     @contextmanager
+    def _home(self) -> Iterator[Home]:
+        with warnings_to(self._progress.warn), stages_to(self._progress.stage):
+            yield Home(self.home)
+
+    @contextmanager
     def _store(self) -> Iterator[Store]:
-        with warnings_to(self._progress.warn):
+        with warnings_to(self._progress.warn), stages_to(self._progress.stage):
             yield open_store(self.home)
 
     def run(
@@ -76,59 +65,91 @@ class Prober:
         distance: str | float,
         suite: str = DEFAULT_SUITE,
         *,
-        simulate: bool = False,
-        only: str | Iterable[str] = (),
-        repeat: int = 1,
-        duration: str | float | None = None,
-        seed: int | None = None,
-        quick: bool = False,
-        held_out: bool = False,
-        settings: Mapping[str, str] | None = None,
-        state: Literal["warm", "cold"] | None = None,
-        defects: str | Iterable[str] = (),
-        manners: str | Iterable[str] = (),
+        deliver: bool = False,
+        **options: Unpack[RunOptions],
     ) -> RunRecord:
-        """Plays a suite at the subject, and stores its record. A site without a calibration is calibrated first.
+        """Plays a suite at the subject, and stores its record.
 
-        A fault of the rig blocks steps, and Ctrl-C ends the run in order. Neither raises.
+        A site without a calibration is calibrated first. A fault of the rig blocks steps, and
+        Ctrl-C ends the run in order. Neither raises.
 
         Args:
             room: The name of a file of `rooms/`.
             distance: From the loudspeaker to the subject, as in "150cm". A number is metres.
             suite: The name of a suite, or the path of its file.
-            simulate: Use a simulated room and subject, and play no sound.
-            only: Scenarios, steps or groups. What they need is played too.
-            repeat: How often to play it all.
-            duration: Instead of `repeat`, how long to go on, as in "30min". A number is seconds.
-            seed: For another order of the steps, and other backgrounds.
-            quick: The suite's short form.
-            held_out: The suite's other scripts.
-            settings: Of the subject, as they are now. They are kept in the record.
-            state: Of the subject, for the record.
-            defects: Of a simulated subject, such as "slow".
-            manners: Of a simulated subject, such as "filler".
+            deliver: Send the roll-up over Telegram.
+            **options: Such as `simulate`, `only` and `repeat`. `RunOptions` describes them all.
 
         Raises:
             RigError: Another run is under way in this home.
         """
-        traits: frozenset[Trait] = frozenset({*_traits(Defect, defects), *_traits(Manner, manners)})
-        if traits and not simulate:
-            raise InputError("Defects and manners are those of a simulated subject. Add simulate=True.")
-        if repeat < 1 or (duration and repeat > 1) or (seed or 0) < 0:
-            raise InputError("Give a repeat of 1 or more or else a duration, and a seed of 0 or more.")
-        try:
-            duration_s = None if duration is None else parse_duration_s(duration)
-        except ValueError as error:
-            raise InputError(f"duration: {error}") from None
-        selection = Selection(
-            only=_names(only), repeat=repeat, seed=seed, duration_s=duration_s, quick=quick, held_out=held_out
-        )
-        with warnings_to(self._progress.warn):
-            home = Home(self.home)
-            site, subject = _site(home, room, distance, simulate), wiring.declared(home, settings or {}, state)
-            session = wiring.session(home, site, suite, self._progress, selection, subject, traits)
-            with wiring.the_room(home, site):
-                return session.run()
+        with self._home() as home:
+            request = run_request(home, room, distance, suite, options)
+            return attended.run(home, request, self._progress, deliver)
+
+    def plan(
+        self,
+        room: str,
+        distance: str | float,
+        suite: str = DEFAULT_SUITE,
+        *,
+        deliver: bool = False,
+        **options: Unpack[RunOptions],
+    ) -> Plan:
+        """Checks all that `run` would, and returns the plan. It plays and stores nothing."""
+        with self._home() as home:
+            request = run_request(home, room, distance, suite, options)
+            return attended.plan(home, request, self._progress, deliver)
+
+    def resume(
+        self, run: Run = "latest", *, deliver: bool = False, **options: Unpack[AgainOptions]
+    ) -> RunRecord:
+        """Plays the steps that an interrupted run did not reach, and those that they need.
+
+        The new record holds every earlier attempt too, and the earlier record stays as it is.
+
+        Args:
+            run: A record, an id, or "latest".
+            deliver: Send the roll-up over Telegram.
+            **options: None is needed. Those of `run`, with `room`, `distance` and `suite`, are
+                refused unless the stored run had them too.
+        """
+        return self._go_on(run, "resume", deliver, options)
+
+    def retry(
+        self, run: Run = "latest", *, deliver: bool = False, **options: Unpack[AgainOptions]
+    ) -> RunRecord:
+        """As `resume`, but plays every step that did not pass. A failure of before still counts."""
+        return self._go_on(run, "retry", deliver, options)
+
+    def _go_on(
+        self, run: Run, how: Continuation, deliver: bool, options: AgainOptions
+    ) -> RunRecord:
+        with self._store() as store:
+            record = again.made_ready(store, _record(store, run), self._progress)
+            request = again.request_to_continue(store, record, how, options)
+            return attended.run(store.home, request, self._progress, deliver)
+
+    def plan_again(
+        self, run: Run, how: Continuation, *, deliver: bool = False, **options: Unpack[AgainOptions]
+    ) -> Plan:
+        """Returns the steps that "resume" or "retry" would play. It plays and stores nothing."""
+        with self._store() as store:
+            request = again.request_to_continue(store, _record(store, run), how, options)
+            return attended.plan(store.home, request, self._progress, deliver)
+
+    def subject_log(self, run: Run = "latest", file: AnyPath | None = None) -> SubjectLog:
+        """Returns the subject's own log, as it is set beside a run's steps.
+
+        Args:
+            run: A record, an id, or "latest".
+            file: A log to align with the run first, and to keep with it.
+        """
+        with self._store() as store:
+            record = _record(store, run)
+            if file:
+                return attach(store, record, read_log(Path(file).expanduser()))
+            return stored_log(store.run_folder(record.id))
 
     def calibrate(self, room: str, distance: str | float, *, simulate: bool = False) -> Calibration:
         """Measures a room and its rig with about a minute of noise, and stores the result.
@@ -138,11 +159,11 @@ class Prober:
         Raises:
             RigError: The rig has a fault, which its `reason` names.
         """
-        with warnings_to(self._progress.warn):
-            store = Store(Home(self.home))
-            site = _site(store.home, room, distance, simulate)
-            with wiring.the_room(store.home, site):
-                found = calibrate(wiring.device_for(site), site, self._progress.doing, store.last_calibration(site))
+        with self._home() as home:
+            store, site = Store(home), site_of(home, room, distance, simulate)
+            with rig.the_room(home, site):
+                before = store.last_calibration(site)
+                found = calibrate(rig.device_for(site), site, self._progress.doing, before)
             store.save_calibration(site, found)
             return found
 
@@ -154,28 +175,37 @@ class Prober:
             suite: Judge the words by what this suite expects now.
         """
         with self._store() as store:
-            old, current = _record(store, run), store.home.suite(suite)[1] if suite else None
-            words = wiring.transcription(store.home, self._progress)
+            old = _record(store, run)
+            current = store.home.suite(suite)[1] if suite else None
+            words = models.transcription(store.home, self._progress)
             return analysis.analyze(store, old, words, self._progress, current)
 
     def analyze_pair(self, played: AnyPath, heard: AnyPath) -> pair.PairResult:
-        """Times the replies in any two recordings. It needs no room or calibration, and stores nothing.
+        """Times the replies in any two recordings. It needs no room, and stores nothing.
 
         Args:
             played: An audio file of what the loudspeaker played.
-            heard: One of what a microphone heard meanwhile. It may start up to 3 s apart, at another rate.
+            heard: One of what a microphone heard meanwhile. It may start up to 3 s apart, and
+                have another rate.
         """
-        with warnings_to(self._progress.warn):
-            transcriber = functools.cache(lambda: wiring.transcription(Home(self.home), self._progress).make())
+        with self._home() as home:
+            # The recogniser is loaded only if there is a reply.
+            load = functools.cache(lambda: models.transcription(home, self._progress).make())
+
+            def transcribe(speech: Samples16k) -> str:
+                return load()(speech, None).text
+
             self._progress.doing("measuring")
-            return pair.analyze_pair(Path(played), Path(heard), lambda speech: transcriber()(speech, None).text)
+            return pair.analyze_pair(Path(played), Path(heard), transcribe)
 
     def record(self, run: str = "latest") -> RunRecord:
         """A stored run, by its id or the path of its folder."""
         with self._store() as store:
             return store.run(run)
 
-    def runs(self, *, suite: str | None = None, room: str | None = None, last: int | None = None) -> list[RunRecord]:
+    def runs(
+        self, *, suite: str | None = None, room: str | None = None, last: int | None = None
+    ) -> list[RunRecord]:
         """The stored runs, the newest first.
 
         Args:
@@ -184,18 +214,19 @@ class Prober:
             last: At most so many.
         """
         with self._store() as store:
-            fitting = store.runs(lambda run: suite in (None, run.suite) and room in (None, run.room))
-            return list(itertools.islice(fitting, last))
+            return store.listed(suite, room, last)
 
     def compare(self, run: Run, *against: Run) -> Comparison:
-        """Holds `run` against the pooled runs `against`, or else against its present baseline. It stores nothing."""
+        """Holds `run` against the pooled runs `against`, or else against its baseline."""
         with self._store() as store:
             record = _record(store, run)
             bases = [_record(store, one) for one in against] or store.baseline_runs(record)
             return baseline.compare(record, bases, store.home.settings().min_shift_ms)
 
     def promote(self, *runs: Run, add: bool = False, force: bool = False) -> Baseline:
-        """Makes the runs, or else the latest, the baseline of their suite and site. Read its `notes`.
+        """Makes the runs, or else the latest, the baseline of their suite and site.
+
+        Its `notes` say where it is weaker than the one before.
 
         Args:
             add: Pool them with the runs of the present baseline.

@@ -1,118 +1,115 @@
-"""Puts together what a run needs: the device, real or simulated, the transcriber, and the session."""
+"""Puts together the session of a run: its plan, device, hooks and recogniser."""
 
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable
 from dataclasses import replace
-from functools import partial
 
-from prober import locks, sleep
-from prober.asr import recogniser
+from prober.api import models
+from prober.api.request import RunRequest
+from prober.api.rig import device_for
+from prober.api.settings_check import NOBODY_TO_SET, settings_warnings
 from prober.audio.duplex import Duplex
 from prober.config.home import Home
 from prober.config.room import Site
 from prober.config.subject import Profile
 from prober.config.suite import Suite
-from prober.errors import warn, warnings_to
-from prober.judge.rubric import RubricJudge
+from prober.errors import InputError, warn, warnings_to
+from prober.pipeline.continuation import continued
 from prober.pipeline.preflight import prepare, rubric_warnings
 from prober.pipeline.progress import Progress
-from prober.pipeline.transcription import NO_TRANSCRIPTION, Transcription
-from prober.plan.plan import make_plan
-from prober.plan.selection import Selection
-from prober.results import provenance
+from prober.pipeline.transcription import NO_TRANSCRIPTION
+from prober.plan.invocation import Invocation
+from prober.plan.plan import Plan, make_plan
 from prober.results.store import Store
-from prober.run.devices import open_device
 from prober.run.hooks import Hooks
 from prober.run.operator import RealOperator
 from prober.run.session import Session
 from prober.simulate.operator import SimulatedOperator
-from prober.simulate.script import Trait
-from prober.simulate.world import empty_room
 from prober.stimulus import corpus, fixtures, pins
+from prober.stimulus.fixtures import Fixtures
 
 
-def device_for(site: Site, store: Store | None = None) -> Callable[[], Duplex]:
-    """Without a subject, if simulated. With a `store`, it opens as it did for the calibration there."""
-    if site.simulated:
-        return empty_room(site)
-    return lambda: open_device(site.room.audio, store.calibration(site) if store else None)
-
-
-def rubrics(home: Home) -> RubricJudge | None:
-    model = home.settings().judge
-    return RubricJudge(model) if model else None
-
-
-def transcription(home: Home, progress: Progress) -> Transcription:
-    settings = home.settings()
-    progress.doing("looking for the recogniser's model")
-    chosen = recogniser.named(settings.recogniser)
-    weights = chosen.find_weights(settings.whisper_model, home.root, progress.note)
-    models = provenance.models(settings.whisper_model, weights)
-    return Transcription(partial(chosen.load, weights), models, rubrics(home))
-
-
-def session(
-    home: Home,
-    site: Site,
-    suite_name: str,
-    progress: Progress,
-    selection: Selection | None = None,
-    profile: Profile | None = None,
-    traits: frozenset[Trait] = frozenset(),
-    dry: bool = False,
-) -> Session:
-    """`traits` are those of a simulated subject. A `dry` session stores nothing, and is only to be looked at."""
-    selection = (selection or Selection()).model_copy(update={"stand_ins": True} if site.simulated else {})
-    profile = profile or home.settings().subject
-    progress.doing("loading the clips")
-    of_files: list[str] = []
-    with warnings_to(of_files.append):
-        name, suite, loaded = prepare(home, suite_name, selection)
-        (pins.check if dry else pins.pin)(home.root, corpus.spoken_hashes(loaded.entries))
+def _plan(home: Home, request: RunRequest, dry: bool) -> tuple[Plan, Fixtures]:
+    site = request.site
+    asked = request.invocation or Invocation(
+        room=site.name, suite=request.suite, simulate=site.simulated
+    )
+    selection = request.selection
+    if request.site.simulated:
+        selection = selection.model_copy(update={"stand_ins": True})
+    if home.settings().move_on_early:
+        selection = selection.model_copy(update={"move_on_early": True})
+    about_files: list[str] = []
+    with warnings_to(about_files.append):
+        name, suite, loaded = prepare(home, request.suite, selection)
+        spoken = corpus.spoken_hashes(loaded.entries)
+        if dry:
+            pins.check(home.root, spoken)
+        else:
+            pins.pin(home.root, spoken)
         doubtful = set(pins.read(home.root).doubtful)
-    plan = make_plan(name, suite, loaded, site, selection)
-    for text in of_files if dry else ():
-        warn(text)
-    warnings = [] if dry else [text.removeprefix(f"{home.root}/") for text in of_files]
-    warnings += rubric_warnings(plan, rubrics(home))
+    plan = make_plan(name, suite, loaded, request.site, selection)
+    asked = asked.model_copy(update={"has_held_out": suite.held_out is not None})
+    plan = plan.model_copy(update={"invocation": asked})
+
+    warnings = [*plan.warnings, *settings_warnings(plan, site.simulated)]
+    if dry:
+        for text in about_files:
+            warn(text)
+    else:
+        warnings += [text.removeprefix(f"{home.root}/") for text in about_files]
+    warnings += rubric_warnings(plan, models.rubrics(home))
     if doubted := [clip for clip, entry in loaded.entries.items() if entry.identity in doubtful]:
         warnings.append(f"An audit could not understand these clips: {', '.join(doubted)}.")
-    plan = plan.model_copy(update={"warnings": [*plan.warnings, *warnings]})
-    # A simulated run never reaches the real subject, and says nothing about it.
-    hooks = Hooks(Profile(wake_phrase=profile.wake_phrase) if site.simulated else profile, home.root)
-    store, operator = Store(home), RealOperator(hooks, progress.tell, progress.wait_for if progress.attended else None)
-    made = Session(store, site, plan, loaded, device_for(site, store), NO_TRANSCRIPTION, progress, hooks, operator)
+    return plan.model_copy(update={"warnings": warnings}), loaded
+
+
+def session(home: Home, request: RunRequest, progress: Progress, dry: bool = False) -> Session:
+    """Loads and checks all that the run needs, and plays nothing.
+
+    A `dry` session stores nothing and has no recogniser. It is only to be looked at.
+    """
+    site, store = request.site, Store(home)
+    profile = request.subject or home.settings().subject
+    if site.simulated:  # such a run never reaches the real subject, and says nothing about it
+        settings = request.invocation.settings if request.invocation else {}
+        profile = Profile(wake_phrase=profile.wake_phrase, settings=settings)
+    can_be_set = site.simulated or profile.configure or progress.attended
+    if request.selection.vary and not can_be_set:
+        if not dry:
+            raise InputError(NOBODY_TO_SET)
+        warn(NOBODY_TO_SET)
+    progress.doing("loading the clips")
+    plan, loaded = _plan(home, request, dry)
+    earlier = None
+    if request.continues:
+        plan, earlier = continued(request.continues, plan)
+    hooks = Hooks(profile, home.root)
+    operator = RealOperator(hooks, progress.tell, progress.wait_for if progress.attended else None)
+    device = device_for(site, store)
+    made = Session(store, site, plan, loaded, device, NO_TRANSCRIPTION, progress, hooks, operator)
+    made = replace(made, earlier=earlier)
     if dry:
         return made
-    made.warnings()
+
+    made.warnings()  # so that a plan that cannot be played is refused before any download
     if site.simulated:
         progress.note("SIMULATED: the room and the subject are not real, and no sound is played.")
-        simulated = SimulatedOperator(site, plan, loaded, traits)
+        simulated = SimulatedOperator(site, plan, loaded, request.traits, home.settings().voices)
         made = replace(made, open_device=simulated.open_device, operator=simulated)
-    return replace(made, transcription=transcription(home, progress))
+    return replace(made, transcription=models.transcription(home, progress))
 
 
 def timing_session(
-    store: Store, site: Site, name: str, suite: Suite, device: Callable[[], Duplex], progress: Progress
+    store: Store,
+    site: Site,
+    name: str,
+    suite: Suite,
+    device: Callable[[], Duplex],
+    progress: Progress,
 ) -> Session:
-    """For a suite that is no file and expects no words. It has no recogniser, and no hook reaches a subject."""
-    loaded, hooks = fixtures.load(suite), Hooks(Profile(), store.home.root)
+    """The session of a suite that is no file and expects no words. It has no recogniser or hook."""
+    loaded = fixtures.load(suite)
     plan = make_plan(name, suite, loaded, site)
-    return Session(store, site, plan, loaded, device, NO_TRANSCRIPTION, progress, hooks, RealOperator(hooks))
-
-
-def declared(home: Home, settings: Mapping[str, str], state: str | None) -> Profile:
-    """The subject's profile, with what was declared for one run."""
-    profile = home.settings().subject
-    return profile.model_copy(update={"settings": {**profile.settings, **settings}, "state": state or profile.state})
-
-
-@contextmanager
-def the_room(home: Home, site: Site) -> Iterator[None]:
-    """For whatever makes a sound or a run: alone, and with the laptop awake."""
-    home.made_state()
-    with locks.holding_the_room(home.room_lock), sleep.awake() as trouble:
-        if trouble and not (site.simulated or site.room.audio.simulated):
-            warn(trouble)
-        yield
+    hooks = Hooks(Profile(), store.home.root)
+    operator = RealOperator(hooks)
+    return Session(store, site, plan, loaded, device, NO_TRANSCRIPTION, progress, hooks, operator)

@@ -1,1 +1,1 @@
-"""Speech recognition. Each recogniser is one module here, with the functions of `recogniser.Recogniser`."""
+"""Speech recognition. Each recogniser is a module that implements `recogniser.Recogniser`."""

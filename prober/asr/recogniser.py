@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol, runtime_checkable
 
-from prober.audio.sound import Array
+from prober.audio.sound import Samples16k
 from prober.errors import InputError
 
 
@@ -15,30 +15,54 @@ class Transcript:
     text: str
     confidence: float | None = None  # the geometric mean of its tokens' probabilities
     language: str | None = None  # as heard, if that was asked for and is sure
-    invented: bool = False  # it is empty because all its words were such as a recogniser writes for noise
+    # The text is empty because all its words were such as a recogniser writes for noise.
+    invented: bool = False
 
 
 class Transcriber(Protocol):
-    def __call__(self, speech: Array, language: str | None, detect_language: bool = False) -> Transcript:
-        """The words in mono speech at 16 kHz and at any level. Without a `language`, it is detected."""
+    def __call__(
+        self, speech: Samples16k, language: str | None, detect_language: bool = False
+    ) -> Transcript:
+        """Transcribe speech at any level.
+
+        Args:
+            language: The language to expect. With None, the recogniser chooses.
+            detect_language: Whether to report the language heard in `Transcript.language`.
+        """
+
+
+@runtime_checkable
+class QuickTranscriber(Protocol):
+    """A `Transcriber` may have this too. Its words steer a run, and are never stored or judged."""
+
+    def quickly(self, speech: Samples16k, language: str) -> Transcript: ...
 
 
 @runtime_checkable
 class Recogniser(Protocol):
     """A module of this package, which `recogniser` in prober.yaml names."""
 
-    def find_weights(self, model: str, home: Path, announce_download: Callable[[str], None] | None) -> Path:
-        """The file that a record identifies the model by. It may be downloaded only if that can be announced."""
+    def find_weights(
+        self, model: str, home: Path, announce_download: Callable[[str], None] | None
+    ) -> Path:
+        """Return the file by which a record identifies the model.
+
+        Args:
+            home: The folder that a relative path in `model` starts from.
+            announce_download: Is told of a download before it starts. None forbids downloading.
+        """
 
     def knows_language(self, language: str, model: str) -> bool: ...
 
     def load(self, weights: Path) -> Transcriber:
-        """Called once, in the process that transcribes."""
+        """Load the model. It is called once, in the process that transcribes."""
 
 
 def named(name: str) -> Recogniser:
+    """Import the recogniser of this name, or raise `InputError` if there is none."""
     path = f"{__package__}.{name}"
     module = importlib.import_module(path) if importlib.util.find_spec(path) else None
     if not isinstance(module, Recogniser):
-        raise InputError(f"prober.yaml: there is no recogniser '{name}'. Remove `recogniser`, or write whisper.")
+        remedy = "Remove `recogniser`, or write whisper."
+        raise InputError(f"prober.yaml: there is no recogniser '{name}'. {remedy}")
     return module

@@ -1,13 +1,15 @@
 """Whisper as a `Recogniser`.
 
-Given several sentences, Whisper writes a repeated one only once, and now and then skips others. So its words are
-aligned with the speech, and where a piece has too few of them or too many, each piece is transcribed alone.
+Given several sentences, Whisper writes a repeated one only once, and now and then skips others. So
+its words are aligned with the speech, and where a piece has too few of them or too many, each piece
+is transcribed alone.
 """
 
 import functools
 import os
 from collections.abc import Callable
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -15,19 +17,29 @@ import numpy as np
 from prober.asr import pieces, whisper_files
 from prober.asr.recogniser import Transcriber, Transcript
 from prober.audio import levels
-from prober.audio.sound import RATE_HZ, Array
+from prober.audio.sound import RATE_HZ, Samples16k
 from prober.errors import InputError
 from prober.language.languages import language_of
+from prober.language.text import words
 
-_SURE_OF_LANGUAGE = 0.8
-_LETTERS_PER_S = (7, 30)  # German and English speech has 11 to 19, and a piece that was skipped has none
+_MIN_LANGUAGE_PROBABILITY = 0.8
+# German and English speech has 11 to 19, and a piece that was skipped has none.
+_MIN_LETTERS_PER_S, _MAX_LETTERS_PER_S = 7, 30
 _LETTERS_PER_DIGIT = 4
+_MAX_THREADS = 4
+# Whisper was trained on windows of 30 s, and a third of that takes a sixth of the time. It then
+# makes more mistakes, most of them with a low confidence.
+_SHORT_WINDOW_S = 10
+_MOST_SHORT_TOKENS = 48
+_MOST_QUICK_PARTS = 3  # more seldom agree in every word
 
 
 def find_weights(model: str, home: Path, announce_download: Callable[[str], None] | None) -> Path:
-    if not (folder := whisper_files.local_model(model, home)):
+    folder = whisper_files.local_model(model, home)
+    if not folder:
         if not announce_download:
-            raise InputError(f"Whisper '{model}' is not on this machine. Run `prober models` once, with internet.")
+            remedy = "Run `prober models` once, with internet."
+            raise InputError(f"Whisper '{model}' is not on this machine. {remedy}")
         folder = whisper_files.fetched_model(model, announce_download)
     return folder / "model.bin"
 
@@ -37,20 +49,43 @@ def load(weights: Path) -> Transcriber:
 
 
 def knows_language(language: str, model: str) -> bool:
-    from faster_whisper.tokenizer import _LANGUAGE_CODES
+    from faster_whisper.tokenizer import Tokenizer
 
-    english_only = model.rstrip("/").endswith(".en") or "distil-" in model
-    return language == "en" if english_only else language in _LANGUAGE_CODES
+    if model.rstrip("/").endswith(".en") or "distil-" in model:
+        return language == "en"
+    # The public list of languages needs a loaded model, but a tokenizer checks its language too.
+    no_vocabulary = SimpleNamespace(token_to_id=lambda token: None)
+    try:
+        Tokenizer(no_vocabulary, multilingual=True, task="transcribe", language=language)
+    except ValueError:
+        return False
+    return True
 
 
-def _fits_the_speech(segments: list[Any], parts: list[Array]) -> bool:
-    """Whether the aligned words give each of the consecutive `parts` as many letters as people speak."""
-    words = [word for segment in segments for word in segment.words]
-    letters = [sum(_LETTERS_PER_DIGIT if one.isdigit() else one.isalpha() for one in word.word) for word in words]
+def _n_letters(word: str) -> int:
+    return _LETTERS_PER_DIGIT * sum(map(str.isdigit, word)) + sum(map(str.isalpha, word))
+
+
+def _fits_the_speech(segments: list[Any], parts: list[Samples16k]) -> bool:
+    """Whether the aligned words give each consecutive part as many letters as people speak."""
+    aligned = [word for segment in segments for word in segment.words]
+    middles_s = [(word.start + word.end) / 2 for word in aligned]
     edges_s = np.cumsum([0, *map(len, parts)]) / RATE_HZ
-    counts, _ = np.histogram([(word.start + word.end) / 2 for word in words], edges_s, weights=letters)
+    counts, _ = np.histogram(
+        middles_s, edges_s, weights=[_n_letters(word.word) for word in aligned]
+    )
     per_s = counts / [levels.support_span(part).duration_s for part in parts]
-    return bool(np.all((per_s >= _LETTERS_PER_S[0]) & (per_s <= _LETTERS_PER_S[1])))
+    return bool(np.all((per_s >= _MIN_LETTERS_PER_S) & (per_s <= _MAX_LETTERS_PER_S)))
+
+
+def _n_cores() -> int:
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
+
+
+def _scaled(speech: Samples16k) -> Samples16k:
+    return np.asarray(0.5 * speech / np.abs(speech).max(), np.float32)
 
 
 def _text(segments: list[Any]) -> str:
@@ -58,22 +93,35 @@ def _text(segments: list[Any]) -> str:
 
 
 class Whisper:
+    """A `Transcriber` that runs the faster-whisper model in a folder, on the CPU."""
+
     def __init__(self, folder: Path) -> None:
         from faster_whisper import WhisperModel
 
-        n_cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+        n_threads = min(_n_cores(), _MAX_THREADS)
         try:
-            self._model = WhisperModel(str(folder), device="cpu", compute_type="int8", cpu_threads=min(n_cores, 4))
+            self._model = WhisperModel(
+                str(folder), device="cpu", compute_type="int8", cpu_threads=n_threads
+            )
         except Exception as error:  # its runtime raises whatever the damage leads to
-            raise InputError(f"{folder}: Whisper cannot be loaded ({error}). Delete it to fetch it again.") from None
-        # The encoder takes most of the time, and detecting the language would run it again on the same features.
-        encode = self._model.encode
-        cached = functools.lru_cache(1)(
-            lambda data, shape: encode(np.frombuffer(data, np.float32).reshape(shape).copy())
-        )
-        self._model.encode = lambda features: cached(features.astype(np.float32).tobytes(), features.shape)
+            remedy = "Delete it to fetch it again."
+            raise InputError(f"{folder}: Whisper cannot be loaded ({error}). {remedy}") from None
+        self._cache_last_encoding()
 
-    def _segments(self, samples: Array, language: str | None, aligned: bool) -> list[Any]:
+    def _cache_last_encoding(self) -> None:
+        """The encoder takes most of the time, and detecting the language would run it twice."""
+        encode = self._model.encode
+
+        @functools.lru_cache(1)
+        def encode_bytes(data: bytes, shape: tuple[int, ...]) -> Any:
+            return encode(np.frombuffer(data, np.float32).reshape(shape).copy())
+
+        def encode_cached(features: Any) -> Any:
+            return encode_bytes(features.astype(np.float32).tobytes(), features.shape)
+
+        self._model.encode = encode_cached
+
+    def _segments(self, samples: Samples16k, language: str | None, aligned: bool) -> list[Any]:
         found, _ = self._model.transcribe(
             samples,
             language=language,
@@ -85,30 +133,63 @@ class Whisper:
         )
         return list(found)
 
-    def _all_segments(self, samples: Array, language: str | None) -> list[Any]:
+    def _all_segments(self, samples: Samples16k, language: str | None) -> list[Any]:
         parts = pieces.at_pauses(samples)
-        if len(parts) > 1 and _fits_the_speech(together := self._segments(samples, language, aligned=True), parts):
-            return together
-        return [segment for part in parts for segment in self._segments(part, language, aligned=False)]
+        if len(parts) > 1:
+            together = self._segments(samples, language, aligned=True)
+            if _fits_the_speech(together, parts) or self._is_borne_out(together, parts, language):
+                return together
+        return [one for part in parts for one in self._segments(part, language, aligned=False)]
 
-    def _spoken_language(self, samples: Array) -> str | None:
+    def _is_borne_out(
+        self, together: list[Any], parts: list[Samples16k], language: str | None
+    ) -> bool:
+        """Whether a quick pass over each part gives the same words, which saves the slow ones."""
+        if not language or len(parts) > _MOST_QUICK_PARTS:
+            return False
+        apart = " ".join(self.quickly(part, language).text for part in parts)
+        return words(apart) == words(_text(together))
+
+    def _spoken_language(self, samples: Samples16k) -> str | None:
         if not self._model.model.is_multilingual:
             return None
         # Without their last frame, these are the features that `transcribe` encodes.
-        spoken, sureness, _ = self._model.detect_language(features=self._model.feature_extractor(samples)[:, :-1])
-        return spoken if sureness >= _SURE_OF_LANGUAGE else None
+        features = self._model.feature_extractor(samples)[:, :-1]
+        spoken, probability, _ = self._model.detect_language(features=features)
+        return spoken if probability >= _MIN_LANGUAGE_PROBABILITY else None
 
-    def __call__(self, speech: Array, language: str | None, detect_language: bool = False) -> Transcript:
-        """Give it nothing but speech: Whisper invents subtitles for noise."""
-        samples = (0.5 * speech / np.abs(speech).max()).astype(np.float32)
+    def quickly(self, speech: Samples16k, language: str) -> Transcript:
+        """Transcribes the first 10 s in a short window, and without a beam search."""
+        from faster_whisper.audio import pad_or_trim
+        from faster_whisper.tokenizer import Tokenizer
+
+        model = self._model
+        tokenizer = Tokenizer(
+            model.hf_tokenizer, model.model.is_multilingual, "transcribe", language
+        )
+        features = model.feature_extractor(_scaled(speech))
+        encoded = model.encode(pad_or_trim(features, _SHORT_WINDOW_S * model.frames_per_second))
+        prompt = model.get_prompt(tokenizer, [], without_timestamps=True)
+        (found,) = model.model.generate(
+            encoded, [prompt], beam_size=1, max_length=2 * _MOST_SHORT_TOKENS, return_scores=True
+        )
+        text = tokenizer.decode(found.sequences_ids[0]).strip()
+        return Transcript(text, float(np.exp(found.scores[0])))
+
+    def __call__(
+        self, speech: Samples16k, language: str | None, detect_language: bool = False
+    ) -> Transcript:
+        """Transcribe speech. Give it nothing else: Whisper invents subtitles for noise."""
+        samples = _scaled(speech)
         spoken = self._spoken_language(samples) if detect_language else None
         segments = self._all_segments(samples, spoken or language)
-        # Told a language, Whisper translates into it. So another one is kept only where its words bear it out.
+        # Told a language, Whisper translates into it. So another one is kept only where its words
+        # bear it out.
         if spoken and language and spoken != language and language_of(_text(segments)) != spoken:
             segments = self._all_segments(samples, language)
-        if not (text := _text(segments)):
+        text = _text(segments)
+        if not text:
             return Transcript("", None, spoken)
-        weights = [len(segment.tokens) + 1 for segment in segments]
-        return Transcript(
-            text, float(np.exp(np.average([one.avg_logprob for one in segments], weights=weights))), spoken
-        )
+        n_tokens = [len(segment.tokens) + 1 for segment in segments]
+        mean_logprob = np.average([segment.avg_logprob for segment in segments], weights=n_tokens)
+        return Transcript(text, float(np.exp(mean_logprob)), spoken)

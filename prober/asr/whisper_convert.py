@@ -9,12 +9,16 @@ import numpy as np
 from ctranslate2.specs import WhisperSpec
 from safetensors.numpy import load_file
 
-from prober import hub
+from prober import hub, stages
 
 _TIMESTAMP_STEP_S = 0.02
+_STAGE = "Converting Whisper"
+_CONVERTED_BYTES_PER_S = 100e6  # roughly, on one core
 
 
 class _Weights:
+    """The original tensors, with methods that copy them into CTranslate2's layer specs."""
+
     def __init__(self, path: Path) -> None:
         self._tensors = load_file(path)
 
@@ -22,15 +26,14 @@ class _Weights:
         return self._tensors[f"model.{name}"].astype(np.float32)
 
     def linear(self, spec: Any, *names: str) -> None:
-        """Fill one layer from one or more, fused. Key projections have no bias."""
-        weights = [self[f"{name}.weight"] for name in names]
-        spec.weight = np.concatenate(weights)
-        spec.bias = np.concatenate(
-            [
-                np.zeros(len(weight), np.float32) if name.endswith("k_proj") else self[f"{name}.bias"]
-                for name, weight in zip(names, weights, strict=True)
-            ]
-        )
+        """Fill one layer from the named layers, fused."""
+        spec.weight = np.concatenate([self[f"{name}.weight"] for name in names])
+        spec.bias = np.concatenate([self._bias(name) for name in names])
+
+    def _bias(self, name: str) -> Any:
+        if name.endswith("k_proj"):  # key projections have none
+            return np.zeros(len(self[f"{name}.weight"]), np.float32)
+        return self[f"{name}.bias"]
 
     def norm(self, spec: Any, name: str) -> None:
         spec.gamma, spec.beta = self[f"{name}.weight"], self[f"{name}.bias"]
@@ -54,7 +57,9 @@ class _Weights:
 
 
 def _vocabulary(tokenizer: dict[str, Any], size: int) -> list[str]:
-    ids = tokenizer["model"]["vocab"] | {token["content"]: token["id"] for token in tokenizer["added_tokens"]}
+    """Return the tokens in the order of their ids, filled up to `size` with timestamps."""
+    added = {token["content"]: token["id"] for token in tokenizer["added_tokens"]}
+    ids = tokenizer["model"]["vocab"] | added
     tokens = sorted(ids, key=ids.get)
     return tokens + [f"<|{index * _TIMESTAMP_STEP_S:.2f}|>" for index in range(size - len(tokens))]
 
@@ -65,7 +70,9 @@ def convert(repository: str, folder: Path) -> None:
         json.loads(hub.fetch(repository, name).read_bytes())
         for name in ("config.json", "generation_config.json", "tokenizer.json")
     )
-    weights = _Weights(hub.fetch(repository, "model.safetensors"))
+    original = hub.fetch(repository, "model.safetensors")
+    stages.report(_STAGE, left_s=original.stat().st_size / _CONVERTED_BYTES_PER_S)
+    weights = _Weights(original)
     spec = WhisperSpec(
         config["encoder_layers"],
         config["encoder_attention_heads"],
@@ -87,4 +94,6 @@ def convert(repository: str, folder: Path) -> None:
     spec.optimize(quantization="int8")
     spec.save(str(folder))
     shutil.copyfile(hub.fetch(repository, "tokenizer.json"), folder / "tokenizer.json")
-    (folder / "preprocessor_config.json").write_text(json.dumps({"feature_size": config["num_mel_bins"]}))
+    preprocessor = {"feature_size": config["num_mel_bins"]}
+    (folder / "preprocessor_config.json").write_text(json.dumps(preprocessor))
+    stages.report(_STAGE, 1)

@@ -8,6 +8,7 @@ from collections.abc import Callable
 from http import HTTPStatus
 from pathlib import Path
 
+from prober import hub
 from prober.errors import InputError
 from prober.files import cache_folder
 
@@ -19,13 +20,21 @@ _REMEDY = "Or set whisper_model in prober.yaml to a model's folder."
 
 
 def local_model(name: str, home: Path) -> Path | None:
-    """The folder of a faster-whisper model that is given as a folder, or as a name and was fetched before."""
+    """Return the folder of a faster-whisper model, or None if it has yet to be fetched.
+
+    Args:
+        name: A model's name, or the path of its folder from `home`.
+
+    Raises:
+        InputError: The folder lacks one of a model's files.
+    """
     import faster_whisper
 
     given = home / os.path.expanduser(name)  # noqa: PTH111
     if given.is_dir():
         if missing := [file for file in _NEEDED_FILES if not (given / file).is_file()]:
-            raise InputError(f"{given}: lacks {missing[0]}. Set whisper_model to a faster-whisper folder.")
+            remedy = "Set whisper_model to a faster-whisper folder."
+            raise InputError(f"{given}: lacks {missing[0]}. {remedy}")
         return given
     if _converted(name).is_dir():
         return _converted(name)
@@ -36,31 +45,65 @@ def local_model(name: str, home: Path) -> Path | None:
 
 
 def fetched_model(name: str, announce: Callable[[str], None]) -> Path:
-    """The ready-made model. Only where there is none to be had are its original weights converted."""
-    import faster_whisper
+    """Download the ready-made model, or convert the original weights if the hub has none to give.
 
+    Raises:
+        InputError: The download failed, as when the connection is lost.
+    """
     announce(f"Downloading Whisper '{name}'. This happens once.")
     logging.getLogger("huggingface_hub").setLevel(logging.ERROR)
     try:
-        ready_made = _if_complete(faster_whisper.download_model(name))
+        ready_made = _download_ready_made(name)
     except Exception as error:  # the hub's client raises its own, its HTTP library's, and OSError
         if not _is_refusal(error):
             message = f"Whisper '{name}' cannot be downloaded ({type(error).__name__})."
-            raise InputError(f"{message} Run `prober models` once with internet. {_REMEDY}") from None
+            remedy = "Run `prober models` once with internet."
+            raise InputError(f"{message} {remedy} {_REMEDY}") from None
         ready_made = None
     return ready_made or _convert(name)
 
 
 def original_repository(name: str) -> str:
+    """Return the hub's repository with the original weights of the model of this name."""
     if "/" in name:
         return name
-    return f"distil-whisper/{name}" if name.startswith("distil-") else f"openai/whisper-{_ORIGINALS.get(name, name)}"
+    if name.startswith("distil-"):
+        return f"distil-whisper/{name}"
+    return f"openai/whisper-{_ORIGINALS.get(name, name)}"
+
+
+def _download_ready_made(name: str) -> Path | None:
+    """Return its folder, or None if the name is not that of a ready-made model."""
+    import faster_whisper
+    import huggingface_hub
+
+    is_repository = "/" in name
+    if not is_repository and name not in faster_whisper.available_models():
+        return None
+    # It offers no other way to show a download's progress than to replace its silent bar.
+    faster_whisper.utils.disabled_tqdm = hub.progress_bar(f"Whisper '{name}'")
+    folder = _if_complete(faster_whisper.download_model(name))
+    if folder:
+        return folder
+    # Files may be missing because the repository holds original weights. But without a connection,
+    # the client also returns what an interrupted download left. Only the hub can tell which.
+    if is_repository and not all(huggingface_hub.file_exists(name, one) for one in _NEEDED_FILES):
+        return None
+    raise FileNotFoundError(name)
 
 
 def _is_refusal(error: BaseException) -> bool:
-    """The name is unknown, or the hub answered and would not give the model. A lost connection is neither."""
-    responses = (getattr(one, "response", None) for one in (error, error.__cause__))
-    return type(error) is ValueError or any(getattr(one, "status_code", None) in _REFUSALS for one in responses)
+    """Whether the hub answered, and would not give the model.
+
+    The class does not tell: `LocalEntryNotFoundError` stands for a lost connection and for a
+    mirror's 403 alike, and has the hub's answer as its cause.
+    """
+    from huggingface_hub.errors import HfHubHTTPError
+
+    return any(
+        isinstance(one, HfHubHTTPError) and getattr(one.response, "status_code", None) in _REFUSALS
+        for one in (error, error.__cause__)
+    )
 
 
 def _if_complete(folder: str) -> Path | None:

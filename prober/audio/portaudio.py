@@ -1,6 +1,7 @@
 """Real sound devices, found by name and driven from a child process that can be killed."""
 
 import json
+import os
 import subprocess
 import sys
 import threading
@@ -12,17 +13,22 @@ import numpy as np
 from prober.audio import sound_server
 from prober.audio.duplex import CapturedBlock
 from prober.audio.pipe import DEADLINE_S, WRITE_AHEAD_S, PipeDevice
-from prober.audio.sound import DEVICE_RATE_HZ, RATE_HZ, Array, resample
+from prober.audio.sound import DEVICE_RATE_HZ, RATE_HZ, Frames48k, Samples16k, resample
 from prober.errors import InputError, RigError
 from prober.outcomes import Reason
 
 CHILD = [sys.executable, "-m", "prober.audio.portaudio_child"]
-# Silence queued before the first frame. With the pipe's write-ahead, it is how long we may stall unheard.
+# Silence queued before the first frame. With the pipe's write-ahead, it is how long we may stall
+# unheard.
 CUSHION_S = 0.3
 
 # Systems play a mono stream on both loudspeakers, and may mix both inputs into one.
 MIN_CHANNELS = 2
-WATCH_EVERY_S = 2.0  # shorter than a step; asking the sound server starts up to four small processes
+# Shorter than a step. Asking the sound server starts up to four small processes.
+WATCH_EVERY_S = 2.0
+
+SERVER_API = "sound server"  # stands for a host API, in a device that `pactl` lists
+_PULSE_PLUGIN = ("ALSA", "pulse")
 
 Direction = Literal["input", "output"]
 SERVER_KINDS: dict[Direction, sound_server.Kind] = {"output": "sink", "input": "source"}
@@ -30,11 +36,13 @@ SERVER_KINDS: dict[Direction, sound_server.Kind] = {"output": "sink", "input": "
 
 @dataclass(frozen=True)
 class DeviceInfo:
+    """A device as PortAudio lists it."""
+
     name: str
     host_api: str
     n_channels: dict[Direction, int]
     default_for: list[Direction]
-    lacks_rate_for: list[Direction] = field(default_factory=list)
+    lacks_rate_for: list[Direction] = field(default_factory=list)  # it cannot run at 48 kHz
 
 
 @dataclass(frozen=True)
@@ -43,12 +51,13 @@ class Route:
 
     kind: sound_server.Kind
     variable: str  # of the environment, which overrides the server's default
+    chosen: str | None = None  # by the room file, which overrides both
 
     def current(self) -> sound_server.ServerDevice | None:
-        return sound_server.current(self.kind, self.variable)
+        return sound_server.current(self.kind, self.chosen or os.environ.get(self.variable, ""))
 
 
-def _child(task: str, **request: Any) -> list[str]:
+def _child_command(task: str, **request: Any) -> list[str]:
     return [*CHILD, task, json.dumps(request | {"rate_hz": DEVICE_RATE_HZ})]
 
 
@@ -58,9 +67,15 @@ def _last_words(error: subprocess.CalledProcessError | subprocess.TimeoutExpired
 
 
 def list_devices() -> tuple[str, list[DeviceInfo]]:
-    """PortAudio's version, and the devices that are there right now."""
+    """Returns PortAudio's version, and the devices that are there right now.
+
+    Raises:
+        RigError: The sound system does not answer.
+        InputError: PortAudio is not installed.
+    """
+    command = _child_command("list")
     try:
-        done = subprocess.run(_child("list"), capture_output=True, timeout=DEADLINE_S, check=True)
+        done = subprocess.run(command, capture_output=True, timeout=DEADLINE_S, check=True)
     except (subprocess.CalledProcessError, subprocess.TimeoutExpired) as error:
         said = _last_words(error)
         reason = Reason.NO_SOUND_SERVER if "PulseAudio" in said else Reason.DEVICE_FAILED
@@ -75,11 +90,16 @@ def list_devices() -> tuple[str, list[DeviceInfo]]:
 
 
 def route(devices: list[DeviceInfo], device: DeviceInfo, direction: Direction) -> Route | None:
-    """None if the name is that of a real device."""
-    kind, name = SERVER_KINDS[direction], device.name
+    """Returns how `device` leads to the sound server, or None if it is a real device."""
+    kind = SERVER_KINDS[direction]
+    name = device.name
+    if device.host_api == SERVER_API:
+        return Route(kind, f"PULSE_{kind.upper()}", name)
     if (device.host_api, name) == ("ALSA", "default"):
-        # It may also be a card. If it is a server's plugin, it has that plugin's made-up number of channels.
-        alike = {other.name for other in devices if other.n_channels[direction] == device.n_channels[direction]}
+        # It may also be a card. If it is a server's plugin, it has that plugin's made-up number of
+        # channels.
+        n_channels = device.n_channels[direction]
+        alike = {other.name for other in devices if other.n_channels[direction] == n_channels}
         name = next((plugin for plugin in ("pipewire", "pulse") if plugin in alike), name)
     if (device.host_api, name) == ("ALSA", "pipewire"):
         return Route(kind, "PIPEWIRE_NODE")
@@ -88,31 +108,67 @@ def route(devices: list[DeviceInfo], device: DeviceInfo, direction: Direction) -
     return None
 
 
+def behind_the_server(devices: list[DeviceInfo], direction: Direction) -> list[DeviceInfo]:
+    """Returns the sound server's devices, where PortAudio reaches them only as ALSA's `pulse`."""
+    places = {(device.host_api, device.name) for device in devices}
+    if _PULSE_PLUGIN not in places or any(host_api == "PulseAudio" for host_api, _ in places):
+        return []
+    return [
+        DeviceInfo(one.name, SERVER_API, {"input": 0, "output": 0, direction: one.n_channels}, [])
+        for one in sound_server.listed(SERVER_KINDS[direction]).values()
+    ]
+
+
+def _opened_as(device: DeviceInfo, direction: Direction) -> tuple[list[str], list[str]]:
+    """Returns what goes before the child's command, and the name and host API that it opens."""
+    if device.host_api != SERVER_API:
+        return [], [device.name, device.host_api]
+    host_api, name = _PULSE_PLUGIN
+    return ["env", f"PULSE_{SERVER_KINDS[direction].upper()}={device.name}"], [name, host_api]
+
+
 def _named(devices: list[DeviceInfo], fragment: str) -> list[DeviceInfo]:
     wanted = fragment.casefold()
     exact = [device for device in devices if device.name.casefold() == wanted]
     matching = exact or [device for device in devices if wanted in device.name.casefold()]
     if "monitor" not in wanted:  # a monitor is a copy of an output, under that output's name
         matching = [device for device in matching if not device.name.endswith(".monitor")]
-    # ALSA lists a card only while the server does not hold it, so only the server's name is always there.
+    # ALSA lists a card only while the server does not hold it, so only the server's name is always
+    # there.
     return [device for device in matching if device.host_api == "PulseAudio"] or matching
 
 
 def _require_channels(name: str, direction: Direction, n_there: int, n_needed: int) -> None:
     if n_there < n_needed:
-        raise RigError(Reason.WRONG_DEVICE, f"'{name}' has no {direction} channel {n_needed - 1}, counting from 0.")
+        finding = f"'{name}' has no {direction} channel {n_needed - 1}, counting from 0."
+        raise RigError(Reason.WRONG_DEVICE, finding)
 
 
-def choose(devices: list[DeviceInfo], fragment: str | None, direction: Direction, n_channels: int) -> DeviceInfo:
-    """The one device that `fragment` names, or the system's default. Never a substitute."""
+def choose(
+    devices: list[DeviceInfo], fragment: str | None, direction: Direction, n_channels: int
+) -> DeviceInfo:
+    """Returns the one device whose name holds `fragment`, or for None the system's default.
+
+    Raises:
+        RigError: No device fits, several do, or it lacks the channels or the rate. Another device
+            is never taken in its place.
+    """
     usable = [device for device in devices if device.n_channels[direction]]
-    matching = [one for one in usable if direction in one.default_for] if fragment is None else _named(usable, fragment)
+    if fragment is None:
+        matching = [device for device in usable if direction in device.default_for]
+    else:
+        matching = _named(usable, fragment) or _named(
+            behind_the_server(devices, direction), fragment
+        )
     if not matching:
-        which = f"{direction} device named '{fragment}'" if fragment else f"default {direction} device"
+        which = f"default {direction} device"
+        if fragment:
+            which = f"{direction} device named '{fragment}'"
         raise RigError(Reason.DEVICE_MISSING, f"There is no {which}, or another program holds it.")
     if len(matching) > 1:
         names = ", ".join(repr(device.name) for device in matching)
-        raise RigError(Reason.WRONG_DEVICE, f"'{fragment}' fits several {direction} devices: {names}.")
+        finding = f"'{fragment}' fits several {direction} devices: {names}."
+        raise RigError(Reason.WRONG_DEVICE, finding)
     (device,) = matching
     _require_channels(device.name, direction, device.n_channels[direction], n_channels)
     if direction in device.lacks_rate_for:
@@ -121,29 +177,44 @@ def choose(devices: list[DeviceInfo], fragment: str | None, direction: Direction
     return device
 
 
-def play(samples: Array, output: str | None) -> None:
-    """16 kHz samples for a listener, with nothing recorded."""
-    device = choose(list_devices()[1], output, "output", 1)
-    command = _child("play", output=[device.name, device.host_api])
+def play(samples: Samples16k, output: str | None) -> None:
+    """Plays samples to a person on the device of that name, and records nothing."""
+    _, devices = list_devices()
+    device = choose(devices, output, "output", 1)
+    prefix, opened = _opened_as(device, "output")
+    command = prefix + _child_command("play", output=opened)
     data = resample(samples, RATE_HZ, DEVICE_RATE_HZ).astype("<f4").tobytes()
+    deadline_s = len(samples) / RATE_HZ + DEADLINE_S
     try:
-        subprocess.run(
-            command, input=data, capture_output=True, timeout=len(samples) / RATE_HZ + DEADLINE_S, check=True
-        )
+        subprocess.run(command, input=data, capture_output=True, timeout=deadline_s, check=True)
     except (subprocess.CalledProcessError, subprocess.TimeoutExpired) as error:
-        raise RigError(Reason.DEVICE_FAILED, f"The sound device did not play.{_last_words(error)}") from None
+        finding = f"The sound device did not play.{_last_words(error)}"
+        raise RigError(Reason.DEVICE_FAILED, finding) from None
 
 
 class PortAudioDevice:
-    """Beside the devices, `names` has the sound server's `sink` and `source`, and the `channels` that are open.
+    """A `Duplex` on real sound devices.
 
-    With `exact_channels`, no more channels are opened than are in use, and `channels` is left out.
+    Beside the devices, `names` has the sound server's `sink` and `source`, and the `channels` that
+    are open.
+
+    Args:
+        output: A part of the output device's name, or None for the default.
+        input_: The same for the input device.
+        n_outputs: The number of output channels in use.
+        n_inputs: The number of input channels in use.
+        exact_channels: Opens no more channels than are in use, and leaves out `channels`.
     """
 
     buffer_s = WRITE_AHEAD_S + CUSHION_S
 
     def __init__(
-        self, output: str | None, input_: str | None, n_outputs: int, n_inputs: int, exact_channels: bool = False
+        self,
+        output: str | None,
+        input_: str | None,
+        n_outputs: int,
+        n_inputs: int,
+        exact_channels: bool = False,
     ) -> None:
         version, devices = list_devices()
         self.names: dict[str, str] = {}
@@ -155,13 +226,19 @@ class PortAudioDevice:
         if not exact_channels:
             self.names["channels"] = f"{self._n_open_outputs} out and {n_recorded} in"
         self.names["driver"] = version
-        command = _child(
-            "duplex",
-            output=[loudspeaker.name, loudspeaker.host_api],
-            input=[microphone.name, microphone.host_api],
-            n_outputs=self._n_open_outputs,
-            n_inputs=n_recorded,
-            cushion_s=CUSHION_S,
+        to_sink, opened_output = _opened_as(loudspeaker, "output")
+        to_source, opened_input = _opened_as(microphone, "input")
+        command = (
+            to_sink
+            + to_source
+            + _child_command(
+                "duplex",
+                output=opened_output,
+                input=opened_input,
+                n_outputs=self._n_open_outputs,
+                n_inputs=n_recorded,
+                cushion_s=CUSHION_S,
+            )
         )
         # The child adds one channel, which is 1 where the driver reported a glitch.
         self._pipe = PipeDevice(command, n_recorded + 1)
@@ -177,7 +254,9 @@ class PortAudioDevice:
         device = choose(devices, fragment, direction, n_used)
         self.names[direction] = name = device.name
         n_there = device.n_channels[direction]
-        if (way := route(devices, device, direction)) and (real := way.current()):
+        way = route(devices, device, direction)
+        real = way.current() if way else None
+        if way and real:
             self._routes.append(way)
             self.names[way.kind] = name = real.name
             n_there = real.n_channels
@@ -187,17 +266,26 @@ class PortAudioDevice:
         return device, max(n_used, min(MIN_CHANNELS, n_there))
 
     def _watch(self) -> None:
-        """A sound server silently moves a stream when its device is unplugged or the default changes."""
+        """Notes when the sound server moves a stream to another device.
+
+        It does so silently when a device is unplugged or the default changes.
+        """
         while not (self._moved or self._closed.wait(WATCH_EVERY_S)):
             for way in self._routes:
-                if (now := way.current()) and now.name != (then := self.names[way.kind]):
-                    self._moved = f"The sound server's {way.kind} changed from {then!r} to {now.name!r} while in use."
+                opened, now = self.names[way.kind], way.current()
+                if now and now.name != opened:
+                    self._moved = (
+                        f"The sound server's {way.kind} changed from {opened!r} to {now.name!r} "
+                        "while in use."
+                    )
 
-    def exchange(self, played: Array) -> CapturedBlock:
+    def exchange(self, played: Frames48k) -> CapturedBlock:
         if self._moved:
             raise RigError(Reason.WRONG_DEVICE, self._moved)
-        heard = self._pipe.exchange(np.pad(played, ((0, 0), (0, self._n_open_outputs - played.shape[1]))))
-        return CapturedBlock(heard.samples[:, : self._n_inputs], heard.glitched or bool(heard.samples[:, -1].any()))
+        n_unused = self._n_open_outputs - played.shape[1]
+        heard = self._pipe.exchange(np.pad(played, ((0, 0), (0, n_unused))))
+        glitched = heard.glitched or bool(heard.samples[:, -1].any())
+        return CapturedBlock(heard.samples[:, : self._n_inputs], glitched)
 
     def close(self) -> None:
         self._closed.set()
@@ -205,5 +293,8 @@ class PortAudioDevice:
 
 
 def n_open_inputs(names: dict[str, str], n_used: int) -> int:
-    """Of a device with these `names`. Without `channels`, it had just those open that it used."""
+    """Returns how many input channels were open on a device with these `names`.
+
+    Without `channels` among them, it had just the `n_used` open.
+    """
     return int(names["channels"].split()[-2]) if "channels" in names else n_used

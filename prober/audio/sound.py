@@ -14,6 +14,12 @@ from prober.errors import InputError
 from prober.files import replacing
 
 Array = NDArray[Any]
+# These say in a signature what an array holds. Samples are floats, with full scale at 1.
+Samples16k = Array  # (samples,) at `RATE_HZ`
+Samples48k = Array  # (samples,) at `DEVICE_RATE_HZ`
+Frames48k = Array  # (frames, channels) at `DEVICE_RATE_HZ`
+Spectra = Array  # (frames, bins), complex
+PowerSpectrogram = Array  # (frames, bins), as squared full scale
 
 DEVICE_RATE_HZ = 48_000
 RATE_HZ = 16_000  # of all analysis: the band of speech, and the rate of Silero and Whisper
@@ -22,7 +28,7 @@ MAX_FILE_S = 1800.0  # of a file that is read with all its channels: the longest
 
 @dataclass(frozen=True)
 class Sound:
-    samples: Array
+    samples: Array  # (samples,) or (frames, channels)
     rate_hz: int
 
     @property
@@ -30,6 +36,7 @@ class Sound:
         return len(self.samples) / self.rate_hz
 
     def at(self, rate_hz: int) -> Array:
+        """Returns the samples resampled to `rate_hz`."""
         return resample(self.samples, self.rate_hz, rate_hz)
 
 
@@ -49,11 +56,12 @@ class Span:
         return self.end_s > other.start_s and self.start_s < other.end_s
 
     def indices(self, rate_hz: float = RATE_HZ) -> slice:
+        """Returns the span as a slice of samples or frames at that rate, from 0 at the earliest."""
         return slice(max(round(self.start_s * rate_hz), 0), max(round(self.end_s * rate_hz), 0))
 
 
 def joined(spans: list[Span], gap_s: float) -> list[Span]:
-    """In order of time, with those less than `gap_s` apart made one."""
+    """Returns the spans in order of time, with those less than `gap_s` apart made one."""
     result: list[Span] = []
     for span in sorted(spans, key=lambda span: span.start_s):
         if result and span.start_s - result[-1].end_s < gap_s:
@@ -64,12 +72,13 @@ def joined(spans: list[Span], gap_s: float) -> list[Span]:
 
 
 def resample(samples: Array, from_hz: float, to_hz: float) -> Array:
+    """Resamples (samples,) or (frames, channels) with soxr, and returns float32."""
     samples = np.ascontiguousarray(samples, np.float32)
     return samples if from_hz == to_hz else np.asarray(soxr.resample(samples, from_hz, to_hz))
 
 
 def faded(samples: Array, n_ramp: int) -> Array:
-    """`samples` with both ends ramped, so that they start and stop without a click."""
+    """Returns mono samples with a linear ramp of `n_ramp` samples at each end, against clicks."""
     n_ramp = min(n_ramp, len(samples) // 2)
     ramp = np.linspace(0, 1, n_ramp, dtype=np.float32)
     result = samples.copy()
@@ -79,17 +88,25 @@ def faded(samples: Array, n_ramp: int) -> Array:
 
 
 def read(path: Path) -> Sound:
-    """A file with all its channels, as (frames, channels)."""
+    """Returns a file at its own rate and with all its channels, as (frames, channels).
+
+    Raises:
+        InputError: libsndfile cannot read it, or it is longer than `MAX_FILE_S`.
+    """
     try:
         with soundfile.SoundFile(path) as file:
             if file.frames > MAX_FILE_S * file.samplerate:
-                raise InputError(f"{path}: longer than {MAX_FILE_S / 60:g} minutes. Cut it shorter.")
+                raise InputError(
+                    f"{path}: longer than {MAX_FILE_S / 60:g} minutes. Cut it shorter."
+                )
             return Sound(file.read(dtype="float32", always_2d=True), file.samplerate)
     except soundfile.SoundFileError:
-        raise InputError(f"{path}: not readable as audio. Save it as WAV, FLAC, Ogg or MP3.") from None
+        message = f"{path}: not readable as audio. Save it as WAV, FLAC, Ogg or MP3."
+        raise InputError(message) from None
 
 
 def write(path: Path, sound: Sound) -> None:
+    """Writes 24-bit samples, clipped to full scale, in the format of the path's suffix."""
     with replacing(path) as draft:
         try:
             soundfile.write(draft, np.clip(sound.samples, -1, 1), sound.rate_hz, subtype="PCM_24")
@@ -97,8 +114,11 @@ def write(path: Path, sound: Sound) -> None:
             raise OSError(f"{path}: cannot be written ({error})") from None
 
 
-def write_blocks(path: Path, blocks: Iterable[Array]) -> None:
-    """One channel at the device's rate, as floats, in a WAV file of any size."""
-    with replacing(path) as draft, soundfile.SoundFile(draft, "w", DEVICE_RATE_HZ, 1, "FLOAT", format="RF64") as file:
+def write_blocks(path: Path, blocks: Iterable[Samples48k]) -> None:
+    """Writes the blocks as floats to one WAV file, which may be of any size."""
+    with (
+        replacing(path) as draft,
+        soundfile.SoundFile(draft, "w", DEVICE_RATE_HZ, 1, "FLOAT", format="RF64") as file,
+    ):
         for block in blocks:
             file.write(block)

@@ -1,4 +1,4 @@
-"""Asks PulseAudio or PipeWire, through `pactl`, which real device a stream without a device of its own gets."""
+"""Asks PulseAudio or PipeWire, through `pactl`, to which real device its default leads."""
 
 import os
 import re
@@ -9,6 +9,8 @@ from typing import Literal
 Kind = Literal["sink", "source"]
 
 DEADLINE_S = 3.0  # a server answers in milliseconds, unless it hangs
+# A line of `pactl list short`: the device's number, its name, and its number of channels.
+_DEVICE_LINE = re.compile(r"(?m)^(\d+)\t([^\t]+)\t.* (\d+)ch ")
 
 
 @dataclass(frozen=True)
@@ -18,7 +20,7 @@ class ServerDevice:
 
 
 def _pactl(*arguments: str) -> str:
-    """Empty without `pactl` or without a server."""
+    """Returns what `pactl` prints, or nothing if it or the server is missing."""
     try:
         return subprocess.run(
             ["pactl", *arguments],
@@ -34,14 +36,22 @@ def _pactl(*arguments: str) -> str:
         return ""
 
 
-def current(kind: Kind, variable: str) -> ServerDevice | None:
-    """The device whose name or number is in the environment's `variable`, or else the server's default."""
-    devices: dict[str, ServerDevice] = {}
-    for number, name, n_channels in re.findall(
-        r"(?m)^(\d+)\t([^\t]+)\t.* (\d+)ch ", _pactl("list", "short", f"{kind}s")
-    ):
-        devices[number] = devices[name] = ServerDevice(name, int(n_channels))
-    if asked := devices.get(os.environ.get(variable, "")):
-        return asked
-    default = re.search(rf"(?m)^Default {kind.title()}: (.+)$", _pactl("info")) if devices else None
+def listed(kind: Kind) -> dict[str, ServerDevice]:
+    """Returns the server's sinks or sources by their numbers."""
+    lines = _DEVICE_LINE.findall(_pactl("list", "short", f"{kind}s"))
+    return {number: ServerDevice(name, int(n_channels)) for number, name, n_channels in lines}
+
+
+def current(kind: Kind, asked: str) -> ServerDevice | None:
+    """Returns the device that a stream would get now, or None if the server does not say.
+
+    That is the one whose name or number was `asked` for, or else the default.
+    """
+    devices = listed(kind)
+    if not devices:
+        return None
+    devices |= {device.name: device for device in devices.values()}
+    if asked in devices:
+        return devices[asked]
+    default = re.search(rf"(?m)^Default {kind.title()}: (.+)$", _pactl("info"))
     return devices.get(default[1]) if default else None

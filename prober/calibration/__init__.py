@@ -1,1 +1,1 @@
-"""From test noise to a calibration, and from a calibration to the gains that give a step its levels."""
+"""From test noise to a calibration, and from a calibration to the playback gains of a step."""

@@ -20,10 +20,15 @@ def check(root: Path, files: tuple[Path, ...]) -> None:
 
     home, n_bad = Home(root), 0
     home.require()
-    everything = [home.settings_file(), *home.files("rooms").values(), *home.files("cases").values()]
+    everything = [
+        home.settings_file(),
+        *home.files("rooms").values(),
+        *home.files("cases").values(),
+    ]
     for path in files or filter(None, everything):
         try:
-            echo(f"ok  {path}: {check_file(path if path.exists() or not (root / path).exists() else root / path)}")
+            in_the_home = not path.exists() and (root / path).exists()
+            echo(f"ok  {path}: {check_file(root / path if in_the_home else path)}")
         except InputError as error:
             echo(f"prober: {error}", err=True)
             n_bad += 1
@@ -36,8 +41,14 @@ def check(root: Path, files: tuple[Path, ...]) -> None:
 @options.suite
 @click.option("--step", "name", metavar="ID", help="A step's id, or SCENARIO/ID.")
 @click.option("--text", help="The reply, as it would be transcribed.")
-@click.option("--previous", multiple=True, help="An earlier reply of the scenario. Repeat it for several.")
-@click.option("--agreement", is_flag=True, help="Instead, try the language model on the shipped, labelled replies.")
+@click.option(
+    "--previous", multiple=True, help="An earlier reply of the scenario. Repeat it for several."
+)
+@click.option(
+    "--agreement",
+    is_flag=True,
+    help="Instead, try the language model on the shipped, labelled replies.",
+)
 @options.as_json
 @click.pass_obj
 def judge(
@@ -63,8 +74,10 @@ def judge(
         _show_agreement(root, as_json)
         return
     loaded, model = Home(root).suite(suite)[1], Home(root).settings().judge
-    step, words = loaded.step(name), WordJudge(loaded.language, loaded.aliases, RubricJudge(model) if model else None)
-    verdict = words.typed(step, text, previous, " ".join(loaded.clips[clip].text or "" for clip in step.said))
+    step = loaded.step(name)
+    words = WordJudge(loaded.language, loaded.aliases, RubricJudge(model) if model else None)
+    asked = " ".join(loaded.clips[clip].text or "" for clip in step.said)
+    verdict = words.typed(step, text, previous, asked)
     if as_json:
         echo(json.dumps(to_jsonable_python(verdict)))
     else:
@@ -80,7 +93,10 @@ def _show_agreement(root: Path, as_json: bool) -> None:
     from prober.report.terminal import Terminal
 
     if not (model := Home(root).settings().judge):
-        raise InputError("prober.yaml names no language model. Add one, as in judge: {url: http://127.0.0.1:11434}.")
+        raise InputError(
+            "prober.yaml names no language model. Add one, as in judge: {url: "
+            "http://127.0.0.1:11434}."
+        )
     terminal = Terminal()
     found = agreement.measure(RubricJudge(model), (lambda _: None) if as_json else terminal.doing)
     if as_json:
@@ -101,7 +117,8 @@ def suites(root: Path) -> None:
     for name, path in sorted(Home(root).files("cases").items()):
         try:
             suite = read_suite(path)
-            rows.append([name, suite.language, str(len(list(suite.steps()))), suite.description or ""])
+            n_steps = len(list(suite.steps()))
+            rows.append([name, suite.language, str(n_steps), suite.description or ""])
         except InputError as error:
             rows.append([name, "", "", str(error)])
     Terminal().table(["Suite", "Language", "Steps", "Covers"], rows)

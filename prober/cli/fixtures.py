@@ -14,7 +14,11 @@ if TYPE_CHECKING:
 
 
 def _tell(pack: "Pack") -> None:
-    which = "as published" if pack.published else "NOT known to be the published pack, so runs are labelled"
+    which = (
+        "as published"
+        if pack.published
+        else "NOT known to be the published pack, so runs are labelled"
+    )
     echo(f"{pack.name}: {len(pack.clips)} clips, hashes verified, {which}")
 
 
@@ -65,7 +69,7 @@ def import_(root: Path, source: str, sha256: str | None) -> None:
 @click.pass_obj
 def audit(root: Path, suite: str, held_out: bool, stand_ins: bool, as_json: bool) -> None:
     """Transcribe a suite's clean clips, and flag bad takes. They stay in use."""
-    from prober.api import wiring
+    from prober.api.models import transcription
     from prober.config.home import Home
     from prober.judge import audit
     from prober.pipeline.preflight import prepare
@@ -76,17 +80,22 @@ def audit(root: Path, suite: str, held_out: bool, stand_ins: bool, as_json: bool
     home = Home(root)
     home.require()
     with Terminal() as terminal:
-        _, arranged, loaded = prepare(home, suite, Selection(held_out=held_out, stand_ins=stand_ins))
-        transcribe = wiring.transcription(home, terminal).make()
+        selection = Selection(held_out=held_out, stand_ins=stand_ins)
+        _, arranged, loaded = prepare(home, suite, selection)
+        transcribe = transcription(home, terminal).make()
         terminal.doing("transcribing")
         clips = list(audit.audit(loaded, transcribe, arranged.language))
     pins.note_audit(root, {clip.sha256: clip.doubtful for clip in clips})
     if as_json:
         echo(json.dumps({"clips": [clip.model_dump() for clip in clips]}, indent=1))
         return
-    rows = [["DOUBTFUL" if clip.doubtful else "ok", clip.clip, f"{clip.wer:.2f}", clip.heard] for clip in clips]
+    rows = [
+        ["DOUBTFUL" if clip.doubtful else "ok", clip.clip, f"{clip.wer:.2f}", clip.heard]
+        for clip in clips
+    ]
     terminal.table(["", "Clip", "Word errors", "Heard"], rows)
-    terminal.show([f"{sum(clip.doubtful for clip in clips)} of {len(clips)} clips with a text are doubtful."])
+    n_doubtful = sum(clip.doubtful for clip in clips)
+    terminal.show([f"{n_doubtful} of {len(clips)} clips with a text are doubtful."])
 
 
 @fixtures.command()
@@ -102,11 +111,13 @@ def pin(root: Path, suite: str) -> None:
     home, spoken = Home(root), dict[str, str]()
     home.require()
     written = home.suite(suite)[1]
-    for quick, held_out in {(False, False), (bool(written.quick), False), (False, bool(written.held_out))}:
+    forms = {(False, False), (bool(written.quick), False), (False, bool(written.held_out))}
+    for quick, held_out in forms:
         loaded = prepare(home, suite, Selection(quick=quick, held_out=held_out, stand_ins=True))[2]
         spoken |= corpus.spoken_hashes(loaded.entries)
     changed = pins.pin(root, spoken, accept_changes=True)
-    echo(f"{len(spoken)} clips are pinned. {len(changed)} changed" + ", so promote a new baseline." * bool(changed))
+    advice = ", so promote a new baseline." if changed else ""
+    echo(f"{len(spoken)} clips are pinned. {len(changed)} changed{advice}")
 
 
 @fixtures.command()
@@ -122,6 +133,8 @@ def rebuild(root: Path, run: str) -> None:
     store = Store(Home(root))
     record = store.run(run)
     folder = store.run_folder(record.analysis_of or record.id)
-    for number, (name, track) in enumerate(timeline.rebuild(folder / timeline.TIMELINE_FILE).items(), 1):
-        write_blocks(folder / f"background-{number}.wav", track.blocks())
-        echo(f"{name}: the same audio as in the run, in {folder / f'background-{number}.wav'}")
+    backgrounds = timeline.rebuild(folder / timeline.TIMELINE_FILE)
+    for number, (name, loop) in enumerate(backgrounds.items(), 1):
+        path = folder / f"background-{number}.wav"
+        write_blocks(path, loop.blocks())
+        echo(f"{name}: the same audio as in the run, in {path}")

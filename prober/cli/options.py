@@ -10,13 +10,16 @@ import click
 from prober import DEFAULT_SUITE, SHIPPED
 
 F = TypeVar("F", bound=Callable[..., Any])
+_CUE_GRID = "1,2,4@0,-10,-20"
 
 
-def parse_distance(_context: click.Context, _parameter: click.Parameter, text: str) -> float:
+def parse_distance(
+    _context: click.Context, _parameter: click.Parameter, text: str | None
+) -> float | None:
     from prober.config.values import parse_distance_m
 
     try:
-        return parse_distance_m(text)
+        return None if text is None else parse_distance_m(text)
     except ValueError as error:
         raise click.BadParameter(str(error)) from None
 
@@ -39,10 +42,10 @@ run = click.argument("run", default="latest", shell_complete=_complete_run)
 runs = click.argument("names", nargs=-1, metavar="[RUN]...", shell_complete=_complete_run)
 
 
-def site(command: F) -> F:
+def site(command: F, required: bool = True) -> F:
     room = click.option(
         "--room",
-        required=True,
+        required=required,
         metavar="NAME",
         shell_complete=_complete_room,
         help="A file of rooms/, such as reflective.",
@@ -50,7 +53,7 @@ def site(command: F) -> F:
     distance = click.option(
         "--distance",
         "distance_m",
-        required=True,
+        required=required,
         callback=parse_distance,
         metavar="2m",
         help="From the loudspeaker to the subject.",
@@ -58,6 +61,28 @@ def site(command: F) -> F:
     return room(distance(command))
 
 
+def optional_site(command: F) -> F:
+    return site(command, required=False)
+
+
+def _going_on(flag: str, text: str) -> Callable[[F], F]:
+    return click.option(
+        flag,
+        is_flag=False,
+        flag_value="latest",
+        metavar="[RUN]",
+        shell_complete=_complete_run,
+        help=text,
+    )
+
+
+resume = _going_on("--resume", "Play what RUN (default: the latest) did not reach.")
+retry = _going_on("--retry", "Play again what did not pass in RUN (default: the latest).")
+log = click.option(
+    "--log",
+    type=click.Path(dir_okay=False, path_type=Path),
+    help="The subject's own log of events.",
+)
 suite = click.option(
     "--suite",
     default=DEFAULT_SUITE,
@@ -66,14 +91,20 @@ suite = click.option(
     shell_complete=_complete_suite,
     help="One of `prober suites`, or a file.",
 )
-simulate = click.option("--simulate", is_flag=True, help="Use a simulated room and subject. Plays no sound.")
-as_json = click.option("--json", "as_json", is_flag=True, help="Print one JSON document and nothing else.")
+simulate = click.option(
+    "--simulate", is_flag=True, help="Use a simulated room and subject. Plays no sound."
+)
+as_json = click.option(
+    "--json", "as_json", is_flag=True, help="Print one JSON document and nothing else."
+)
 
 
 class _Decibels(click.ParamType[float]):
     name = "dB"
 
-    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> float:
+    def convert(
+        self, value: Any, param: click.Parameter | None, ctx: click.Context | None
+    ) -> float:
         match = re.fullmatch(r"(\d+(?:[.,]\d*)?)\s*(?:db.*)?", str(value).strip().lower())
         if not (match and 30 <= (level := float(match[1].replace(",", "."))) <= 130):
             self.fail(f"{value!r} is not a sound level from 30 to 130 dB.", param, ctx)
@@ -83,7 +114,9 @@ class _Decibels(click.ParamType[float]):
 DECIBELS = _Decibels()
 
 
-def _duration(_context: click.Context, _parameter: click.Parameter, text: str | None) -> float | None:
+def _duration(
+    _context: click.Context, _parameter: click.Parameter, text: str | None
+) -> float | None:
     from prober.config.values import parse_duration_s
 
     try:
@@ -92,57 +125,149 @@ def _duration(_context: click.Context, _parameter: click.Parameter, text: str | 
         raise click.BadParameter(str(error)) from None
 
 
-def _split(_context: click.Context, _parameter: click.Parameter, texts: tuple[str, ...]) -> tuple[str, ...]:
-    return tuple(dict.fromkeys(item.strip() for text in texts for item in text.split(",") if item.strip()))
+def _split(
+    _context: click.Context, _parameter: click.Parameter, texts: tuple[str, ...]
+) -> tuple[str, ...]:
+    items = (item.strip() for text in texts for item in text.split(","))
+    return tuple(dict.fromkeys(filter(None, items)))
 
 
-def _snrs(context: click.Context, parameter: click.Parameter, texts: tuple[str, ...]) -> tuple[float, ...]:
-    items = (item.lower().removesuffix("db").replace("−", "-") for item in _split(context, parameter, texts))
+def _snrs(
+    context: click.Context, parameter: click.Parameter, texts: tuple[str, ...]
+) -> tuple[float, ...]:
+    items = (
+        item.lower().removesuffix("db").replace("−", "-")
+        for item in _split(context, parameter, texts)
+    )
     snrs_db = {float(click.IntRange(-20, 60)(item, parameter, context) or 0) for item in items}
     if 0 < len(snrs_db) < 3:
         raise click.BadParameter("give three SNRs or more, like 12,6,0,-6.")
     return tuple(sorted(snrs_db, reverse=True))
 
 
-def pairs(texts: tuple[str, ...]) -> dict[str, str]:
-    found = {key.strip(): value.strip() for key, _, value in (text.partition("=") for text in texts)}
-    if not all([*found, *found.values()]):
-        raise click.UsageError("Write a setting as KEY=VALUE, like speech_pause_ms=700.")
+def _pairs(
+    _context: click.Context, _parameter: click.Parameter, texts: tuple[str, ...]
+) -> dict[str, str]:
+    found = {}
+    for text in texts:
+        key, _, value = (part.strip() for part in text.partition("="))
+        if not (key and value):
+            raise click.UsageError("Write a setting as KEY=VALUE, like speech_pause_ms=700.")
+        found[key] = value
     return found
 
 
-def selection(command: F) -> F:
-    """Named as the fields of `Selection`."""
-    folder = click.Path(exists=True, file_okay=False, resolve_path=True, path_type=Path)
-    for option in reversed(
-        [
-            click.option("--only", multiple=True, callback=_split, metavar="NAME", help="A scenario, step or group."),
-            click.option("--repeat", type=click.IntRange(1), default=1, metavar="N", help="Play it all N times."),
-            click.option("--duration", "duration_s", callback=_duration, metavar="30min", help="Repeat for so long."),
-            click.option("--seed", type=click.IntRange(0), metavar="N", help="Another order and other backgrounds."),
-            click.option("--quick", is_flag=True, help="The suite's short form."),
-            click.option("--held-out", is_flag=True, help="The suite's other scripts."),
-            click.option(
-                "--sweep-snr",
-                "sweep_snr_db",
-                multiple=True,
-                callback=_snrs,
-                metavar="12,6,0,-6",
-                help="Find the SNR at which half the requests succeed.",
-            ),
-            click.option(
-                "--live",
-                multiple=True,
-                callback=_split,
-                metavar="NAME",
-                help="A person or a real television plays this.",
-            ),
-            click.option("--positives", type=folder, help="Your utterances of the wake phrase."),
-            click.option("--negatives", type=folder, help="Your audio that must not wake the subject."),
-            click.option(
-                "--stand-ins", is_flag=True, help="Synthesise clips that no pack holds, as a different corpus."
-            ),
-        ]
-    ):
-        command = option(command)
-    return command
+def _varied(
+    _context: click.Context, _parameter: click.Parameter, texts: tuple[str, ...]
+) -> dict[str, tuple[str, ...]]:
+    found: dict[str, tuple[str, ...]] = {}
+    for text in texts:
+        key, _, values = (part.strip() for part in text.partition("="))
+        found[key] = (*found.get(key, ()), *values.split(","))
+    return found
+
+
+def _cue_grid(
+    _context: click.Context, _parameter: click.Parameter, text: str | None
+) -> tuple[list[float], list[float]] | None:
+    if text is None:
+        return None
+    plain = re.sub(r"\s|db|s", "", text.lower().replace("−", "-"))
+    try:
+        moments, levels = ([float(one) for one in part.split(",")] for part in plain.split("@"))
+    except ValueError:
+        raise click.BadParameter(f"write moments in s @ levels in dB, like {_CUE_GRID}.") from None
+    return moments, levels
+
+
+def _together(*decorators: Callable[[Any], Any]) -> Callable[[F], F]:
+    def decorate(command: F) -> F:
+        for decorator in reversed(decorators):
+            command = decorator(command)
+        return command
+
+    return decorate
+
+
+def _names(flag: str, text: str) -> Callable[[F], F]:
+    return click.option(flag, multiple=True, callback=_split, metavar="NAME", help=text)
+
+
+_FOLDER = click.Path(exists=True, file_okay=False, resolve_path=True, path_type=Path)
+
+# These and `subject` are named as the keys of `RunOptions`.
+selection = _together(
+    _names("--only", "A scenario, step or group."),
+    click.option(
+        "--repeat", type=click.IntRange(1), default=1, metavar="N", help="Play it all N times."
+    ),
+    click.option("--duration", callback=_duration, metavar="30min", help="Repeat for so long."),
+    click.option(
+        "--seed", type=click.IntRange(0), metavar="N", help="Another order and other backgrounds."
+    ),
+    click.option("--quick", is_flag=True, help="The suite's short form."),
+    click.option("--held-out", is_flag=True, help="The suite's other scripts."),
+    click.option(
+        "--sweep-snr",
+        "sweep_snr_db",
+        multiple=True,
+        callback=_snrs,
+        metavar="12,6,0,-6",
+        help="Find the SNR at which half the requests succeed.",
+    ),
+    click.option(
+        "--sweep-cue",
+        is_flag=False,
+        flag_value=_CUE_GRID,
+        callback=_cue_grid,
+        metavar=f"[{_CUE_GRID}]",
+        help="Map where a Stop works: seconds into the answer @ dB over the talker.",
+    ),
+    click.option(
+        "--vary",
+        multiple=True,
+        callback=_varied,
+        metavar="KEY=A,B",
+        help="Compare values of a setting of the subject.",
+    ),
+    _names("--live", "A person or a real television plays this."),
+    click.option("--positives", type=_FOLDER, help="Your utterances of the wake phrase."),
+    click.option("--negatives", type=_FOLDER, help="Your audio that must not wake the subject."),
+    click.option(
+        "--stand-ins",
+        is_flag=True,
+        help="Synthesise clips that no pack holds, and replace voices that cannot be had.",
+    ),
+    click.option(
+        "--move-on-early", is_flag=True, help="Wait less after an answer that is plainly complete."
+    ),
+)
+subject = _together(
+    click.option(
+        "--setting",
+        "settings",
+        multiple=True,
+        callback=_pairs,
+        metavar="KEY=VALUE",
+        help="Declare a setting of the subject.",
+    ),
+    click.option(
+        "--state",
+        type=click.Choice(["warm", "cold"], case_sensitive=False),
+        help="Declare its state.",
+    ),
+    click.option(
+        "--defect",
+        "defects",
+        multiple=True,
+        metavar="NAME",
+        help="Give the simulated subject a defect.",
+    ),
+    click.option(
+        "--manner",
+        "manners",
+        multiple=True,
+        metavar="NAME",
+        help="Give it an ordinary assistant's manner.",
+    ),
+)

@@ -11,13 +11,20 @@ from prober.cli.echo import echo
 
 if TYPE_CHECKING:
     from prober.report.terminal import Terminal
-    from prober.verify.cells import Cell
-    from prober.verify.errors import Summary
+    from prober.verify.cells import GridCell
+    from prober.verify.errors import ErrorSummary
 
 
 @click.command()
-@click.option("--room", metavar="NAME", help="Take the devices from this room file. Default: the system's.")
-@click.option("--gap", default="0.1m", callback=options.parse_distance, help="From its loudspeaker to its microphone.")
+@click.option(
+    "--room", metavar="NAME", help="Take the devices from this room file. Default: the system's."
+)
+@click.option(
+    "--gap",
+    default="0.1m",
+    callback=options.parse_distance,
+    help="From its loudspeaker to its microphone.",
+)
 @click.pass_obj
 def subject(root: Path, room: str | None, gap: float) -> None:
     """Be the reference assistant for `prober verify`. Run it on the second machine."""
@@ -44,7 +51,7 @@ def subject(root: Path, room: str | None, gap: float) -> None:
         live.serve(tell)
 
 
-def _simulated(grid: "list[Cell]", terminal: "Terminal") -> "list[Summary]":
+def _simulated(grid: "list[GridCell]", terminal: "Terminal") -> "list[ErrorSummary]":
     from prober.verify.cells import summaries
     from prober.verify.grid import run_cell
 
@@ -57,10 +64,27 @@ def _simulated(grid: "list[Cell]", terminal: "Terminal") -> "list[Summary]":
 
 @click.command()
 @click.option("--room", metavar="NAME", help="A file of rooms/. Needed unless --simulate.")
-@click.option("--distance", "distance_m", default="2m", callback=options.parse_distance, help="Default: 2m.")
-@click.option("--snr", "snrs_db", type=click.IntRange(-10, 40), multiple=True, help="Play a television at this SNR.")
-@click.option("--simulate", is_flag=True, help="Use a grid of simulated rooms, and compare with other methods.")
-@click.option("--reverberation", type=click.FloatRange(0.2, 1.5), multiple=True, help="A room of the grid, in seconds.")
+@click.option(
+    "--distance", "distance_m", default="2m", callback=options.parse_distance, help="Default: 2m."
+)
+@click.option(
+    "--snr",
+    "snrs_db",
+    type=click.IntRange(-10, 40),
+    multiple=True,
+    help="Play a television at this SNR.",
+)
+@click.option(
+    "--simulate",
+    is_flag=True,
+    help="Use a grid of simulated rooms, and compare with other methods.",
+)
+@click.option(
+    "--reverberation",
+    type=click.FloatRange(0.2, 1.5),
+    multiple=True,
+    help="A room of the grid, in seconds.",
+)
 @click.option(
     "--impulse-response",
     type=click.Path(exists=True, dir_okay=False, path_type=Path),
@@ -74,7 +98,9 @@ def _simulated(grid: "list[Cell]", terminal: "Terminal") -> "list[Summary]":
     multiple=True,
     help="Only this part of the grid: good, ordinary, or one ordinary condition, such as warmer.",
 )
-@click.option("--seeds", type=click.IntRange(1, 100), help="Runs in each cell of the grid. Default: 1.")
+@click.option(
+    "--seeds", type=click.IntRange(1, 100), help="Runs in each cell of the grid. Default: 1."
+)
 @options.as_json
 @click.pass_obj
 def verify(
@@ -90,44 +116,43 @@ def verify(
     as_json: bool,
 ) -> None:
     """Measure this rig's own timing error, against `prober subject`."""
-    from prober.api import wiring
     from prober.config.home import Home
     from prober.report.terminal import Terminal
-    from prober.results.store import Store
-    from prober.simulate import reference
     from prober.verify import cells
-    from prober.verify.errors import PROBER, against_table, summarise
+    from prober.verify.errors import PROBER
+    from prober.verify.real_rig import verify_rig
     from prober.verify.table import table
 
     if simulate == bool(room):
         raise click.UsageError("Give either --room or --simulate.")
     if room and (reverberation or impulse_response or conditions or seeds):
-        raise click.UsageError("--reverberation, --impulse-response, --condition and --seeds go with --simulate.")
+        raise click.UsageError(
+            "--reverberation, --impulse-response, --condition and --seeds go with --simulate."
+        )
     if unknown := [name for name in conditions if name not in cells.CHOICES]:
-        raise click.UsageError(f"There is no --condition '{unknown[0]}'. Choose from: {', '.join(cells.CHOICES)}.")
-    summaries = []
+        known = ", ".join(cells.CHOICES)
+        raise click.UsageError(f"There is no --condition '{unknown[0]}'. Choose from: {known}.")
     with Terminal() as terminal:
         if room is None:
-            rooms: tuple[float | Path, ...] = (*reverberation, *impulse_response) or cells.REVERBERATIONS_S
+            rooms: tuple[float | Path, ...] = (
+                *reverberation,
+                *impulse_response,
+            ) or cells.REVERBERATIONS_S
             grid = cells.cells(conditions, rooms, snrs_db or cells.SNRS_DB, distance_m, seeds or 1)
             summaries = _simulated(grid, terminal)
-        for snr_db in (snrs_db or (None,)) if room else ():
-            site, suite = Home(root).site(str(room), distance_m), reference.suite(snr_db)
-            store = Store(Home(root))
-            device = wiring.device_for(site, store)
-            with wiring.the_room(store.home, site):
-                run = wiring.timing_session(store, site, reference.SUITE_NAME, suite, device, terminal).run()
-            summaries += summarise(site.slug + ("" if snr_db is None else f", TV at {snr_db:g} dB"), against_table(run))
-            if run.status != "complete":
-                break
+        else:
+            home = Home(root)
+            site = home.site(room, distance_m)
+            summaries = list(verify_rig(home, site, snrs_db or [None], terminal))
     if as_json:
-        echo(json.dumps({"simulated": simulate, "rows": [row.model_dump() for row in summaries]}, indent=1))
+        rows = [row.model_dump() for row in summaries]
+        echo(json.dumps({"simulated": simulate, "rows": rows}, indent=1))
     else:
-        terminal.show([f"Timing error in ms{' (SIMULATED)' if simulate else ''}", *table(summaries)])
+        heading = "Timing error in ms (SIMULATED)" if simulate else "Timing error in ms"
+        terminal.show([heading, *table(summaries)])
     if any(row.n_false for row in summaries if row.method == PROBER):
         terminal.note("A reply was reported where there was none.", "yellow")
     if any(row.n_missed for row in summaries if row.method == PROBER):
-        terminal.note(
-            "Some timings were not measured." + ("" if simulate else " Is `prober subject` running?"), "yellow"
-        )
+        advice = "" if simulate else " Is `prober subject` running?"
+        terminal.note(f"Some timings were not measured.{advice}", "yellow")
         raise SystemExit(3)

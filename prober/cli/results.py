@@ -9,69 +9,104 @@ import click
 import prober
 from prober.cli import options
 from prober.cli.echo import echo
-from prober.errors import InputError
+from prober.errors import InputError, warn
 from prober.secret import printable
 
 _AUDIO_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
+_LISTED_FIELDS = "id verdict status simulated suite room distance_m started summary"
+_LISTING = ["Run", "Verdict", "Suite", "Where", "Required steps"]
 
 
 @click.command()
 @click.option("--suite", metavar="NAME", help="Only those of this suite.")
 @click.option("--room", metavar="NAME", help="Only those in this room.")
-@click.option("--last", type=click.IntRange(1), default=20, metavar="N", help="How many. Default: 20.")
+@click.option(
+    "--last", type=click.IntRange(1), default=20, metavar="N", help="How many. Default: 20."
+)
 @options.as_json
 @click.pass_obj
 def runs(root: Path, suite: str | None, room: str | None, last: int, as_json: bool) -> None:
     """List the runs, the newest first."""
     from prober.report import tables
     from prober.report.terminal import Terminal
+    from prober.results.store import open_store
 
-    found = prober.Prober(root, Terminal()).runs(suite=suite, room=room, last=last)
+    found = open_store(root).listed(suite, room, last)
     if as_json:
-        fields = {"id", "verdict", "status", "simulated", "suite", "room", "distance_m", "started", "summary"}
-        echo(json.dumps({"runs": [run.model_dump(mode="json", include=fields) for run in found]}, indent=1))
+        listed = [run.model_dump(mode="json", include=set(_LISTED_FIELDS.split())) for run in found]
+        echo(json.dumps({"runs": listed}, indent=1))
     elif found:
-        Terminal().table(["Run", "Verdict", "Suite", "Where", "Required steps"], tables.listing(found))
+        Terminal().table(_LISTING, tables.listing(found))
     else:
         echo("There is no such run. Make one with `prober run`.")
 
 
 @click.command()
 @options.runs
+@options.log
 @options.as_json
 @click.pass_obj
-def show(root: Path, names: tuple[str, ...], as_json: bool) -> None:
+def show(root: Path, names: tuple[str, ...], log: Path | None, as_json: bool) -> None:
     """Explain a run (default: the latest), or hold several together against the release targets."""
-    from prober.report import tables
-    from prober.report.rollup import rollup
+    from prober.report import subject_log, tables
     from prober.report.terminal import Terminal
     from prober.results.labels import read_labels
     from prober.results.store import open_store
+    from prober.subject_log.events import stored_log
 
     store, terminal = open_store(root), Terminal()
-    found = list({run.analysis_of or run.id: run for run in map(store.run, names or ["latest"])}.values())
+    # A run, its analysis and its continuation hold the same sound, and the fullest counts.
+    named = sorted(map(store.run, names or ["latest"]), key=lambda run: len(run.continues))
+    by_sound = {run.origin: run for run in named}
+    found = list(by_sound.values())
     if len({run.simulated for run in found}) > 1:
-        raise InputError("Some of these runs are simulated and some are real. Name runs of one kind.")
-    if as_json and len(found) > 1:
-        raise click.UsageError("--json shows one run.")
+        raise InputError(
+            "Some of these runs are simulated and some are real. Name runs of one kind."
+        )
+    if (as_json or log) and len(found) > 1:
+        raise click.UsageError("--json and --log go with one run.")
+    if len(found) > 1 and any(run.has_rival_arms for run in found):
+        raise InputError(
+            "An experiment is of several settings, and cannot be pooled. Leave it out."
+        )
+    if log:
+        prober.Prober(root, terminal).subject_log(found[0], log)
+    logged = stored_log(store.run_folder(found[0].id))
     if as_json:
         terminal.result(found[0], as_json)
         return
     if len(found) == 1:
-        terminal.show([*rollup(found[0]), ""])
-        terminal.steps(found[0], read_labels(store.run_folder(found[0].id)))
+        terminal.rollup(found[0])
+        terminal.show(["", *subject_log.stage_lines(found[0], logged)])
+        terminal.steps(found[0], read_labels(store.run_folder(found[0].id)), logged)
+        if found[0].has_rival_arms:
+            return
         terminal.table(["", ""], [list(row) for row in tables.figures(found[0]).items()])
     else:
-        terminal.table(["Run", "Verdict", "Suite", "Where", "Required steps"], tables.listing(found))
+        terminal.table(_LISTING, tables.listing(found))
     terminal.show([""])
-    heading = "Release target" + " (SIMULATED)" * found[0].simulated
-    terminal.table([heading, "", "Seen", "State"], tables.targets(found, store.home.settings().targets))
+    heading = "Release target (SIMULATED)" if found[0].simulated else "Release target"
+    targets = tables.targets(found, store.home.settings().targets)
+    terminal.table([heading, "", "Seen", "State"], targets)
 
 
 @click.command()
 @options.run
-@click.option("--format", "kind", type=click.Choice(["html", "junit", "csv"], case_sensitive=False), default="html")
+@click.option(
+    "--format",
+    "kind",
+    type=click.Choice(["html", "junit", "csv"], case_sensitive=False),
+    default="html",
+    help="Default: html.",
+)
 @click.option("--shareable", is_flag=True, help="Leave out all audio and transcripts.")
+@click.option(
+    "--first",
+    multiple=True,
+    metavar="STEP",
+    help="In a long run, give steps with this in their name their pictures and audio first.",
+)
+@options.log
 @click.option(
     "-o",
     "--output",
@@ -79,23 +114,38 @@ def show(root: Path, names: tuple[str, ...], as_json: bool) -> None:
     help="Default: in the run's folder.",
 )
 @click.pass_obj
-def report(root: Path, run: str, kind: str, shareable: bool, output: Path | None) -> None:
+def report(
+    root: Path,
+    run: str,
+    kind: str,
+    shareable: bool,
+    first: tuple[str, ...],
+    log: Path | None,
+    output: Path | None,
+) -> None:
     """Write RUN (default: the latest) as one HTML page, as JUnit XML or as CSV."""
     from prober.files import replacing
     from prober.report import exports, page
+    from prober.report.terminal import Terminal
     from prober.results.labels import read_labels
     from prober.results.store import open_store
 
     store = open_store(root)
     record = store.run(run)
+    if log:
+        for note in prober.Prober(root).subject_log(record, log).notes:
+            warn(note)
     folder, told = store.run_folder(record.id), page.without_words(record) if shareable else record
     if kind == "html":
-        text = page.page(store, record, shareable)
+        with Terminal():
+            text = page.page(store, record, shareable, first)
     else:
         text = exports.junit(told) if kind == "junit" else exports.as_csv(told, read_labels(folder))
-    path = output or folder / f"report{'-shareable' * shareable}.{'xml' if kind == 'junit' else kind}"
+    stem = "report-shareable" if shareable else "report"
+    path = output or folder / f"{stem}.{'xml' if kind == 'junit' else kind}"
     if str(path) == "-":
-        click.echo((printable(text) if sys.stdout.isatty() else text).encode(errors="replace"), nl=False)
+        shown = printable(text) if sys.stdout.isatty() else text
+        click.echo(shown.encode(errors="replace"), nl=False)
         return
     with replacing(path) as draft:
         draft.write_bytes(text.encode(errors="replace"))
@@ -107,7 +157,7 @@ def report(root: Path, run: str, kind: str, shareable: bool, output: Path | None
 @click.pass_obj
 def compare(root: Path, names: tuple[str, ...]) -> None:
     """Set runs side by side, hard constraints first."""
-    from prober.report import tables
+    from prober.report.side_by_side import side_by_side
     from prober.report.terminal import Terminal
     from prober.results.store import open_store
 
@@ -115,7 +165,8 @@ def compare(root: Path, names: tuple[str, ...]) -> None:
         raise click.UsageError("Name two runs or more. `prober runs` lists them.")
     store = open_store(root)
     found = [store.run(name) for name in names]
-    Terminal().table(["", *(run.id for run in found)], tables.side_by_side(found, store.home.settings().min_shift_ms))
+    rows = side_by_side(found, store.home.settings().min_shift_ms)
+    Terminal().table(["", *(run.id for run in found)], rows)
 
 
 @click.group()
@@ -126,7 +177,9 @@ def baseline() -> None:
 @baseline.command()
 @options.runs
 @click.option("--add", is_flag=True, help="Pool them with the runs of the present baseline.")
-@click.option("--force", is_flag=True, help="Even if they fail half or more of the steps that pass in it.")
+@click.option(
+    "--force", is_flag=True, help="Even if they fail half or more of the steps that pass in it."
+)
 @click.pass_obj
 def promote(root: Path, names: tuple[str, ...], add: bool, force: bool) -> None:
     """Make the RUNs (default: the latest) the baseline of their suite, room and distance."""
@@ -155,15 +208,21 @@ def _analyze_pair(root: Path, played: Path, heard: Path, as_json: bool) -> int:
 @click.command()
 @options.run
 @click.option("--suite", metavar="NAME", help="Judge the words by what this suite expects now.")
-@click.option("--played", type=_AUDIO_FILE, help="Instead of a run: any recording of what was played.")
+@click.option(
+    "--played", type=_AUDIO_FILE, help="Instead of a run: any recording of what was played."
+)
 @click.option("--heard", type=_AUDIO_FILE, help="With --played: what a microphone heard meanwhile.")
 @options.as_json
 @click.pass_obj
-def analyze(root: Path, run: str, suite: str | None, played: Path | None, heard: Path | None, as_json: bool) -> None:
+def analyze(
+    root: Path, run: str, suite: str | None, played: Path | None, heard: Path | None, as_json: bool
+) -> None:
     """Measure and judge RUN again, or time the replies in any two recordings."""
     if played or heard:
         if not (played and heard) or suite or run != "latest":
-            raise click.UsageError("Give --played and --heard together, with neither RUN nor --suite.")
+            raise click.UsageError(
+                "Give --played and --heard together, with neither RUN nor --suite."
+            )
         raise SystemExit(_analyze_pair(root, played, heard, as_json))
 
     from prober.report.terminal import Terminal
@@ -187,12 +246,13 @@ def checklist(root: Path, suite: str) -> None:
 
     store, terminal = open_store(root), Terminal()
     cells = coverage(store, store.home.suite(suite)[0], store.home.settings().checklist)
-    rows = [[cell.room, distance_label(cell.distance_m), cell.state, cell.run or ""] for cell in cells]
+    rows = [
+        [cell.room, distance_label(cell.distance_m), cell.state, cell.run or ""] for cell in cells
+    ]
     terminal.table(["Room", "Distance", "State", "Run"], rows)
     missing = [cell for cell in cells if not cell.done]
     lines = [f"{len(cells) - len(missing)} of {len(cells)} done."]
-    for cell in missing[:1]:
-        lines.append(
-            f"Next: prober run --room {cell.room} --distance {distance_label(cell.distance_m)} --suite {suite}"
-        )
+    if missing:
+        site = f"--room {missing[0].room} --distance {distance_label(missing[0].distance_m)}"
+        lines.append(f"Next: prober run {site} --suite {suite}")
     terminal.show(lines)

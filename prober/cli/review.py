@@ -20,9 +20,8 @@ def _ask(play: Callable[[], None], speaker: str) -> dict[str, Any] | None:
     while verdict == "again":
         play()
         typed = click.Choice([*choices, *choices.values()], case_sensitive=False)
-        verdict = choices[
-            click.prompt("[p]ass, [f]ail, [u]ncertain, [a]gain or [s]kip", type=typed, show_choices=False)[0]
-        ]
+        question = "[p]ass, [f]ail, [u]ncertain, [a]gain or [s]kip"
+        verdict = choices[click.prompt(question, type=typed, show_choices=False)[0]]
     if verdict == "skip":
         return None
     return {
@@ -36,12 +35,23 @@ def _ask(play: Callable[[], None], speaker: str) -> dict[str, Any] | None:
 @click.command()
 @options.run
 @click.option(
-    "--sample", "n_sampled", type=click.IntRange(0), default=3, metavar="N", help="Of the other replies. Default: 3."
+    "--sample",
+    "n_sampled",
+    type=click.IntRange(0),
+    default=3,
+    metavar="N",
+    help="Of the other replies. Default: 3.",
 )
 @click.option("--step", "name", metavar="ID", help="Only this step, even if it has a label.")
-@click.option("--output", metavar="NAME", help="The sound device to listen on. Default: the system's.")
+@click.option(
+    "--output", metavar="NAME", help="The sound device to listen on. Default: the system's."
+)
 @click.option("--listener", metavar="NAME", help="Kept with the labels.")
-@click.option("--verdict", type=click.Choice(_VERDICTS, case_sensitive=False), help="Label --step without being asked.")
+@click.option(
+    "--verdict",
+    type=click.Choice(_VERDICTS, case_sensitive=False),
+    help="Label --step without being asked.",
+)
 @click.option("--reason", metavar="TEXT", help="With --verdict.")
 @click.option("--speaker", metavar="NAME", help="With --verdict.")
 @click.option("--addressee", metavar="NAME", help="With --verdict.")
@@ -73,13 +83,15 @@ def review(
     folder, calibration = store.run_folder(record.id), store.run_calibration(record)
     steps = to_review(record, read_labels(folder), n_sampled)
     if name:
-        steps = [step for step in record.steps if name in (step.label, step.label.partition("/")[2])]
+        steps = [
+            step for step in record.steps if name in (step.label, step.label.partition("/")[2])
+        ]
         if len(steps) != 1:
-            raise InputError(
-                f"--step: '{name}' is not one step of {record.id}. {suggest(name, {s.label for s in record.steps})}"
-            )
+            advice = suggest(name, {step.label for step in record.steps})
+            raise InputError(f"--step: '{name}' is not one step of {record.id}. {advice}")
     if not (terminal.attended or given["verdict"]):
-        terminal.show([f"{len(steps)} to review. Run this in a terminal, or see --verdict.", *(s.label for s in steps)])
+        heading = f"{len(steps)} to review. Run this in a terminal, or see --verdict."
+        terminal.show([heading, *(step.label for step in steps)])
         return
     n_labelled = 0
     for number, step in enumerate(steps, 1):
@@ -87,14 +99,19 @@ def review(
         if not given["verdict"]:
             # The machine's verdict is kept back, so that it does not lead the listener.
             asked = f"Asked: {step.words}" if step.words else "Nothing was asked."
-            wanted = filter(None, [f"A {step.kind} step.", step.rubric and f"Rubric: {step.rubric}"])
+            wanted = [f"A {step.kind} step."]
+            if step.rubric:
+                wanted.append(f"Rubric: {step.rubric}")
             terminal.show(["", f"{number}/{len(steps)} {step.label}", asked, *wanted])
             if not (calibration and (take := excerpt.stored_take(folder, step))):
                 terminal.show(["Its audio was not kept."], "yellow")
                 continue
-            answers = _ask(partial(portaudio.play, excerpt.for_listening(take, calibration, step), output), "subject")
+            samples = excerpt.for_listening(take, calibration, step)
+            answers = _ask(partial(portaudio.play, samples, output), "subject")
         if answers:
-            add_label(folder, Label(step=step.label, created=datetime.now(UTC), listener=listener, **answers))
-            terminal.show([f"Stored beside the machine's verdict, which is: {step.outcome}. {step.detail}"], "")
+            label = Label(step=step.label, created=datetime.now(UTC), listener=listener, **answers)
+            add_label(folder, label)
+            verdict = f"{step.outcome}. {step.detail}"
+            terminal.show([f"Stored beside the machine's verdict, which is: {verdict}"], "")
             n_labelled += 1
     terminal.show([f"{n_labelled} of {len(steps)} labelled."])

@@ -15,21 +15,27 @@ from prober.errors import InputError, ProberError
 @click.command()
 def devices() -> None:
     """List the sound devices, by the names that room files use."""
-    from prober.audio.portaudio import SERVER_KINDS, list_devices, route
+    from prober.audio.portaudio import SERVER_KINDS, behind_the_server, list_devices, route
 
     version, found = list_devices()
     echo(f"{'Outputs':>7} {'Inputs':>6}  Name" if found else "There is no sound device.")
     for device in found:
         default = f", default {' and '.join(device.default_for)}" if device.default_for else ""
         counts = device.n_channels
-        echo(f"{counts['output']:7} {counts['input']:6}  {device.name}  [{device.host_api}{default}]")
+        name = f"{device.name}  [{device.host_api}{default}]"
+        echo(f"{counts['output']:7} {counts['input']:6}  {name}")
         for direction in filter(counts.get, SERVER_KINDS):
             if direction in device.lacks_rate_for:
                 echo(f"{'':18}{direction}: cannot be used, because it does not run at 48 kHz")
             if way := route(found, device, direction):
                 real = way.current()
                 unknown = "unknown, because `pactl` (of pulseaudio-utils) is missing or names none"
-                echo(f"{'':18}{direction}: {f'{real.name}, {real.n_channels} ch' if real else unknown}")
+                leads_to = f"{real.name}, {real.n_channels} ch" if real else unknown
+                echo(f"{'':18}{direction}: {leads_to}")
+    for direction in SERVER_KINDS:
+        for device in behind_the_server(found, direction):
+            counts = device.n_channels
+            echo(f"{counts['output']:7} {counts['input']:6}  {device.name}  [{device.host_api}]")
     echo(version)
 
 
@@ -52,11 +58,20 @@ def calibrate(root: Path, room: str, distance_m: float, simulate: bool) -> None:
 
 @click.command()
 @options.site
-@click.option("--reading", type=options.DECIBELS, help="What the meter showed, instead of being asked.")
 @click.option(
-    "--weighting", type=click.Choice("ACZ", case_sensitive=False), default="A", help="The meter's. Default: A."
+    "--reading", type=options.DECIBELS, help="What the meter showed, instead of being asked."
 )
-@click.option("--calibrator", type=options.DECIBELS, help="Listen to a calibrator of this level instead, such as 94.")
+@click.option(
+    "--weighting",
+    type=click.Choice("ACZ", case_sensitive=False),
+    default="A",
+    help="The meter's. Default: A.",
+)
+@click.option(
+    "--calibrator",
+    type=options.DECIBELS,
+    help="Listen to a calibrator of this level instead, such as 94.",
+)
 @options.simulate
 @click.pass_obj
 def level(
@@ -69,7 +84,7 @@ def level(
     simulate: bool,
 ) -> None:
     """Tie a calibration to dB SPL, with a sound level meter or a calibrator."""
-    from prober.api import wiring
+    from prober.api.rig import device_for, the_room
     from prober.config.home import Home
     from prober.report.calibration import describe
     from prober.report.terminal import Terminal
@@ -81,29 +96,39 @@ def level(
     home, terminal, asks = Home(root), Terminal(), sys.stdin.isatty() and reading is None
     site, store = home.site(room, distance_m, simulate), Store(home)
     if not (calibration := store.calibration(site)):
-        raise InputError(f"{store.calibration_file(site)}: this rig is not calibrated. Run `prober calibrate` first.")
+        path = store.calibration_file(site)
+        raise InputError(f"{path}: this rig is not calibrated. Run `prober calibrate` first.")
     if calibrator is not None:
-        terminal.note("Seat the calibrator on the microphone and switch it on. Afterwards, put the microphone back.")
+        terminal.note(
+            "Seat the calibrator on the microphone and switch it on. "
+            "Afterwards, put the microphone back."
+        )
     else:
         terminal.note(
-            f"Hold the meter (slow, {weighting}-weighted) where the subject listens. Read it in the loud noise."
+            f"Hold the meter (slow, {weighting}-weighted) where the subject listens. "
+            f"Read it in the loud noise."
         )
     if asks:
         click.pause(err=True)
-    click.get_current_context().with_resource(wiring.the_room(home, site))
-    device = wiring.device_for(site, store)()
+    click.get_current_context().with_resource(the_room(home, site))
+    device = device_for(site, store)()
     if calibrator is not None:
         reference = absolute_level.from_calibrator(device, calibration, site.room, calibrator)
     else:
         absolute_level.play_meter_noise(device, calibration, site.room)
         if asks:
-            reading = click.prompt("The meter's reading at the end, in dB", type=options.DECIBELS, err=True)
+            question = "The meter's reading at the end, in dB"
+            reading = click.prompt(question, type=options.DECIBELS, err=True)
         if reading is None:
-            raise InputError("The noise has played. Run this again with the meter's reading, as in --reading 64.5.")
+            raise InputError(
+                "The noise has played. "
+                "Run this again with the meter's reading, as in --reading 64.5."
+            )
         reference = absolute_level.from_meter(calibration, site.room, reading, weighting)
     calibration = calibration.model_copy(update={"level_reference": reference})
     store.save_calibration(site, calibration)
-    terminal.show([*describe(site, calibration), "This holds until the input gain or the microphone changes."])
+    caveat = "This holds until the input gain or the microphone changes."
+    terminal.show([*describe(site, calibration), caveat])
 
 
 @click.command()
@@ -113,7 +138,7 @@ def level(
 @click.pass_obj
 def doctor(root: Path, room: str, distance_m: float, suite: str, simulate: bool) -> None:
     """Check the rig by sound, and the models and fixtures, in under 30 s."""
-    from prober.api import wiring
+    from prober.api.rig import device_for, the_room
     from prober.config.home import Home
     from prober.pipeline import preflight
     from prober.report.terminal import Terminal
@@ -124,11 +149,11 @@ def doctor(root: Path, room: str, distance_m: float, suite: str, simulate: bool)
     site, store = home.site(room, distance_m, simulate), Store(home)
     calibration = store.calibration(site)
     terminal = Terminal()
-    click.get_current_context().with_resource(wiring.the_room(home, site))
+    click.get_current_context().with_resource(the_room(home, site))
     if simulate:
         terminal.show(["SIMULATED: this says nothing about a real rig."])
     for findings in (
-        examine(wiring.device_for(site, store), site, calibration),
+        examine(device_for(site, store), site, calibration),
         preflight.check_models(home),
         preflight.check_fixtures(home, suite, simulate),
     ):
@@ -139,6 +164,7 @@ def doctor(root: Path, room: str, distance_m: float, suite: str, simulate: bool)
             terminal.show([f"FAULT  {error}"], "red")
             exit_codes.append(error.exit_code)
     if calibration is None:
-        terminal.show(["TO DO  This rig is not calibrated, so the other checks wait for `prober calibrate`."], "yellow")
+        to_do = "This rig is not calibrated, so the other checks wait for `prober calibrate`."
+        terminal.show([f"TO DO  {to_do}"], "yellow")
         exit_codes.append(3)
     raise SystemExit(min(exit_codes, default=0))

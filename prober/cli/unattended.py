@@ -48,7 +48,8 @@ def job(root: Path) -> None:
         signal.pthread_kill(threading.main_thread().ident or 0, signal.SIGTERM)
 
     threading.Thread(target=follow_the_daemon, daemon=True).start()
-    # The answer alone goes to the daemon, which thus sees the pipe close when we end, whatever our children do.
+    # The answer alone goes to the daemon, which thus sees the pipe close when we end, whatever our
+    # children do.
     with os.fdopen(os.dup(1), "w") as answer:
         os.dup2(2, 1)
         from prober.config.home import Home
@@ -71,6 +72,7 @@ def status(root: Path, as_json: bool) -> None:
     home, fresh = Home(root), None
     home.require()
     if is_alive(home):
+        echo("Checking that the scheduled runs can start", err=True)
         from prober.daemon import readiness
 
         fresh = readiness.check(home, may_download=False)
@@ -97,12 +99,15 @@ def install(root: Path, no_start: bool) -> None:
     home.require()
     chats = home.check_schedule().telegram
     if chats.chat_ids and not (chats.token_file or home.token_file).exists():
-        raise InputError("A service reads the bot's token from a file. Run `prober telegram setup`.")
+        raise InputError(
+            "A service reads the bot's token from a file. Run `prober telegram setup`."
+        )
     made = service.service(root)
     for text in service.launchd_warnings(home) if made.under_launchd else ():
         warn(text)
     service.install(made, home, start=not no_start)
-    echo(f"{made.path} is written{'' if no_start else ', and the daemon started'}. See `prober status`.")
+    started = "" if no_start else ", and the daemon started"
+    echo(f"{made.path} is written{started}. See `prober status`.")
     for problem in () if no_start else find(home).problems:
         warn(problem)
 
@@ -124,10 +129,16 @@ def heartbeat(root: Path, off: bool) -> None:
         home.heartbeat_file.unlink(missing_ok=True)
         echo("The daemon calls no monitor.")
         return
-    typed = click.prompt("Paste the monitor's address", hide_input=True) if sys.stdin.isatty() else sys.stdin.readline()
+    if sys.stdin.isatty():
+        typed = click.prompt("Paste the monitor's address", hide_input=True)
+    else:
+        typed = sys.stdin.readline()
     asyncio.run(heartbeat.call(url := heartbeat.checked_url(typed)))
     write_private(home.made_state() / home.heartbeat_file.name, f"{url}\n")
-    echo(f"The monitor took a first call. Its address is in {home.heartbeat_file}, which only you can read.")
+    echo(
+        f"The monitor took a first call. "
+        f"Its address is in {home.heartbeat_file}, which only you can read."
+    )
 
 
 @service.command()
@@ -156,7 +167,9 @@ def telegram() -> None:
 
 
 @telegram.command("setup")
-@click.option("--chat-id", type=int, help="If you know it. Otherwise you are asked to write to the bot.")
+@click.option(
+    "--chat-id", type=int, help="If you know it. Otherwise you are asked to write to the bot."
+)
 @click.pass_obj
 def setup_telegram(root: Path, chat_id: int | None) -> None:
     """Take the bot's token, find your chat, and send a test message."""
@@ -170,18 +183,29 @@ def setup_telegram(root: Path, chat_id: int | None) -> None:
     home.require()
     settings = home.settings().telegram
     if not chat_id and locks.is_held(home.daemon_lock):
-        raise InputError("The daemon is reading the bot's messages. Stop it first, or give --chat-id.")
+        raise InputError(
+            "The daemon is reading the bot's messages. Stop it first, or give --chat-id."
+        )
     token = find_token(home, settings)
     if sys.stdin.isatty():
-        echo("In Telegram, send /newbot to @BotFather, and answer its two questions. It gives you a token.")
-        asked = "Paste it" + " (or press Enter to keep the one there is)" * bool(token)
+        echo(
+            "In Telegram, send /newbot to @BotFather, and answer its two questions. "
+            "It gives you a token."
+        )
+        asked = "Paste it (or press Enter to keep the one there is)" if token else "Paste it"
         token = checked_token(click.prompt(asked, token, hide_input=True, show_default=False))
     if not token:
         raise InputError("There is no token. Run this in a terminal, or set TELEGRAM_BOT_TOKEN.")
     place = telegram_setup.greet(settings, token, chat_id, echo)
-    write_private(path := settings.token_file or home.made_state() / home.token_file.name, f"{token}\n")
-    echo(f"A test message went to chat {place.chat_id}. The token is in {path}, which only you can read.")
-    left = [f"add {place.chat_id} to telegram.chat_ids"] if place.chat_id not in settings.chat_ids else []
+    path = settings.token_file or home.made_state() / home.token_file.name
+    write_private(path, f"{token}\n")
+    echo(
+        f"A test message went to chat {place.chat_id}. "
+        f"The token is in {path}, which only you can read."
+    )
+    left = []
+    if place.chat_id not in settings.chat_ids:
+        left.append(f"add {place.chat_id} to telegram.chat_ids")
     if place.topic and place.topic != settings.topics.get(place.chat_id):
         left.append(f"set telegram.topics to {{{place.chat_id}: {place.topic}}}")
     if left and not telegram_setup.add_chat(home, place):

@@ -11,7 +11,8 @@ from prober.config.room import Room, Site
 from prober.config.settings import Settings
 from prober.config.suite import Suite
 from prober.config.sutando import CaseFile
-from prober.errors import InputError
+from prober.config.yaml_document import Document
+from prober.errors import InputError, suggest
 from prober.files import keep_out_of_git
 
 SUFFIXES = (".yaml", ".yml")
@@ -19,18 +20,26 @@ SUFFIXES = (".yaml", ".yml")
 
 @dataclass(frozen=True)
 class Home:
+    """The paths in a home, and the reading of its YAML files."""
+
     root: Path
 
     def require(self) -> None:
-        """A mistyped home would fall back on the shipped room, without the tester's ceiling or baseline."""
+        """Raises unless the folder exists.
+
+        A mistyped home would fall back on the shipped room, without the tester's level ceiling or
+        baseline.
+        """
         if not self.root.is_dir():
-            raise InputError(f"{self.root}: there is no such folder. Check --home, or make the folder.")
+            remedy = "Check --home, or make the folder."
+            raise InputError(f"{self.root}: there is no such folder. {remedy}")
 
     @property
     def state(self) -> Path:
         return self.root / "state"
 
     def made_state(self) -> Path:
+        """Returns the `state` folder, and makes it if need be."""
         keep_out_of_git(self.state)
         return self.state
 
@@ -59,35 +68,42 @@ class Home:
         return self.state / "heartbeat-url"
 
     def pause(self, paused: bool) -> None:
+        """Pauses or resumes the daemon's schedule."""
         self.require()
         self.made_state()
-        self.pause_file.touch() if paused else self.pause_file.unlink(missing_ok=True)
+        if paused:
+            self.pause_file.touch()
+        else:
+            self.pause_file.unlink(missing_ok=True)
 
     def check_schedule(self) -> Settings:
-        """The settings, if every room and suite that they name can be read."""
-        settings, path = self.settings(), self.settings_file()
+        """Returns the settings, or raises if a room or suite of their schedule cannot be read."""
+        settings = self.settings()
+        path = self.settings_file()
         for index, entry in enumerate(settings.schedule):
             try:
                 self.site(entry.room, entry.distance)
                 _, suite = self.suite(entry.suite)
                 if entry.quick and not suite.quick:
-                    raise InputError(f"the suite '{entry.suite}' has no quick form. Remove 'quick'.")
+                    message = f"the suite '{entry.suite}' has no quick form. Remove 'quick'."
+                    raise InputError(message)
             except InputError as error:
                 assert path
                 raise yaml_file.error_at(path, ("schedule", index), str(error)) from None
         return settings
 
     def files(self, folder: str) -> dict[str, Path]:
-        """The YAML files of `cases` or `rooms` by name. The home's win over the shipped ones."""
+        """Returns the YAML files of `cases` or `rooms` by name. The home's hide shipped ones."""
         own = yaml_files(self.root / folder)
         hidden = {name.lower() for name in own}
-        return {name: path for name, path in yaml_files(SHIPPED / folder).items() if name not in hidden} | own
+        shipped = yaml_files(SHIPPED / folder)
+        return {name: path for name, path in shipped.items() if name not in hidden} | own
 
     def settings_file(self) -> Path | None:
         return next(iter(yaml_files(self.root, "prober").values()), None)
 
     def settings(self) -> Settings:
-        """Read once, so that an edit does not reach a run that is under way. A new `Home` reads them again."""
+        """Returns the settings. A `Home` reads them once, so no edit reaches a run under way."""
         return self._settings
 
     @cached_property
@@ -96,12 +112,14 @@ class Home:
         return yaml_file.load(path, Settings) if path else Settings()
 
     def site(self, room: str, distance_m: float, simulated: bool = False) -> Site:
+        """Reads a room by its name or path. Only a simulated site needs no home folder."""
         if not simulated:
             self.require()
         path = self._find("rooms", "room", room)
         return Site(_name(path), yaml_file.load(path, Room), distance_m, simulated)
 
     def suite(self, name: str) -> tuple[str, Suite]:
+        """Reads a suite by its name or path, and returns it with the name of its file."""
         path = self.suite_file(name)
         return _name(path), read_suite(path)
 
@@ -114,10 +132,13 @@ class Home:
             if path.suffix.lower() in SUFFIXES and path.is_file():
                 return path
         wanted = unicodedata.normalize("NFC", name)
-        alike = (path for key, path in files.items() if wanted.lower() in (key.lower(), f"{key}{path.suffix}".lower()))
-        if found := files.get(wanted) or next(alike, None):
-            return found
-        raise InputError(f"{self.root / folder}: there is no {what} '{name}'. {yaml_file.suggest(name, files)}")
+        if wanted in files:
+            return files[wanted]
+        for stem, path in files.items():
+            if wanted.lower() in (stem.lower(), f"{stem}{path.suffix}".lower()):
+                return path
+        hint = suggest(name, files)
+        raise InputError(f"{self.root / folder}: there is no {what} '{name}'. {hint}")
 
 
 def _name(path: Path) -> str:
@@ -125,14 +146,20 @@ def _name(path: Path) -> str:
 
 
 def read_suite(path: Path) -> Suite:
-    keys = yaml_file.top_level_keys(path)
+    """Reads a suite file, or a case file of Sutando as a suite."""
+    document = Document(path)
+    keys = document.top_level_keys
     if "tests" in keys or ("suite" in keys and "scenarios" not in keys):
-        return yaml_file.load(path, CaseFile).as_suite()
-    return yaml_file.load(path, Suite)
+        return yaml_file.validate(document, CaseFile).as_suite()
+    return yaml_file.validate(document, Suite)
 
 
 def yaml_files(folder: Path, only: str | None = None) -> dict[str, Path]:
-    """Letter case tells no two names apart, as on a Mac."""
+    """Returns a folder's YAML files by name, or just the one whose lower-case name is `only`.
+
+    Raises:
+        InputError: If two names differ only in suffix or in letter case, which a Mac ignores.
+    """
     files: dict[str, Path] = {}
     for path in sorted(folder.glob("[!.]*")):
         name = _name(path).lower()

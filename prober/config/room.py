@@ -5,17 +5,20 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
+from prober.config.model import ExistingFile, Model, PlacedError
 from prober.config.values import AnyCase, Command, Metres, Number, Text, distance_label
-from prober.config.yaml_file import ExistingFile, Model, PlacedError
 
 SOUND_M_PER_S = 343.0
 DEFAULT_CEILING_DB_SPL = 85.0  # where hearing protection begins at work
 HIGHEST_CEILING_DB_SPL = 100.0  # no test of speech needs more, so more is a typing error
 
 Channel = Annotated[int, Field(ge=0, le=7)]  # takes are FLAC, which holds eight
+_Ceiling = Annotated[Number, Field(ge=40, le=HIGHEST_CEILING_DB_SPL)]
 
 
 class Audio(Model):
+    """The sound devices, or the command of a pipe device, and their channels, counted from 0."""
+
     output: Text | None = None
     input: Text | None = None
     command: Command | None = None
@@ -30,22 +33,27 @@ class Audio(Model):
     @model_validator(mode="after")
     def _one_kind_of_device(self) -> Self:
         if self.command and (self.input or self.output):
-            raise PlacedError(("command",), "give either 'command', or 'output' and 'input'. Remove one.")
+            message = "give either 'command', or 'output' and 'input'. Remove one."
+            raise PlacedError(("command",), message)
         if self.simulated and not self.command:
-            raise PlacedError(("simulated",), "'simulated' goes with a 'command'. Remove it, or use --simulate.")
+            message = "'simulated' goes with a 'command'. Remove it, or use --simulate."
+            raise PlacedError(("simulated",), message)
         if len(set(self.inputs)) < len(self.inputs):
-            raise PlacedError((), "the microphone, the loopback and the tap each need an input channel of their own.")
+            inputs = "the microphone, the loopback and the tap"
+            raise PlacedError((), f"{inputs} each need an input channel of their own.")
         return self
 
     @property
     def inputs(self) -> list[int]:
+        """The input channels in use, the microphone's first."""
         channels = (self.microphone_channel, self.loopback_channel, self.tap_channel)
         return [channel for channel in channels if channel is not None]
 
     @property
     def loudspeakers(self) -> list[int]:
         """The output channels in use, the talker's first."""
-        return list(dict.fromkeys([self.talker_channel, self.background_channel, *self.speaker_channels.values()]))
+        channels = [self.talker_channel, self.background_channel, *self.speaker_channels.values()]
+        return list(dict.fromkeys(channels))
 
     @property
     def n_outputs(self) -> int:
@@ -57,6 +65,8 @@ class Audio(Model):
 
 
 class Microphone(Model):
+    """Where the prober's microphone stands, and what is known of its sensitivity and response."""
+
     beside: Annotated[Literal["subject", "loudspeaker"], AnyCase] = "subject"
     gap: Metres = 0.3
     dbfs_at_94_db_spl: Annotated[Number, Field(ge=-80, le=10)] | None = None
@@ -68,15 +78,15 @@ class Room(Model):
     audio: Audio = Audio()
     microphone: Microphone = Microphone()
     talker_db_spl: Annotated[Number, Field(ge=20)] = 65
-    ceiling_db_spl: Annotated[Number, Field(ge=40, le=HIGHEST_CEILING_DB_SPL)] = DEFAULT_CEILING_DB_SPL
+    ceiling_db_spl: _Ceiling = DEFAULT_CEILING_DB_SPL
 
     @model_validator(mode="after")
     def _under_the_ceiling(self) -> Self:
         if self.talker_db_spl > self.ceiling_db_spl:
             raise PlacedError(
                 ("talker_db_spl",),
-                f"talker_db_spl {self.talker_db_spl:g} is above the ceiling of {self.ceiling_db_spl:g} dB SPL. "
-                "Lower it, or raise ceiling_db_spl on purpose.",
+                f"talker_db_spl {self.talker_db_spl:g} is above the ceiling of "
+                f"{self.ceiling_db_spl:g} dB SPL. Lower it, or raise ceiling_db_spl on purpose.",
             )
         return self
 
@@ -92,4 +102,5 @@ class Site:
 
     @property
     def slug(self) -> str:
+        """The site's name in file names, such as quiet-2m."""
         return f"{self.name}-{distance_label(self.distance_m)}"

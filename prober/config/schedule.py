@@ -8,68 +8,90 @@ from cronsim import CronSim, CronSimError
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from prober import DEFAULT_SUITE
+from prober.config.model import Model, PlacedError
 from prober.config.values import Age, Duration, Metres, Number, OneOrMore, Text, distance_label
-from prober.config.yaml_file import Model, PlacedError
 
 _DAY_S = 86_400.0
 _QUIET_DAYS = 8  # a cron line names the same times on each of its days, so a few days tell
+_TIME_OF_DAY = re.compile(
+    r"(?P<hour>\d\d?)(?:[:.](?P<minute>[0-5]\d)(?::00)?)?\s*(?:(?P<half>[ap])\.?m\.?|uhr|h)?"
+)
 
 
 def _time_of_day(text: object) -> time:
     if isinstance(text, time):
         return text
-    match = re.fullmatch(r"(\d\d?)(?:[:.]([0-5]\d)(?::00)?)?\s*(?:([ap])\.?m\.?|uhr|h)?", str(text).strip().lower())
-    if not match or int(match[1]) > (12 if match[3] else 24):
+    match = _TIME_OF_DAY.fullmatch(str(text).strip().lower())
+    if not match or int(match["hour"]) > (12 if match["half"] else 24):
         raise ValueError(f"{text!r} is not a time of day. Write it like 7:30 or 22:00.")
-    hour = int(match[1]) % 12 + 12 * (match[3] == "p") if match[3] else int(match[1]) % 24
-    return time(hour, int(match[2] or 0))
+    hour = int(match["hour"]) % (12 if match["half"] else 24)
+    if match["half"] == "p":
+        hour += 12
+    return time(hour, int(match["minute"] or 0))
 
 
 def _cron(text: str) -> str:
     try:
         next(CronSim(text, datetime(2000, 1, 1)))
     except (CronSimError, StopIteration) as error:
-        raise ValueError(
-            f"not a cron expression ({error or 'it never comes'}). Write it like '0 9 * * mon-fri'."
-        ) from None
+        problem = f"not a cron expression ({error or 'it never comes'})."
+        raise ValueError(f"{problem} Write it like '0 9 * * mon-fri'.") from None
     return text
 
 
 TimeOfDay = Annotated[time, BeforeValidator(_time_of_day)]
 
 
-def next_time(crons: list[str], after_s: float, zone: tzinfo, but: "QuietHours | None" = None) -> float | None:
-    """As Debian's cron: a time that summer time skips comes right after the gap, and one that comes twice, once."""
-    after = datetime.fromtimestamp(after_s, zone)
+def next_time(
+    crons: list[str], after_s: float, zone: tzinfo, but: "QuietHours | None" = None
+) -> float | None:
+    """Returns the first Unix time after `after_s` that one of the cron lines names, or None.
 
-    def first(cron: str) -> float | None:
-        start = after
+    As with Debian's cron, a time that summer time skips comes right after the gap, and one that
+    comes twice counts once.
+
+    Args:
+        but: Hours whose times are passed over.
+    """
+
+    def first_time(cron: str) -> float | None:
+        start = datetime.fromtimestamp(after_s, zone)
         for _ in range(_QUIET_DAYS):
-            at = next((at for at in CronSim(cron, start) if at.timestamp() > after_s), None)
-            if not (at and but and but.hold(at.time())):
-                return at.timestamp() if at else None
-            day = at.date() + timedelta(days=at.time() >= but.end)
-            start = datetime.combine(day, but.end, zone) - timedelta(seconds=1)
+            due = next((at for at in CronSim(cron, start) if at.timestamp() > after_s), None)
+            if due is None:
+                return None
+            if not (but and but.hold(due.time())):
+                return due.timestamp()
+            quiet_ends_on = due.date()
+            if due.time() >= but.end:
+                quiet_ends_on += timedelta(days=1)
+            start = datetime.combine(quiet_ends_on, but.end, zone) - timedelta(seconds=1)
         return None
 
-    found = map(first, crons)
-    return min(filter(None, found), default=None)
+    return min(filter(None, map(first_time, crons)), default=None)
 
 
 def daily(at: time) -> str:
+    """Returns the cron line for that time of every day."""
     return f"{at.minute} {at.hour} * * *"
 
 
 def _check_halves_of_the_day(start: object, end: object) -> None:
-    """Of a span of over 12 hours, such as 10-7am, which is far shorter if one time is meant as p.m."""
-    typed, times = [str(text).lower() for text in (start, end)], [_time_of_day(start), _time_of_day(end)]
-    with_half = [bool(re.search("[ap]", text)) for text in typed]
-    hours = [int(re.split(r"\D", text.strip())[0]) for text in typed]
-    as_24_hours = not any(with_half) and any(not re.fullmatch(r"[1-9]\d?", text.strip()) for text in typed)
-    as_24_hours |= any(text.startswith("0") for text, half in zip(typed, with_half, strict=True) if not half)
-    if all(with_half) or as_24_hours or max(hours) > 12 or (times[1].hour - times[0].hour) % 24 <= 12:
+    """Refuses a span of over 12 hours, such as 10-7am, in which one time may be meant as p.m."""
+    times = [_time_of_day(start), _time_of_day(end)]
+    typed = [str(start).lower(), str(end).lower()]
+    without_half = [text for text in typed if not re.search("[ap]", text)]
+    if not without_half or (times[1].hour - times[0].hour) % 24 <= 12:
         return
-    doubtful = with_half.index(False)
+    # Each of these shows a 24-hour clock: 22-7, 07-6am and 10:00-7:00.
+    if any(int(re.split(r"\D", text.strip())[0]) > 12 for text in typed):
+        return
+    if any(text.startswith("0") for text in without_half):
+        return
+    only_hours = all(re.fullmatch(r"[1-9]\d?", text.strip()) for text in typed)
+    if without_half == typed and not only_hours:
+        return
+    doubtful = typed.index(without_half[0])
     other = list(times)
     other[doubtful] = times[doubtful].replace(hour=(times[doubtful].hour + 12) % 24)
     readings = " or ".join(f"{first:%H:%M}-{last:%H:%M}" for first, last in (other, times))
@@ -77,13 +99,17 @@ def _check_halves_of_the_day(start: object, end: object) -> None:
 
 
 class QuietHours(Model):
+    """The part of each day in which nothing may sound. It may span midnight."""
+
     start: TimeOfDay
     end: TimeOfDay
 
     @model_validator(mode="before")
     @classmethod
     def _from_text(cls, data: object) -> object:
-        parts = re.split(r"\s*(?:[-–]|\bto\b|\bbis\b)\s*", data) if isinstance(data, str) else data
+        parts = data
+        if isinstance(data, str):
+            parts = re.split(r"\s*(?:[-–]|\bto\b|\bbis\b)\s*", data)
         if isinstance(parts, dict) and parts.keys() == {"start", "end"}:
             _check_halves_of_the_day(parts["start"], parts["end"])
         if not isinstance(parts, list):
@@ -94,24 +120,33 @@ class QuietHours(Model):
         return {"start": parts[0], "end": parts[1]}
 
     def hold(self, at: time) -> bool:
-        return self.start <= at < self.end if self.start < self.end else not self.end <= at < self.start
+        """Whether it is quiet at that time of day."""
+        if self.start < self.end:
+            return self.start <= at < self.end
+        return at >= self.start or at < self.end
 
     def hold_within(self, from_s: float, duration_s: float, zone: tzinfo) -> bool:
-        """By the clock on the wall at each minute, which is right across a change of that clock."""
-        moments = [*range(0, int(min(duration_s, _DAY_S + 3600)), 60), duration_s]
-        return any(self.hold(datetime.fromtimestamp(from_s + offset_s, zone).time()) for offset_s in moments)
+        """Whether it is quiet at any time of a span that begins at the Unix time `from_s`.
+
+        It reads the wall clock at each minute, which is right across a change of that clock.
+        """
+        longest_day_s = _DAY_S + 3600
+        offsets_s = [*range(0, int(min(duration_s, longest_day_s)), 60), duration_s]
+        moments = (datetime.fromtimestamp(from_s + offset_s, zone) for offset_s in offsets_s)
+        return any(self.hold(moment.time()) for moment in moments)
 
 
 def site_title(suite: str, room: str, distance_m: float, simulated: bool) -> str:
-    return f"{suite} in {room} at {distance_label(distance_m)}{' (SIMULATED)' * simulated}"
+    title = f"{suite} in {room} at {distance_label(distance_m)}"
+    return f"{title} (SIMULATED)" if simulated else title
 
 
-def _named(name_or_path: str) -> str:
+def _bare_name(name_or_path: str) -> str:
     return re.sub(r"(?i)^.*/|\.ya?ml$", "", name_or_path)
 
 
 class ScheduleEntry(Model):
-    """Without times or cron, it runs only when the owner asks."""
+    """A run of the daemon. Without `times` or `cron`, it is made only when the owner asks."""
 
     suite: Text = DEFAULT_SUITE
     room: Text
@@ -125,14 +160,20 @@ class ScheduleEntry(Model):
 
     @property
     def crons(self) -> list[str]:
-        return [*map(daily, self.times), *filter(None, [self.cron])]
+        """Its `times` and its `cron`, all as cron lines."""
+        crons = [daily(at) for at in self.times]
+        return [*crons, self.cron] if self.cron else crons
 
     @property
     def title(self) -> str:
-        return site_title(_named(self.suite), _named(self.room), self.distance, self.simulate)
+        return site_title(
+            _bare_name(self.suite), _bare_name(self.room), self.distance, self.simulate
+        )
 
 
 class Retention(Model):
+    """The limits of size and age beyond which the audio of old runs is removed."""
+
     max_gb: Annotated[Number, Field(gt=0)] = 20
     max_age: Age = 30 * _DAY_S
     failures_max_age: Age = 180 * _DAY_S
@@ -140,5 +181,6 @@ class Retention(Model):
     @model_validator(mode="after")
     def _failures_go_last(self) -> Self:
         if "failures_max_age" in self.model_fields_set and self.failures_max_age < self.max_age:
-            raise PlacedError(("failures_max_age",), "failures are kept longest. Make it max_age or more.")
+            message = "failures are kept longest. Make it max_age or more."
+            raise PlacedError(("failures_max_age",), message)
         return self

@@ -7,11 +7,11 @@ from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, Field, model_validator
 
+from prober.config.model import ExistingFile, Model, PlacedError
 from prober.config.schedule import QuietHours, Retention, ScheduleEntry, TimeOfDay, next_time
 from prober.config.sounds import Names, Voice
 from prober.config.subject import Profile
 from prober.config.values import AnyCase, Duration, Metres, Number, OneOrMore, Text, Url
-from prober.config.yaml_file import ExistingFile, Model, PlacedError
 from prober.secret import TOKEN_VARIABLE
 
 MIN_SHIFT_MS = 200.0  # about the smallest change in a pause that people notice in conversation
@@ -27,10 +27,14 @@ def _bot_url(url: str) -> str:
 
 
 class _WithoutSecrets(Model):
+    """Refuses a bot token among its values, before another message could repeat it."""
+
     @model_validator(mode="before")
     @classmethod
     def _holds_no_secret(cls, data: Any) -> Any:
-        for key, value in data.items() if isinstance(data, dict) else ():
+        if not isinstance(data, dict):
+            return data
+        for key, value in data.items():
             if not isinstance(value, dict) and (key == "token" or _TOKEN.search(f"{key} {value}")):
                 remedy = f"Remove it, and set {TOKEN_VARIABLE} or name a 'token_file'."
                 raise PlacedError((key,), f"the token does not belong in this file. {remedy}")
@@ -49,23 +53,27 @@ class Telegram(_WithoutSecrets):
 
 
 def is_this_machine(url: str) -> bool:
+    """Whether the host of a URL is localhost or a loopback address."""
     return bool(re.fullmatch(r"localhost|127(?:\.\d+){3}|::1", urlsplit(url).hostname or ""))
 
 
 def _on_this_machine(url: str) -> str:
     if not is_this_machine(url):
-        raise ValueError("transcripts stay on this machine. Use an address like http://127.0.0.1:8080.")
+        remedy = "Use an address like http://127.0.0.1:8080."
+        raise ValueError(f"transcripts stay on this machine. {remedy}")
     return url
 
 
 class LanguageModel(Model):
+    """The local server that judges rubrics."""
+
     url: Annotated[Url, AfterValidator(_on_this_machine)]
     model: Text = "default"
     timeout_s: Annotated[Number, Field(gt=0, le=600)] = 120
 
 
 class Targets(Model):
-    """The defaults are those that Robby's test protocol proposes."""
+    """The figures to reach. The defaults are those that Robby's test protocol proposes."""
 
     turn_recall: Share = 0.95
     stop_recall: Share = 0.95
@@ -76,6 +84,8 @@ class Targets(Model):
 
 
 class Checklist(Model):
+    """The rooms and distances that `prober checklist` covers."""
+
     rooms: Names = ("quiet", "reflective")
     distances: Annotated[tuple[Metres, ...], OneOrMore] = (1.0, 2.0)
 
@@ -83,12 +93,13 @@ class Checklist(Model):
 class Settings(_WithoutSecrets):
     recogniser: Annotated[str, Field(pattern=r"^[a-z][a-z0-9_]*$"), AnyCase] = "whisper"
     whisper_model: Text = "small"
-    voices: dict[Voice, Voice] = Field(default_factory=dict)  # each name by which a suite's voice is replaced
+    voices: dict[Voice, Voice] = Field(default_factory=dict)  # a suite's voice: its replacement
     telegram: Telegram = Telegram()
     subject: Profile = Profile()
     checklist: Checklist = Checklist()
     judge: LanguageModel | None = None
     targets: Targets = Targets()
+    move_on_early: bool = False
     min_shift_ms: Positive = MIN_SHIFT_MS
     schedule: tuple[ScheduleEntry, ...] = ()
     quiet_hours: QuietHours | None = None
@@ -99,13 +110,13 @@ class Settings(_WithoutSecrets):
 
     @model_validator(mode="after")
     def _nothing_is_due_in_quiet_hours(self) -> Self:
+        quiet = self.quiet_hours
         for index, entry in enumerate(self.schedule):
-            for at in filter(self.quiet_hours.hold, entry.times) if self.quiet_hours else ():
-                raise PlacedError(
-                    ("schedule", index, "times"), f"{at:%H:%M} lies in the quiet hours. Move one of them."
-                )
-            if entry.cron and next_time([entry.cron], 0, UTC, self.quiet_hours) is None:
-                raise PlacedError(
-                    ("schedule", index, "cron"), "all its times lie in the quiet hours. Move one of them."
-                )
+            for at in entry.times:
+                if quiet and quiet.hold(at):
+                    message = f"{at:%H:%M} lies in the quiet hours. Move one of them."
+                    raise PlacedError(("schedule", index, "times"), message)
+            if entry.cron and next_time([entry.cron], 0, UTC, quiet) is None:
+                message = "all its times lie in the quiet hours. Move one of them."
+                raise PlacedError(("schedule", index, "cron"), message)
         return self

@@ -6,18 +6,22 @@ from typing import Annotated, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
-from prober.config.values import AnyCase, Number, OneOrMore, Text, Words
-from prober.config.yaml_file import ExistingFile, ExistingFolder, Model, PlacedError
+from prober.config.model import ExistingFile, ExistingFolder, Model, PlacedError
+from prober.config.values import AnyCase, Number, OneOrMore, Text, Words, parse_decimal
 
 MAIN_SPEAKER = "main"
 WAKE_PLACEHOLDER = "{wake}"
+ESPEAK_PREFIX = "espeak:"
 MAX_CLIP_S = 120.0
 
 Names = Annotated[tuple[Text, ...], OneOrMore]
 Semitones = Annotated[Number, Field(ge=-6, le=6)]
+_LayerDb = Annotated[Number, Field(ge=-60, le=20)]
 
 
 class Synthetic(StrEnum):
+    """The sounds that are generated, and need no recording."""
+
     MUSIC = "music"
     WHITE = "white"
     PINK = "pink"
@@ -26,15 +30,16 @@ class Synthetic(StrEnum):
     KNOCKS = "knocks"
 
 
-ESPEAK_PREFIX = "espeak:"
-
-
 def _voice(text: str) -> str:
+    """Returns the name of an espeak-ng or Piper voice in its proper letter case."""
     if re.fullmatch(rf"{ESPEAK_PREFIX}\S+", text, re.IGNORECASE):
         return ESPEAK_PREFIX + text[len(ESPEAK_PREFIX) :]
-    if not (parts := re.fullmatch(r"([a-z]{2,3})_([a-z]{2})-(\w+)-(\w+)", text, re.IGNORECASE)):
-        raise ValueError(f"'{text}' is not a voice. Name one like en_US-john-medium or {ESPEAK_PREFIX}de.")
-    return f"{parts[1].lower()}_{parts[2].upper()}-{parts[3]}-{parts[4].lower()}"
+    match = re.fullmatch(r"([a-z]{2,3})_([a-z]{2})-(\w+)-(\w+)(\+\w+)?", text, re.IGNORECASE)
+    if not match:
+        remedy = f"Name one like en_US-john-medium, de_DE-mls-medium+3 or {ESPEAK_PREFIX}de."
+        raise ValueError(f"'{text}' is not a voice. {remedy}")
+    language, region, name, quality, speaker = match.groups("")
+    return f"{language.lower()}_{region.upper()}-{name}-{quality.lower()}{speaker}"
 
 
 Voice = Annotated[str, AfterValidator(_voice)]
@@ -49,22 +54,34 @@ class Augmentation(Model):
 
     @property
     def delivery(self) -> "Augmentation":
-        return Augmentation(speed=self.speed, pitch_semitones=self.pitch_semitones, telephone=self.telephone)
+        """The augmentation alone. It is not validated again, since it may be a stored step's."""
+        return Augmentation.model_construct(
+            speed=float(self.speed),
+            pitch_semitones=float(self.pitch_semitones),
+            telephone=self.telephone,
+        )
 
 
 def pause_s(item: str) -> float | None:
-    """An item of `say` such as 1s or 350ms is a pause."""
+    """Returns the length of an item of `say` such as 1s or 350ms, or None for a clip's name."""
     match = re.fullmatch(r"(\d{1,5}(?:[.,]\d+)?) ?(m?s)", item.lower())
-    return float(match[1].replace(",", ".")) / (1000 if match[2] == "ms" else 1) if match else None
+    if not match:
+        return None
+    number = parse_decimal(match[1])
+    return number / 1000 if match[2] == "ms" else number
 
 
 class Speaker(Model):
+    """A person who speaks clips, not a loudspeaker."""
+
     voice: Voice | None = None
     pitch_semitones: Semitones = 0  # of its synthesised clips, to make another person of one voice
     television: bool = False  # speaks from the background's loudspeaker
 
 
 class Clip(Model):
+    """A sound to play: a file, a pack's clip, a synthetic sound, a spoken text, or a set."""
+
     file: ExistingFile | None = None
     pack: Text | None = None
     sound: Annotated[Synthetic, AnyCase] | None = None
@@ -77,6 +94,7 @@ class Clip(Model):
 
     @property
     def is_set(self) -> bool:
+        """Whether it stands for several clips, each of which makes a step of its own."""
         return bool(self.folder or self.each)
 
     @model_validator(mode="after")
@@ -91,24 +109,37 @@ class Clip(Model):
             "pack": ("text", "voice", "speaker"),
             "sound": ("duration_s", "speaker"),
         }
-        for source in sources[:1]:
-            for key in sorted(self.model_fields_set - {source, *allowed.get(source, ())}):
-                raise PlacedError((key,), f"'{key}' has no effect on a clip with a '{source}'. Remove one.")
+        if sources:
+            source = sources[0]
+            unused = self.model_fields_set - {source, *allowed.get(source, ())}
+            if unused:
+                key = min(unused)
+                message = f"'{key}' has no effect on a clip with a '{source}'. Remove one."
+                raise PlacedError((key,), message)
         return self
 
 
 class Background(Augmentation):
+    """A loop of layers that plays under steps, or a real television (`live`).
+
+    Each of `files`, `clips` and `sounds` is a layer. `programme` and `folder` make one more
+    together, in which their items play one after another.
+    """
+
     files: Annotated[tuple[ExistingFile, ...], OneOrMore] = ()
     clips: Names = ()
     programme: Names = ()
     folder: ExistingFolder | None = None
-    sounds: dict[Annotated[Synthetic, AnyCase], Annotated[Number, Field(ge=-60, le=20)]] = Field(default_factory=dict)
+    sounds: dict[Annotated[Synthetic, AnyCase], _LayerDb] = Field(default_factory=dict)
     live: bool = False
 
     @model_validator(mode="after")
     def _has_a_source(self) -> Self:
         if self.live and self.model_fields_set != {"live"}:
-            raise PlacedError(("live",), "a live background is a real television, so it takes no other key.")
-        if not (self.files or self.clips or self.programme or self.folder or self.sounds or self.live):
-            raise PlacedError((), "a background needs 'files', 'clips', 'programme', 'folder' or 'sounds'. Add one.")
+            message = "a live background is a real television, so it takes no other key."
+            raise PlacedError(("live",), message)
+        has_layer = self.files or self.clips or self.programme or self.folder or self.sounds
+        if not (has_layer or self.live):
+            keys = "'files', 'clips', 'programme', 'folder' or 'sounds'"
+            raise PlacedError((), f"a background needs {keys}. Add one.")
         return self

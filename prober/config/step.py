@@ -3,37 +3,73 @@
 import itertools
 import math
 import zlib
+from collections.abc import Iterator
 from enum import StrEnum
-from typing import Annotated, Self
+from typing import Annotated, Self, assert_never
 
-import regex
 from pydantic import AfterValidator, Field, StringConstraints, model_validator
 
+from prober.config.model import Model, PlacedError
 from prober.config.sounds import MAX_CLIP_S, Augmentation, Names, pause_s
 from prober.config.values import AnyCase, Language, Number, OneOrMore, Phrases, Text, Words
-from prober.config.yaml_file import Model, PlacedError
 
 ANY_LANGUAGE = "any"
 MAX_ID = 100
-MAX_PATTERN, _MAX_REPEATS = 1000, 100_000
+MAX_PATTERN = 1000  # characters
+_MAX_REPEATS = 100_000  # the product of a pattern's five largest {n} counts
 PATTERN_DEADLINE_S = 2.0  # a sane pattern takes microseconds
+
 Seconds = Annotated[Number, Field(gt=0, le=600)]  # a take is held in memory while it is measured
 RelativeDb = Annotated[Number, Field(ge=-50, le=20)]
 
 
 class Kind(StrEnum):
+    """What a step asks of the subject.
+
+    Code that treats each kind in its own way uses `match` and `assert_never`.
+    """
+
     REPLY = "reply"
     NO_REPLY = "no_reply"
     STOP = "stop"
     NO_STOP = "no_stop"
 
     @property
+    def label(self) -> str:
+        """The kind's name in a report."""
+        match self:
+            case Kind.REPLY:
+                return "Must reply"
+            case Kind.NO_REPLY:
+                return "Must stay silent"
+            case Kind.STOP:
+                return "Must stop"
+            case Kind.NO_STOP:
+                return "Must speak on"
+            case _:
+                assert_never(self)
+
+    @property
     def wants_speech(self) -> bool:
-        return self is not Kind.NO_REPLY
+        """Whether the prompt must be answered."""
+        match self:
+            case Kind.REPLY | Kind.STOP | Kind.NO_STOP:
+                return True
+            case Kind.NO_REPLY:
+                return False
+            case _:
+                assert_never(self)
 
     @property
     def has_cue(self) -> bool:
-        return self in (Kind.STOP, Kind.NO_STOP)
+        """Whether a barge-in utterance is played into the reply."""
+        match self:
+            case Kind.STOP | Kind.NO_STOP:
+                return True
+            case Kind.REPLY | Kind.NO_REPLY:
+                return False
+            case _:
+                assert_never(self)
 
 
 class Turn(StrEnum):
@@ -51,18 +87,24 @@ def _identifier(text: str) -> str:
 
 
 def _pattern(text: str) -> str:
+    """Refuses a regular expression that is faulty, or that would hold up a run."""
+    import regex  # late, since few suites have a pattern
+
     if "\b" in text:
-        raise ValueError("in double quotes, \\b is a backspace. Put 'single quotes' around the pattern.")
+        remedy = "Put 'single quotes' around the pattern."
+        raise ValueError(f"in double quotes, \\b is a backspace. {remedy}")
     counts = [max(int(count), 1) for count in regex.findall(r"\{\s*(\d{1,20})", text)]
     if len(text) > MAX_PATTERN or math.prod(sorted(counts)[-5:]) > _MAX_REPEATS:
-        raise ValueError(f"longer than {MAX_PATTERN} characters, or repeats too often. Split or shorten it.")
+        remedy = "Split or shorten it."
+        raise ValueError(f"longer than {MAX_PATTERN} characters, or repeats too often. {remedy}")
     try:
         compiled = regex.compile(text, regex.IGNORECASE)
         # What makes a pattern run for ever is a long run of what it repeats.
         for piece in {"a ", "1", *regex.findall(r"\w", text)[:20]}:
             compiled.search(piece * 40 + "!", timeout=PATTERN_DEADLINE_S)
     except (regex.error, RecursionError) as error:
-        raise ValueError(f"not a regular expression ({error}). Put \\ before a literal ( [ + * or ?.") from None
+        remedy = "Put \\ before a literal ( [ + * or ?."
+        raise ValueError(f"not a regular expression ({error}). {remedy}") from None
     except TimeoutError:
         raise ValueError("takes too long to match. Remove its nested repetitions.") from None
     return text
@@ -72,16 +114,22 @@ Id = Annotated[str, StringConstraints(min_length=1, max_length=MAX_ID), AfterVal
 
 
 def longer_id(name: str, ending: str) -> str:
+    """Appends `ending` to an id. One that gets too long is cut, and ends in a checksum."""
     whole = name + ending
-    return whole if len(whole) <= MAX_ID else f"{whole[: MAX_ID - 9]}~{zlib.crc32(whole.encode()):08x}"
+    if len(whole) <= MAX_ID:
+        return whole
+    checksum = f"~{zlib.crc32(whole.encode()):08x}"
+    return whole[: MAX_ID - len(checksum)] + checksum
 
 
 def step_key(scenario: str, step: str) -> str:
-    """A step's name within its suite. `step` may be such a name already."""
+    """Returns SCENARIO/STEP, a step's name within its suite. `step` may be such a name already."""
     return step if "/" in step else f"{scenario}/{step}"
 
 
 class Expect(Model):
+    """The checks on the words of a reply. docs/writing-suites.md explains each key."""
+
     min_words: Annotated[int, Field(ge=1)] | None = None
     max_words: Annotated[int, Field(ge=1)] | None = None
     answer: Phrases = ()
@@ -101,7 +149,7 @@ class Expect(Model):
 
     @property
     def phrases(self) -> tuple[str, ...]:
-        """Those that a good reply says."""
+        """The phrases that a good reply says."""
         return (*self.answer, *self.contains)
 
     @property
@@ -112,7 +160,8 @@ class Expect(Model):
     @model_validator(mode="after")
     def _can_be_met(self) -> Self:
         if self.tolerance and self.number is None:
-            raise PlacedError(("tolerance",), "'tolerance' has no effect without a 'number'. Remove it.")
+            message = "'tolerance' has no effect without a 'number'. Remove it."
+            raise PlacedError(("tolerance",), message)
         if self.max_words and (self.min_words or 0) > self.max_words:
             raise PlacedError(("max_words",), "max_words is under min_words. Raise it.")
         return self
@@ -133,7 +182,10 @@ class Effect(Model):
 
 
 class CueAnswer(Model):
-    """The answer that a cue must get once it has ended the reply. Its words tell it from the reply going on."""
+    """The answer that a cue must get once it has ended the reply.
+
+    Only its words tell that answer from the reply going on.
+    """
 
     expect: Expect
     within_s: Seconds = 8  # of the cue's end
@@ -143,31 +195,36 @@ class CueAnswer(Model):
     def _tells_it_from_the_reply(self) -> Self:
         if not (self.expect.names_an_answer or self.expect.rubric):
             message = (
-                "the reply going on would meet this too. Add 'answer', 'contains', 'matches', 'number' or 'rubric'."
+                "the reply going on would meet this too. "
+                "Add 'answer', 'contains', 'matches', 'number' or 'rubric'."
             )
             raise PlacedError(("expect",), message)
         return self
 
 
 class Timing(Model):
-    """The times that conduct and judge steps."""
+    """The times by which steps are played and judged."""
 
     timeout_s: Seconds = 15
     grace_s: Seconds = 3
     quiet_s: Annotated[Number, Field(ge=1, le=60)] = 3
     max_reply_s: Seconds = 180
     cue_after_s: Seconds = 2
-    cue_spread_s: Annotated[Number, Field(ge=0, le=60)] = 2  # repeats put their cue up to this much later
+    # Repeats put their cue up to this much later.
+    cue_spread_s: Annotated[Number, Field(ge=0, le=60)] = 2
     cue_overlap_ms: Annotated[Number, Field(ge=0)] = 200
     stop_within_ms: Annotated[Number, Field(gt=0, le=60_000)] = 1500
     speaks_on_from_s: Seconds = 1.5
     speaks_on_until_s: Seconds = 4.5
 
     def changed_by(self, other: "Timing | None") -> "Timing":
+        """Returns this timing with the keys that `other` sets explicitly."""
         return self.model_copy(update=other.model_dump(exclude_unset=True) if other else {})
 
 
 class Step(Augmentation):
+    """A prompt (`say`), perhaps a barge-in utterance (`cue`), and what must come of them."""
+
     id: Id
     kind: Annotated[Kind, AnyCase]
     say: Names = ()
@@ -202,52 +259,77 @@ class Step(Augmentation):
 
     @property
     def expectations(self) -> list[Expect]:
-        """Of its reply and of its cue's answer."""
-        return [one for one in (self.expect, self.cue_answer and self.cue_answer.expect) if one]
+        """What is expected of the reply, and of the answer to the cue."""
+        of_cue = self.cue_answer.expect if self.cue_answer else None
+        return [expect for expect in (self.expect, of_cue) if expect]
 
     @property
     def prompt(self) -> str | None:
-        """The name of `say` as it is played, among the fixtures."""
-        changes = [f"({key} {value})" for key, value in self.delivery.model_dump(exclude_defaults=True).items()]
-        return " ".join([" + ".join(self.say), *changes]) if self.say else None
+        """The name under which the fixtures hold `say`, joined and augmented."""
+        if not self.say:
+            return None
+        augmentation = self.delivery.model_dump(exclude_defaults=True)
+        changes = [f"({key} {value})" for key, value in augmentation.items()]
+        return " ".join([" + ".join(self.say), *changes])
 
     @model_validator(mode="after")
     def _is_complete(self) -> Self:
-        if not self.say and not (self.kind is Kind.NO_REPLY and (self.background or self.timeout_s)):
-            raise PlacedError((), f"step '{self.id}' plays nothing. Add 'say' with the name of a clip.")
-        pauses_s = [pause_s(item) for item in self.say]
+        only_listens = self.kind is Kind.NO_REPLY and (self.background or self.timeout_s)
+        if not (self.say or only_listens):
+            message = f"step '{self.id}' plays nothing. Add 'say' with the name of a clip."
+            raise PlacedError((), message)
+        self._check_pauses()
+        if self.kind.has_cue and not self.cue:
+            message = f"a {self.kind} step needs a 'cue'. Add the clip that interrupts."
+            raise PlacedError((), message)
+        if self.turn in (Turn.WHOLE, Turn.SPLIT) and len(self.said) < 2:
+            message = f"a {self.turn} turn needs two clips, as in say: [first, 0.5s, second]."
+            raise PlacedError(("turn",), message)
+        if self.turn is Turn.WHOLE and not self.expect:
+            message = "only an answer that needs both clips shows a whole turn. Add 'expect'."
+            raise PlacedError(("turn",), message)
+        return self
+
+    def _check_pauses(self) -> None:
+        pauses_s = [pause_s(item) for item in self.say]  # None for a clip
         if self.say and (pauses_s[0], pauses_s[-1]) != (None, None):
             raise PlacedError(("say",), "a pause belongs between two clips. Move or remove it.")
         if any(None not in pair for pair in itertools.pairwise(pauses_s)):
             raise PlacedError(("say",), "two pauses follow each other. Make one of them.")
         if sum(filter(None, pauses_s)) > MAX_CLIP_S:
-            raise PlacedError(("say",), f"a prompt lasts at most {MAX_CLIP_S:g} s. Shorten its pauses.")
-        if self.kind.has_cue and not self.cue:
-            raise PlacedError((), f"a {self.kind} step needs a 'cue'. Add the clip that interrupts.")
-        if self.turn in (Turn.WHOLE, Turn.SPLIT) and len(self.said) < 2:
-            raise PlacedError(("turn",), f"a {self.turn} turn needs two clips, as in say: [first, 0.5s, second].")
-        if self.turn is Turn.WHOLE and not self.expect:
-            raise PlacedError(("turn",), "only an answer that needs both clips shows a whole turn. Add 'expect'.")
-        return self
+            message = f"a prompt lasts at most {MAX_CLIP_S:g} s. Shorten its pauses."
+            raise PlacedError(("say",), message)
 
     @model_validator(mode="after")
     def _keys_have_an_effect(self) -> Self:
-        here = f"in a {self.kind} step"
-        unused = {
-            ("cue", "cue_level_db"): not self.kind.has_cue and here,
-            ("snr_db", "background_db_spl", "whole_background"): not self.background and "without a 'background'",
-            ("background_db_spl",): self.snr_db is not None and "beside 'snr_db'",
-            ("expect", "simulated_reply"): self.kind is Kind.NO_REPLY and here,
-            ("cue_answer",): self.kind is not Kind.STOP and here,
-            ("turn", "effect"): self.kind is not Kind.REPLY and here,
-            ("chime_counts",): (self.kind.has_cue and here)
-            or ((self.expect or self.turn or self.effect) and "where words must come"),
-            ("whole_background",): self.say and "beside 'say'",
-            ("wake", "live", "level_db", *Augmentation.model_fields): not self.say and "without 'say'",
-            ("turn",): self.live and "in a live step",
-        }
-        for keys, where in unused.items():
+        for keys, where in self._keys_without_effect():
             for key in keys:
-                if where and getattr(self, key) != type(self).model_fields[key].default:
+                if getattr(self, key) != type(self).model_fields[key].default:
                     raise PlacedError((key,), f"'{key}' has no effect {where}. Remove it.")
         return self
+
+    def _keys_without_effect(self) -> Iterator[tuple[list[str], str]]:
+        """Yields the keys that nothing would act on in this step, with the circumstance."""
+        in_this_kind = f"in a {self.kind} step"
+        if not self.kind.has_cue:
+            yield ["cue", "cue_level_db"], in_this_kind
+        if not self.background:
+            yield ["snr_db", "background_db_spl", "whole_background"], "without a 'background'"
+        if self.snr_db is not None:
+            yield ["background_db_spl"], "beside 'snr_db'"
+        if self.kind is Kind.NO_REPLY:
+            yield ["expect", "simulated_reply"], in_this_kind
+        if self.kind is not Kind.STOP:
+            yield ["cue_answer"], in_this_kind
+        if self.kind is not Kind.REPLY:
+            yield ["turn", "effect"], in_this_kind
+        if self.kind.has_cue:
+            yield ["chime_counts"], in_this_kind
+        elif self.expect or self.turn or self.effect:
+            yield ["chime_counts"], "where words must come"
+        if self.say:
+            yield ["whole_background"], "beside 'say'"
+        else:
+            yield ["wake", "live", "level_db", *Augmentation.model_fields], "without 'say'"
+        if self.live:
+            yield ["turn"], "in a live step"

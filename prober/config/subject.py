@@ -1,15 +1,15 @@
-"""The subject's profile in `prober.yaml`: what the tester declares about it, and the hooks that reach it."""
+"""The profile of the subject, which is the device under test, in `prober.yaml`."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field
+from pydantic import BeforeValidator, Field, model_validator
 
+from prober.config.model import Model, PathHere, PlacedError
 from prober.config.sounds import Names
 from prober.config.values import AnyCase, Command, Duration, Number, Text, Url, Words
-from prober.config.yaml_file import Model
 
 ROBBY_SESSION_S = 1800.0
-ASK = ("ask",)
+ASK = ("ask",)  # in place of a reset command: the tester is asked to do it
 
 
 def _ask(value: Any) -> Any:
@@ -17,7 +17,12 @@ def _ask(value: Any) -> Any:
 
 
 class Declared(Model):
-    """The part that goes into a record. Commands and the URL may hold secrets, and do not."""
+    """What a record keeps of the profile. Commands and the URL may hold secrets, and stay out.
+
+    Attributes:
+        name, wake_phrase, state, settings: As under `subject` in the settings, or as the run's
+            options override them.
+    """
 
     name: Text | None = None
     wake_phrase: Words | None = None
@@ -26,15 +31,25 @@ class Declared(Model):
 
 
 class Profile(Declared):
+    """What the tester declares about the subject, and the hooks that reach it."""
+
     wake_before_stop: bool = False
     reset: Annotated[Command, BeforeValidator(_ask)] | None = None
     configure: Command | None = None
     silence: Command | None = None
+    log_file: PathHere | None = None  # where the subject writes its events
+    log_command: Command | None = None  # that prints them
     commands: dict[str, Command] = Field(default_factory=dict)
     command_deadline_s: Annotated[Number, Field(gt=0, le=600)] = 60
     state_url: Url | None = None
     signature: Names = ("source_sha256", "llm_default", "asr_default_model")
     session_limit: Duration = ROBBY_SESSION_S
+
+    @model_validator(mode="after")
+    def _has_one_log(self) -> Self:
+        if self.log_file and self.log_command:
+            raise PlacedError(("log_command",), "the log is a file or a command. Remove one.")
+        return self
 
     def declared(self) -> Declared:
         return Declared(**{name: getattr(self, name) for name in Declared.model_fields})

@@ -5,17 +5,19 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
+from prober.config.model import Model, Place, PlacedError
 from prober.config.sounds import MAIN_SPEAKER, Background, Clip, Names, Speaker, pause_s
 from prober.config.step import Id, Step, Timing, step_key
 from prober.config.values import AnyCase, Duration, Language, Number, Phrases, Text, Words
-from prober.config.yaml_file import Model, Place, PlacedError, suggest
-from prober.errors import InputError
+from prober.errors import InputError, suggest
 
 
 class Scenario(Model):
+    """Steps that are played as one conversation. `reset` asks for a fresh subject before them."""
+
     id: Id
     reset: bool = True
-    settings: dict[str, Text] = Field(default_factory=dict)  # of the subject, that its steps assume
+    settings: dict[str, Text] = Field(default_factory=dict)  # the subject's, as its steps assume
     steps: Annotated[tuple[Step, ...], Field(min_length=1)]
 
 
@@ -56,25 +58,31 @@ class Suite(Model):
     held_out: Variant | None = None
 
     def steps(self) -> Iterator[tuple[str, Step]]:
-        """Each step with the id of its scenario, as written."""
+        """Yields each step with the id of its scenario, in the order of the file."""
         return ((scenario.id, step) for scenario in self.scenarios for step in scenario.steps)
 
     def step(self, name: str) -> Step:
-        """By its id, or by SCENARIO/ID."""
+        """Finds a step by its id or by SCENARIO/ID. Raises unless exactly one has that name."""
         by_key = {step_key(scenario, step.id): step for scenario, step in self.steps()}
         found = [key for key, step in by_key.items() if name in (key, step.id)]
         if len(found) > 1:
-            raise InputError(f"Several scenarios have a step '{name}'. Write one of: {', '.join(found)}.")
+            keys = ", ".join(found)
+            raise InputError(f"Several scenarios have a step '{name}'. Write one of: {keys}.")
         if not found:
-            raise InputError(f"The suite has no step '{name}'. {suggest(name, {s.id for s in by_key.values()})}")
+            ids = {step.id for step in by_key.values()}
+            raise InputError(f"The suite has no step '{name}'. {suggest(name, ids)}")
         return by_key[found[0]]
 
     def speaker_of(self, clip: str) -> Speaker:
         return self.speakers.get(self.clips[clip].speaker, Speaker())
 
+    def _single_clips(self) -> set[str]:
+        """Returns the names of the clips that are not sets of clips."""
+        return {name for name, clip in self.clips.items() if not clip.is_set}
+
     @model_validator(mode="after")
     def _sounds_resolve(self) -> Self:
-        single = {name for name, clip in self.clips.items() if not clip.is_set}
+        single = self._single_clips()
         _require(self.end_reply_with, single, "clip", ("end_reply_with",))
         for name, clip in self.clips.items():
             self._check_clip(name, clip, single, ("clips", name))
@@ -84,83 +92,101 @@ class Suite(Model):
                     _require(member, single, "clip", ("backgrounds", name, key))
         return self
 
-    def _check_clip(self, name: str, clip: Clip, single: set[str], here: Place) -> None:
+    def _check_clip(self, name: str, clip: Clip, allowed_members: set[str], here: Place) -> None:
         if pause_s(name) is not None:
             raise PlacedError(here, f"'{name}' would be read as a pause. Rename the clip.")
         _require(clip.speaker, {MAIN_SPEAKER, *self.speakers}, "speaker", (*here, "speaker"))
         for member in clip.each:
-            _require(member, single, "clip", (*here, "each"))
+            _require(member, allowed_members, "clip", (*here, "each"))
 
     @model_validator(mode="after")
     def _steps_resolve(self) -> Self:
         earlier: set[str] = set()
-        names: dict[str, int] = {}
+        scenario_ids: set[str] = set()
         for n_scenario, scenario in enumerate(self.scenarios):
-            if names.setdefault(scenario.id, n_scenario) != n_scenario:
+            if scenario.id in scenario_ids:
                 message = f"scenario id '{scenario.id}' is used twice. Rename one."
                 raise PlacedError(("scenarios", n_scenario, "id"), message)
-            free: set[str] = set()
+            scenario_ids.add(scenario.id)
+            shuffled: set[str] = set()  # the earlier steps that this one may change places with
             for n_step, step in enumerate(scenario.steps):
-                here, key = ("scenarios", n_scenario, "steps", n_step), step_key(scenario.id, step.id)
+                here = ("scenarios", n_scenario, "steps", n_step)
                 self._check_step(step, here)
-                free = free if step.any_order else set()
-                for need in (step_key(scenario.id, need) for need in step.needs):
-                    if need not in earlier and any(need == step_key(name, one.id) for name, one in self.steps()):
-                        message = (
-                            f"'{need}' does not come before this step, as in a cycle. Move it, or remove the need."
-                        )
-                        raise PlacedError((*here, "needs"), message)
-                    _require(need, earlier, "earlier step", (*here, "needs"))
-                    if need in free:
-                        raise PlacedError((*here, "needs"), f"'{need}' may come later. Remove 'any_order' from one.")
+                if not step.any_order:
+                    shuffled.clear()
+                for need in step.needs:
+                    needed = step_key(scenario.id, need)
+                    self._check_need(needed, earlier, shuffled, (*here, "needs"))
+                key = step_key(scenario.id, step.id)
                 if key in earlier:
-                    raise PlacedError((*here, "id"), f"step id '{step.id}' is used twice. Rename one.")
+                    message = f"step id '{step.id}' is used twice. Rename one."
+                    raise PlacedError((*here, "id"), message)
                 earlier.add(key)
-                free |= {key} if step.any_order else set()
+                if step.any_order:
+                    shuffled.add(key)
         return self
+
+    def _check_need(self, need: str, earlier: set[str], shuffled: set[str], here: Place) -> None:
+        all_keys = (step_key(scenario, step.id) for scenario, step in self.steps())
+        if need not in earlier and need in all_keys:
+            problem = f"'{need}' does not come before this step, as in a cycle."
+            raise PlacedError(here, f"{problem} Move it, or remove the need.")
+        _require(need, earlier, "earlier step", here)
+        if need in shuffled:
+            raise PlacedError(here, f"'{need}' may come later. Remove 'any_order' from one.")
 
     def _check_step(self, step: Step, here: Place) -> None:
         timing = self.timing.changed_by(step.timing)
         if step.cue and timing.speaks_on_until_s <= timing.speaks_on_from_s:
             place = (*here, "timing") if step.timing else ("timing",)
-            raise PlacedError(place, "speaks_on_until_s must be later than speaks_on_from_s. Raise it.")
+            message = "speaks_on_until_s must be later than speaks_on_from_s. Raise it."
+            raise PlacedError(place, message)
         for name in step.said:
             _require(name, self.clips, "clip", (*here, "say"))
-            if step.live and not (self.clips[name].text or self.clips[name].pack or self.clips[name].each):
-                raise PlacedError(
-                    (*here, "live"), f"a person must be told what to say. Give the clip '{name}' a 'text'."
-                )
+            clip = self.clips[name]
+            if step.live and not (clip.text or clip.pack or clip.each):
+                message = f"a person must be told what to say. Give the clip '{name}' a 'text'."
+                raise PlacedError((*here, "live"), message)
         _require(step.cue, self.clips, "clip", (*here, "cue"))
-        _require(step.background, self.backgrounds, "background", (*here, "background"))
-        if step.background:
-            live, has_level = (
-                self.backgrounds[step.background].live,
-                (step.snr_db, step.background_db_spl) != (None,) * 2,
-            )
-            if not (live or has_level):
-                raise PlacedError((*here, "background"), "a background needs a level. Add 'snr_db', such as 12.")
-            if live and (has_level or step.whole_background):
-                raise PlacedError((*here, "background"), "a live background has no level or length to set. Remove it.")
+        self._check_background(step, (*here, "background"))
+
+    def _check_background(self, step: Step, here: Place) -> None:
+        if not step.background:
+            return
+        _require(step.background, self.backgrounds, "background", here)
+        live = self.backgrounds[step.background].live
+        has_level = step.snr_db is not None or step.background_db_spl is not None
+        if not (live or has_level):
+            raise PlacedError(here, "a background needs a level. Add 'snr_db', such as 12.")
+        if live and (has_level or step.whole_background):
+            raise PlacedError(here, "a live background has no level or length to set. Remove it.")
 
     @model_validator(mode="after")
     def _variants_resolve(self) -> Self:
-        ids = {step.id for _, step in self.steps()}
-        single = {name for name, clip in self.clips.items() if not clip.is_set}
         for key, variant in (("quick", self.quick), ("held_out", self.held_out)):
-            for name in variant.skip if variant else ():
-                _require(name, ids, "step", (key, "skip"))
-            for name, clip in variant.clips.items() if variant else ():
-                _require(name, single, "clip", (key, "clips", name))
-                self._check_clip(name, clip, set(), (key, "clips", name))
-            for index, step in enumerate(variant.steps if variant else ()):
-                _require(step.id, ids, "step", (key, "steps", index, "id"))
-                if step.needs and all(step.needs != one.needs for _, one in self.steps() if one.id == step.id):
-                    message = "this step keeps the 'needs' of the one that it replaces. Remove them here."
-                    raise PlacedError((key, "steps", index, "needs"), message)
-                self._check_step(step, (key, "steps", index))
+            if variant:
+                self._check_variant(key, variant)
         return self
+
+    def _check_variant(self, key: str, variant: Variant) -> None:
+        ids = {step.id for _, step in self.steps()}
+        single = self._single_clips()
+        for name in variant.skip:
+            _require(name, ids, "step", (key, "skip"))
+        for name, clip in variant.clips.items():
+            _require(name, single, "clip", (key, "clips", name))
+            self._check_clip(name, clip, set(), (key, "clips", name))
+        for index, step in enumerate(variant.steps):
+            here = (key, "steps", index)
+            _require(step.id, ids, "step", (*here, "id"))
+            replaced = (one for _, one in self.steps() if one.id == step.id)
+            if step.needs and all(step.needs != one.needs for one in replaced):
+                rule = "this step keeps the 'needs' of the one that it replaces."
+                raise PlacedError((*here, "needs"), f"{rule} Remove them here.")
+            self._check_step(step, here)
 
 
 def _require(name: str | None, known: Collection[str], what: str, place: Place) -> None:
+    """Refuses a name that is given and is not among the known ones."""
     if name is not None and name not in known:
         raise PlacedError(place, f"there is no {what} '{name}'. {suggest(name, known)}")

@@ -1,17 +1,19 @@
-"""Sutando's case files, read as they are and turned into a suite."""
+"""Reads the case files of Sutando's voice tests as they are, and turns them into a suite."""
 
 import re
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, NamedTuple, Self
 
 from pydantic import Field, model_validator
 
+from prober.config.model import Model, PlacedError
 from prober.config.sounds import Clip, Names
 from prober.config.step import Effect, Id, Seconds, Step
 from prober.config.suite import Scenario, Suite
 from prober.config.values import Number, Text, Words
-from prober.config.yaml_file import Model, PlacedError, suggest
+from prober.errors import suggest
 
 _SILENCE_S = 10.0  # listened to by a test that says nothing and names no timeout
+_MAX_ID_STEM = 90  # of a test's id, so that a turn's number fits behind it
 _REFERS_BACK = re.compile(
     r"\b(?:that|those|them|again|repeat|last|same|previous|another|instead|(?<!is )it(?! is|'s))\b"
     r"|^(?:and|what about|how about)\b",
@@ -29,6 +31,14 @@ class _Turn(Model):
     say: Words
     expect: Words | None = None
     timeout_s: Seconds | None = None
+
+
+class _Draft(NamedTuple):
+    """A step before its clip is made."""
+
+    id: str
+    text: str | None
+    keys: dict[str, Any]  # the other keys of the `Step`
 
 
 class _Test(Model):
@@ -49,65 +59,91 @@ class _Test(Model):
     @model_validator(mode="before")
     @classmethod
     def _without_blanks(cls, data: Any) -> Any:
-        """Beside its neighbours, `barge_in` is easily taken for a switch."""
+        """Drops the keys that are left blank. `barge_in` is easily taken for a switch."""
         if not isinstance(data, dict):
             return data
         barge_in = str(data.get("barge_in")).lower()
         if barge_in == "true":
-            raise PlacedError(("barge_in",), "'barge_in' takes the words to interrupt with. Write them.")
+            message = "'barge_in' takes the words to interrupt with. Write them."
+            raise PlacedError(("barge_in",), message)
         blank = {key for key in cls.model_fields.keys() - {"prompt"} if data.get(key) in (None, "")}
-        blank |= {"barge_in"} if barge_in == "false" else set()
+        if barge_in == "false":
+            blank.add("barge_in")
         return {key: value for key, value in data.items() if key not in blank}
 
     @property
     def spoken(self) -> bool:
-        return any(character.isalnum() for character in self.prompt or "")
+        return _has_words(self.prompt)
 
     @property
     def refers_back(self) -> bool:
-        return bool(_REFERS_BACK.search(self.prompt or next((turn.say for turn in self.steps), "")))
+        """Whether its first words lean on the turn before, as "Repeat that" does."""
+        first_words = self.prompt or (self.steps[0].say if self.steps else "")
+        return bool(_REFERS_BACK.search(first_words))
 
     @model_validator(mode="after")
     def _can_be_played(self) -> Self:
-        ways = [key for key in ("expect_silence", "barge_in", "effect", "steps") if getattr(self, key)]
-        if len(ways) > 1:
-            raise PlacedError((ways[1],), f"'{ways[1]}' does not go with '{ways[0]}'. Make two tests of them.")
-        if not (ways or "prompt" in self.model_fields_set):
-            raise PlacedError((), f"test '{self.id}' says nothing. Add a 'prompt', 'steps' or 'expect_silence'.")
+        forms = ("expect_silence", "barge_in", "effect", "steps")
+        given = [key for key in forms if getattr(self, key)]
+        if len(given) > 1:
+            message = f"'{given[1]}' does not go with '{given[0]}'. Make two tests of them."
+            raise PlacedError((given[1],), message)
+        if not (given or "prompt" in self.model_fields_set):
+            message = f"test '{self.id}' says nothing. Add a 'prompt', 'steps' or 'expect_silence'."
+            raise PlacedError((), message)
         if (self.barge_in or self.effect) and not self.spoken:
-            raise PlacedError((ways[0],), f"'{ways[0]}' needs a 'prompt'. Add one.")
+            raise PlacedError((given[0],), f"'{given[0]}' needs a 'prompt'. Add one.")
         return self
 
-    def turns(self) -> list[tuple[str, str | None, dict[str, Any]]]:
-        """The id, the words and the keys of each step."""
-        remarks = [self.primary and f"Primary: {self.primary}.", self.expected, self.effect and self.effect.expected]
+    def drafts(self) -> list[_Draft]:
+        """Returns a step for the prompt, and one for each further turn."""
         common = {
             "group": self.category,
             "required": not self.soft,
             "timeout_s": self.timeout_s,
-            "note": " ".join(remark for remark in remarks if isinstance(remark, str)) or None,
+            "note": self._note(),
         }
         if not (self.spoken or self.steps):
-            return [(self.id, None, common | {"kind": "no_reply", "timeout_s": self.timeout_s or _SILENCE_S})]
+            listening = {"kind": "no_reply", "timeout_s": self.timeout_s or _SILENCE_S}
+            return [_Draft(self.id, None, common | listening)]
         common["wake"] = not self.wake_word
-        turns: list[tuple[str, str | None, dict[str, Any]]] = []
-        if self.expect_silence:
-            turns.append((self.id, self.prompt, common | {"kind": "no_reply", "wake": False}))
-        elif self.barge_in:
-            turns.append((self.id, self.prompt, common | {"kind": "stop", "cue": f"{self.id}/barge-in"}))
-        elif self.spoken:
-            effect = self.effect and Effect(sound_at_s=self.effect.fire_after_s, within_s=self.effect.listen_window_s)
-            turns.append((self.id, self.prompt, common | _reply(self.expected) | {"effect": effect}))
+        drafts = []
+        if self.spoken:
+            drafts.append(_Draft(self.id, self.prompt, common | self._keys_of_prompt()))
         for number, turn in enumerate(self.steps, 1):
-            overall = self.expected if number == len(self.steps) and not self.spoken else None
-            keys = common | _reply(turn.expect or overall) | {"timeout_s": turn.timeout_s or self.timeout_s}
-            turns.append((f"{self.id[:90]}.{number}", turn.say, keys))
-        return turns
+            expected = turn.expect
+            if not (expected or self.spoken) and number == len(self.steps):
+                expected = self.expected  # without a prompt, that is about the last turn
+            keys = common | _reply_keys(expected) | {"timeout_s": turn.timeout_s or self.timeout_s}
+            drafts.append(_Draft(f"{self.id[:_MAX_ID_STEM]}.{number}", turn.say, keys))
+        return drafts
+
+    def _note(self) -> str | None:
+        remarks = [
+            f"Primary: {self.primary}." if self.primary else None,
+            self.expected,
+            self.effect.expected if self.effect else None,
+        ]
+        return " ".join(remark for remark in remarks if remark is not None) or None
+
+    def _keys_of_prompt(self) -> dict[str, Any]:
+        if self.expect_silence:
+            return {"kind": "no_reply", "wake": False}
+        if self.barge_in:
+            return {"kind": "stop", "cue": f"{self.id}/barge-in"}
+        effect = None
+        if self.effect:
+            at_s, window_s = self.effect.fire_after_s, self.effect.listen_window_s
+            effect = Effect(sound_at_s=at_s, within_s=window_s)
+        return _reply_keys(self.expected) | {"effect": effect}
 
 
-def _reply(expected: str | None) -> dict[str, Any]:
-    has_words = any(character.isalnum() for character in expected or "")
-    return {"kind": "reply", "expect": {"rubric": expected} if has_words else None}
+def _has_words(text: str | None) -> bool:
+    return any(character.isalnum() for character in text or "")
+
+
+def _reply_keys(expected: str | None) -> dict[str, Any]:
+    return {"kind": "reply", "expect": {"rubric": expected} if _has_words(expected) else None}
 
 
 class CaseFile(Model):
@@ -119,38 +155,51 @@ class CaseFile(Model):
     def _ids_resolve(self) -> Self:
         earlier: set[str] = set()
         for index, test in enumerate(self.tests):
-            for need in set(test.depends_on) - earlier:
-                message = f"there is no earlier test '{need}'. {suggest(need, earlier)}"
+            unknown = [need for need in test.depends_on if need not in earlier]
+            if unknown:
+                message = f"there is no earlier test '{unknown[0]}'. {suggest(unknown[0], earlier)}"
                 raise PlacedError(("tests", index, "depends_on"), message)
-            if (ids := {test.id, *(name for name, _, _ in test.turns())}) & earlier:
-                raise PlacedError(("tests", index, "id"), f"test id '{test.id}' is used twice. Rename one.")
+            ids = {test.id, *(draft.id for draft in test.drafts())}
+            if ids & earlier:
+                message = f"test id '{test.id}' is used twice. Rename one."
+                raise PlacedError(("tests", index, "id"), message)
             earlier |= ids
         return self
 
     def _in_order(self) -> list[_Test]:
-        """A test follows the one that it depends on, since it leans on that turn.
+        """Returns the tests so that each follows the one that it depends on, and leans on.
 
-        Tests that refer to the turn before them, as "Repeat that" does, stay behind it, and so come first.
+        Tests that refer to the turn before them stay behind it, and so come first.
         """
-        places: dict[str, tuple[int, ...]] = {}
+        # A test's sort key is that of the last test that it leans on, with its own index added.
+        sort_keys: dict[str, tuple[int, ...]] = {}
         for index, test in enumerate(self.tests):
-            leans_on = test.depends_on or ([self.tests[index - 1].id] if index and test.refers_back else [])
-            places[test.id] = (*max((places[need] for need in leans_on if need in places), default=()), index)
-        return sorted(self.tests, key=lambda test: places[test.id])
+            leans_on = test.depends_on
+            if not leans_on and index > 0 and test.refers_back:
+                leans_on = (self.tests[index - 1].id,)
+            behind = max((sort_keys[need] for need in leans_on if need in sort_keys), default=())
+            sort_keys[test.id] = (*behind, index)
+        return sorted(self.tests, key=lambda test: sort_keys[test.id])
 
     def as_suite(self) -> Suite:
-        clips, steps, last = {}, [], dict[str, str]()
+        """Returns the tests as one English scenario, with synthesised clips."""
+        clips = {}
+        steps = []
+        last_step_of: dict[str, str] = {}
         for test in self._in_order():
-            needs = [last.get(need, need) for need in test.depends_on]
+            needs = tuple(last_step_of.get(need, need) for need in test.depends_on)
             if test.barge_in:
                 clips[f"{test.id}/barge-in"] = Clip(text=test.barge_in)
-            for name, text, keys in test.turns():
-                if text:
-                    clips[f"{name}/prompt"] = Clip(text=text)
-                steps.append(Step(id=name, say=(f"{name}/prompt",) if text else (), needs=tuple(needs), **keys))
-                last[test.id] = name
+            for draft in test.drafts():
+                say: tuple[str, ...] = ()
+                if draft.text:
+                    say = (f"{draft.id}/prompt",)
+                    clips[say[0]] = Clip(text=draft.text)
+                steps.append(Step(id=draft.id, say=say, needs=needs, **draft.keys))
+                last_step_of[test.id] = draft.id
+        version = self.version or "not given"
         return Suite(
-            description=f"Sutando cases: {self.suite or 'unnamed'}, version {self.version or 'not given'}",
+            description=f"Sutando cases: {self.suite or 'unnamed'}, version {version}",
             language="en",
             clips=clips,
             scenarios=(Scenario(id="tests", steps=tuple(steps)),),

@@ -16,6 +16,7 @@ _HELP = [
     "/status, /last, /run [SUITE or NUMBER], /stop, /pause, /resume",
     "To make the last run the baseline, type promote after a slash. A run's id may follow.",
 ]
+# In a group that several rooms share, these need the bot's name.
 _FOR_ONE_ROOM = ("run", "resume", "promote")
 
 
@@ -35,28 +36,34 @@ class DaemonControl(Protocol):
 
     def pause(self, paused: bool) -> None: ...
 
-    def answer_with(self, request: Request, order: BotCommand) -> None: ...
+    def answer_with(self, request: Request, command: BotCommand) -> None: ...
 
-    def answer_with_status(self, order: BotCommand) -> None: ...
+    def answer_with_status(self, command: BotCommand) -> None: ...
 
 
-def _run(daemon: DaemonControl, order: BotCommand) -> list[str]:
-    entries, wanted = daemon.configuration.settings.schedule, " ".join(order.arguments).lower()
-    chosen = [entry for number, entry in enumerate(entries, 1) if wanted in ("", str(number), entry.suite.lower())]
-    obstacles = {
-        "It is paused. Send /resume first.": daemon.home.pause_file.exists(),
-        "These are quiet hours.": daemon.scheduler.is_quiet(time.time()),
-        "A run is under way. /stop ends it.": daemon.running,
-        str(daemon.trouble_with_files): daemon.trouble_with_files,
-    }
-    if obstacle := next((text for text, applies in obstacles.items() if applies), None):
+def _why_no_run_can_start(daemon: DaemonControl) -> str | None:
+    if daemon.home.pause_file.exists():
+        return "It is paused. Send /resume first."
+    if daemon.scheduler.is_quiet(time.time()):
+        return "These are quiet hours."
+    if daemon.running:
+        return "A run is under way. /stop ends it."
+    return daemon.trouble_with_files
+
+
+def _run(daemon: DaemonControl, command: BotCommand) -> list[str]:
+    """Start the first entry of the schedule that the arguments name, or list the entries."""
+    if obstacle := _why_no_run_can_start(daemon):
         return ["Not started.", obstacle]
-    if not chosen:
-        name = f"@{order.bot_name}" * order.in_a_group
-        listed = (f"/run_{number}{name}: {entry.title}" for number, entry in enumerate(entries, 1))
-        return ["Only what is in the schedule can be run:", *listed]
-    daemon.scheduler.ask(chosen[0], time.time())
-    return [f"Starting {chosen[0].title}."]
+    entries = dict(enumerate(daemon.configuration.settings.schedule, 1))
+    wanted = " ".join(command.arguments).lower()
+    for number, entry in entries.items():
+        if wanted in ("", str(number), entry.suite.lower()):
+            daemon.scheduler.ask(entry, time.time())
+            return [f"Starting {entry.title}."]
+    mention = f"@{command.bot_name}" if command.in_a_group else ""
+    listed = [f"/run_{number}{mention}: {entry.title}" for number, entry in entries.items()]
+    return ["Only what is in the schedule can be run:", *listed]
 
 
 def _stop(daemon: DaemonControl) -> list[str]:
@@ -68,37 +75,50 @@ def _stop(daemon: DaemonControl) -> list[str]:
     return ["Stopping. The finished steps are kept."]
 
 
-def _who_obeyed(order: BotCommand) -> list[str]:
-    """In a group, Telegram gives a command without a name only to the bot that wrote last."""
-    only_here = f"This holds for @{order.bot_name}. Any other room's bot needs the command with its own @name."
-    return [only_here] if order.in_a_group and not order.addressed else []
+def _which_bot_it_reached(command: BotCommand) -> list[str]:
+    """Warn that in a group, a command without a name reaches only the bot that wrote last."""
+    if command.addressed or not command.in_a_group:
+        return []
+    others = "Any other room's bot needs the command with its own @name."
+    return [f"This holds for @{command.bot_name}. {others}"]
 
 
-def _at_once(daemon: DaemonControl, order: BotCommand) -> list[str]:
-    if order.command == "run":
-        return _run(daemon, order)
-    if order.command == "stop":
-        return [*_stop(daemon), *_who_obeyed(order)]
-    if order.command in ("pause", "resume"):
-        daemon.pause(paused := order.command == "pause")
-        return ["Paused. Nothing is tested until /resume." if paused else "Resumed.", *_who_obeyed(order)]
-    return ["The commands are:", *_HELP]
+def _execute(daemon: DaemonControl, command: BotCommand) -> list[str]:
+    """Carry out a command, and return its answer. That is empty if a job will give it later."""
+    is_ambiguous = (
+        daemon.notifier.settings.shared_group and command.in_a_group and not command.addressed
+    )
+    if is_ambiguous and command.name in _FOR_ONE_ROOM:
+        remedy = f"For this one, add @{command.bot_name} to the command."
+        return [f"Several rooms share this group. {remedy}"]
+    match command.name:
+        case "status":
+            daemon.answer_with_status(command)
+            return []
+        case "last" | "promote":
+            run = command.arguments[0] if command.arguments else "latest"
+            request = Request.model_validate({"action": command.name, "run": run})
+            daemon.answer_with(request, command)
+            return []
+        case "run":
+            return _run(daemon, command)
+        case "stop":
+            return [*_stop(daemon), *_which_bot_it_reached(command)]
+        case "pause":
+            daemon.pause(True)
+            return ["Paused. Nothing is tested until /resume.", *_which_bot_it_reached(command)]
+        case "resume":
+            daemon.pause(False)
+            return ["Resumed.", *_which_bot_it_reached(command)]
+        case _:
+            return ["The commands are:", *_HELP]
 
 
-def obey(daemon: DaemonControl, order: BotCommand) -> None:
-    shared = daemon.notifier.settings.shared_group and order.in_a_group
-    lines = []
+def handle_command(daemon: DaemonControl, command: BotCommand) -> None:
+    """Carry out a command, and answer in the chat and topic that it came from."""
     try:
-        if shared and order.command in _FOR_ONE_ROOM and not order.addressed:
-            lines = [f"Several rooms share this group. For this one, add @{order.bot_name} to the command."]
-        elif order.command == "status":
-            daemon.answer_with_status(order)
-        elif order.command in ("last", "promote"):
-            run = order.arguments[0] if order.arguments else "latest"
-            daemon.answer_with(Request.model_validate({"action": order.command, "run": run}), order)
-        else:
-            lines = _at_once(daemon, order)
+        lines = _execute(daemon, command)
     except (OSError, ProberError) as error:
         lines = ["That failed.", str(error)]
     if lines:
-        daemon.notifier.tell(lines, order.chat_id, order.topic)
+        daemon.notifier.tell(lines, command.chat_id, command.topic)

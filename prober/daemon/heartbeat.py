@@ -1,4 +1,4 @@
-"""Calls the owner's monitor while the daemon is healthy. The monitor raises the alarm when the calls stop."""
+"""Calls the owner's monitor while the daemon is healthy. It raises the alarm when calls stop."""
 
 from pathlib import Path
 
@@ -13,9 +13,14 @@ _DEADLINE_S = 10.0
 
 
 def checked_url(text: str) -> str:
-    if not is_http_url(text.strip()):
-        raise InputError("The heartbeat's address must begin with http:// or https://. Run `prober service heartbeat`.")
-    return text.strip()
+    """Return the address without the white space around it, or raise `InputError`."""
+    url = text.strip()
+    if not is_http_url(url):
+        raise InputError(
+            "The heartbeat's address must begin with http:// or https://. "
+            "Run `prober service heartbeat`."
+        )
+    return url
 
 
 def stored_url(path: Path) -> str:
@@ -23,12 +28,19 @@ def stored_url(path: Path) -> str:
 
 
 async def call(url: str) -> None:
-    """Raises `InputError`. The address is a secret, so the message does not hold it."""
+    """Request the monitor's address once.
+
+    Raises:
+        InputError: That failed. The address is a secret, so the message leaves it out.
+    """
     keep_addresses_out_of_logs()
     try:
         async with httpx.AsyncClient(timeout=_DEADLINE_S, follow_redirects=True) as client:
             response = await client.get(url)
-    except (httpx.HTTPError, httpx.InvalidURL, ImportError, ValueError) as error:  # the last two: an unusable proxy
-        raise InputError(f"The heartbeat's address cannot be reached ({type(error).__name__}). Check it.") from None
+    # ImportError and ValueError come from a proxy that cannot be used.
+    except (httpx.HTTPError, httpx.InvalidURL, ImportError, ValueError) as error:
+        why = type(error).__name__
+        raise InputError(f"The heartbeat's address cannot be reached ({why}). Check it.") from None
     if not response.is_success:
-        raise InputError(f"The heartbeat's address answered with HTTP {response.status_code}. Check it.")
+        code = response.status_code
+        raise InputError(f"The heartbeat's address answered with HTTP {code}. Check it.")

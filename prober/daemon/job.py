@@ -18,52 +18,74 @@ STOP_DEADLINE_S = 45.0  # to assess the finished takes; the loudspeaker is silen
 
 
 class Request(Stored):
+    """What the daemon writes to a job's input.
+
+    The action "settle" makes the pending reports. A daemon that runs through an upgrade goes on
+    sending these words, so they cannot be renamed.
+    """
+
     action: Literal["run", "settle", "last", "promote", "check"]
-    entry: ScheduleEntry | None = None
-    asked: bool = False
-    run: str = "latest"
+    entry: ScheduleEntry | None = None  # for "run"
+    asked: bool = False  # the owner asked for the run
+    run: str = "latest"  # for "last" and "promote"
     settings_sha256: str | None = None  # of the file as the daemon read it
     clock_ahead_s: float = 0.0
 
 
 class Answer(Stored):
+    """What a job writes to its output."""
+
     state: Literal["done", "deferred", "failed"]
     lines: list[str] = Field(default_factory=list)
-    of_rig: bool = True  # of a failure. Else it lies in a file.
+    of_rig: bool = True  # a failure lies in the rig, and not in a file
     has_tested: bool = False
-    findings: Findings | None = None
+    findings: Findings | None = None  # for "check"
+
+
+def _failure(why: str) -> Answer:
+    return Answer(state="failed", lines=[why])
 
 
 class Job:
+    """The daemon's handle on one `prober job` process."""
+
     def __init__(self, home: Path, request: Request) -> None:
-        self.request, self._home = request, home
-        self._stopped, self._patience_s = asyncio.Event(), STOP_DEADLINE_S
+        self.request = request
+        self._home = home
+        self._stopped = asyncio.Event()
+        self._grace_s = STOP_DEADLINE_S
 
     def stop(self, at_once: bool = False) -> None:
-        self._patience_s = 0.0 if at_once else self._patience_s
+        """Ask the job to end. It is killed after `STOP_DEADLINE_S`, or at once."""
+        if at_once:
+            self._grace_s = 0.0
         self._stopped.set()
 
     async def run(self, deadline_s: float) -> Answer:
+        """Start the process, and return its answer. A crash or a hang is a failed answer."""
         try:
             return await self._run(deadline_s)
         except OSError as error:
-            return Answer(state="failed", lines=[f"The prober cannot be started ({error.strerror})."])
+            return _failure(f"The prober cannot be started ({error.strerror}).")
 
     async def _run(self, deadline_s: float) -> Answer:
         pipe = asyncio.subprocess.PIPE
-        command = ("-P", "-m", "prober", "--home", str(self._home), "job")
+        command = (sys.executable, "-P", "-m", "prober", "--home", str(self._home), "job")
         process = await asyncio.create_subprocess_exec(
-            sys.executable, *command, stdin=pipe, stdout=pipe, cwd=self._home, start_new_session=True
+            *command, stdin=pipe, stdout=pipe, cwd=self._home, start_new_session=True
         )
         assert process.stdin and process.stdout
         process.stdin.write(f"{self.request.model_dump_json()}\n".encode())
-        output, stopped = asyncio.create_task(process.stdout.read()), asyncio.create_task(self._stopped.wait())
+        output = asyncio.create_task(process.stdout.read())
+        stopped = asyncio.create_task(self._stopped.wait())
         try:
-            await asyncio.wait([output, stopped], timeout=deadline_s, return_when=asyncio.FIRST_COMPLETED)
+            await asyncio.wait(
+                [output, stopped], timeout=deadline_s, return_when=asyncio.FIRST_COMPLETED
+            )
             overdue = not (output.done() or stopped.done())
             process.stdin.close()
             with contextlib.suppress(TimeoutError):
-                await asyncio.wait_for(process.wait(), min(self._patience_s, deadline_s))
+                await asyncio.wait_for(process.wait(), min(self._grace_s, deadline_s))
         finally:
             stopped.cancel()
             if process.returncode is None:
@@ -72,10 +94,10 @@ class Job:
         code = await process.wait()
         if overdue:
             output.cancel()
-            return Answer(state="failed", lines=["The run hung, and was ended at its deadline."])
+            return _failure("The run hung, and was ended at its deadline.")
         try:
             return Answer.model_validate_json(await output)
         except ValidationError:
             if self._stopped.is_set():
                 return Answer(state="done")
-            return Answer(state="failed", lines=[f"The prober crashed (code {code}). See the daemon's log."])
+            return _failure(f"The prober crashed (code {code}). See the daemon's log.")

@@ -1,4 +1,4 @@
-"""The daemon's connection to Telegram. It is made anew for a new token or address, and after a sleep."""
+"""The daemon's connection to Telegram, made anew for a new token or address, and after a sleep."""
 
 import asyncio
 import contextlib
@@ -9,60 +9,77 @@ from prober.daemon.notifier import Notifier
 from prober.daemon.polling import BotCommand, CommandPoller
 from prober.notify.telegram import Sender, connected
 
-_ROUND_S = 0.5
+_ROUND_S = 0.5  # between two rounds of sending
 _RECONNECT_S = 30.0
-_FAREWELL_S = 5.0
+_FAREWELL_S = 5.0  # for the last messages, when the daemon ends
 
 
-class Link:
-    def __init__(self, notifier: Notifier, obey: Callable[[BotCommand], None]) -> None:
-        self._notifier, self._obey = notifier, obey
-        self.commands = CommandPoller(notifier, obey)
-        self._bot: tuple[str, str] | None = None  # its token and address
+class TelegramLink:
+    """Runs the tasks that send texts, upload files and take commands."""
+
+    def __init__(self, notifier: Notifier, on_command: Callable[[BotCommand], None]) -> None:
+        self._notifier = notifier
+        self._on_command = on_command
+        self.commands = CommandPoller(notifier, on_command)
+        self._token_and_url: tuple[str, str] | None = None
         self._task: asyncio.Task[None] | None = None
         self._sender: Sender | None = None
-        self._errors: dict[str, str] = {}
+        self._errors: dict[str, str] = {}  # by the activity that failed
 
     @property
     def is_catching_up(self) -> bool:
+        """Whether commands from before this connection may still be on their way."""
         return self._task is not None and not self.commands.caught_up
 
     @property
     def trouble(self) -> str | None:
-        """Why messages do not go out, or would not."""
-        waits = [f"Not sent yet: {one}" for one in self._sender.problems.values()] if self._sender else []
-        return next(iter([*self._errors.values(), *waits]), self.commands.outage)
+        """The reason why messages do not go out, or would not."""
+        reasons = list(self._errors.values())
+        if self._sender:
+            reasons += [f"Not sent yet: {problem}" for problem in self._sender.problems.values()]
+        return reasons[0] if reasons else self.commands.outage
 
     def follow(self, token: str | None) -> None:
-        """The notifier's settings. Without any chat, the last connection stays, to say farewell."""
+        """Connect anew if the token, or the address in the notifier's settings, has changed.
+
+        With no chat left, the last connection stays, to tell the chats that were removed.
+        """
         settings = self._notifier.settings
-        if token and settings.chat_ids and (token, settings.base_url) != self._bot:
-            self.commands = CommandPoller(self._notifier, self._obey) if self._bot else self.commands
-            self._bot = token, settings.base_url
+        if token and settings.chat_ids and (token, settings.base_url) != self._token_and_url:
+            if self._token_and_url:
+                self.commands = CommandPoller(self._notifier, self._on_command)
+            self._token_and_url = (token, settings.base_url)
             self.reconnect()
 
     def reconnect(self) -> None:
         if self._task:
             self._task.cancel()
-        if self._bot:
+        if self._token_and_url:
             self.commands.caught_up = False
-            self._task = asyncio.create_task(
-                self._keep_on("Connecting", partial(self._serve, *self._bot), _RECONNECT_S)
-            )
+            serve = partial(self._serve, *self._token_and_url)
+            self._task = asyncio.create_task(self._repeat("Connecting", serve, _RECONNECT_S))
 
-    async def _keep_on(self, what: str, work: Callable[[], Awaitable[None]], pause_s: float) -> None:
+    async def _repeat(
+        self, activity: str, work: Callable[[], Awaitable[None]], pause_s: float
+    ) -> None:
+        """Do the work again and again, and keep its last error for `trouble`."""
         while True:
             try:
                 await work()
-                self._errors.pop(what, None)
-            except Exception as error:  # whatever it is, sending must not end. Its text may hold a proxy's password.
+                self._errors.pop(activity, None)
+            except Exception as error:  # whatever it is, sending must not end
+                # The error's own text may hold a proxy's password.
                 cause = error.strerror if isinstance(error, OSError) else type(error).__name__
-                self._errors[what] = f"{what} failed ({cause}). Check the outbox's folder and any proxy."
+                remedy = "Check the outbox's folder and any proxy."
+                self._errors[activity] = f"{activity} failed ({cause}). {remedy}"
             await asyncio.sleep(pause_s)
 
     async def _serve(self, token: str, base_url: str) -> None:
         settings = self._notifier.settings.model_copy(update={"base_url": base_url})
-        async with connected(settings, token, self.commands.note_time) as bot, asyncio.TaskGroup() as tasks:
+        async with (
+            connected(settings, token, self.commands.note_time) as bot,
+            asyncio.TaskGroup() as tasks,
+        ):
             self._errors.clear()
             self._sender = sender = Sender(bot, self._notifier.outbox, settings.topics)
 
@@ -70,12 +87,13 @@ class Link:
                 sender.topics = self._notifier.settings.topics
                 await self._notifier.send(sender)
 
-            tasks.create_task(self._keep_on("Sending", send_texts, _ROUND_S))
-            tasks.create_task(self._keep_on("Uploading", partial(sender.round, files=True), _ROUND_S))
+            send_files = partial(sender.round, files=True)
+            tasks.create_task(self._repeat("Sending", send_texts, _ROUND_S))
+            tasks.create_task(self._repeat("Uploading", send_files, _ROUND_S))
             tasks.create_task(self.commands.listen(bot))
 
     async def close(self) -> None:
-        """What waits gets a few seconds more."""
+        """Give the messages that wait a few seconds more, and then disconnect."""
         if not self._task:
             return
         with contextlib.suppress(TimeoutError):

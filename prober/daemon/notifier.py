@@ -8,57 +8,88 @@ from pathlib import Path
 
 from prober.config.home import Home
 from prober.config.settings import Telegram
-from prober.daemon.status import clock
+from prober.daemon.status import time_label
 from prober.errors import InputError
 from prober.files import read_before_replacing, read_stored
-from prober.notify.outbox import Held, Message, Outbox, chat_of, is_queued_name, queued_s, texts
+from prober.notify.outbox import (
+    DigestEntry,
+    Message,
+    Outbox,
+    chat_of,
+    is_queued_name,
+    queued_s,
+    texts,
+)
 from prober.notify.rig_watch import RigWatch
 from prober.notify.telegram import RefusedError, Sender
 
 _MAX_UNSTORED = 100
 _MAX_DIGEST_LINES = 20
-_REPEATED_WHOLE, _REPEATED_IN_BRIEF = 5, 15  # of the newest rejected messages, and of those before them
-_FIRST_PAUSE_S, _LONGEST_PAUSE_S = 1.0, 60.0
+# The newest rejected messages are repeated whole, and those before them by their first line.
+_REPEATED_WHOLE = 5
+_REPEATED_IN_BRIEF = 15
+# The pause between two tries at repeating them doubles from the first to the longest.
+_FIRST_PAUSE_S = 1.0
+_LONGEST_PAUSE_S = 60.0
 
 log = logging.getLogger(__name__)
 
 
-def _line(path: Path) -> str:
-    held = read_before_replacing(path, Held)
-    return held.line if held else f"Run {path.stem}: see /last or `prober show`."
+def _read_digest_entry(path: Path) -> DigestEntry:
+    stand_in = DigestEntry(line=f"Run {path.stem}: see /last or `prober show`.")
+    return read_before_replacing(path, DigestEntry) or stand_in
 
 
-def _repeated(rejected: Path, whole: bool) -> list[str]:
-    if not is_queued_name(rejected):
-        return [f"{rejected.stem}.json lay in the outbox, and is no message that the prober queued."]
+def _digest_lines(entries: list[DigestEntry]) -> list[str]:
+    """List the runs in order. Of too many, passes are left out first, and then the oldest."""
+    by_priority = sorted(range(len(entries)), key=lambda n: (not entries[n].passed, n))
+    lines = [entries[n].line for n in sorted(by_priority[-_MAX_DIGEST_LINES:])]
+    if len(lines) < len(entries):
+        lines.append(f"and {len(entries) - len(lines)} more")
+    return lines
+
+
+def _describe_rejected(path: Path, whole: bool) -> list[str]:
+    if not is_queued_name(path):
+        return [f"{path.stem}.json lay in the outbox, and is no message that the prober queued."]
+    which = f"The message of {time_label(queued_s(path))}"
     try:
-        message = read_stored(rejected, Message, "")
+        message = read_stored(path, Message, "")
     except InputError:
-        return [f"The message of {clock(queued_s(rejected))} is damaged ({rejected.name}). Send /last and /status."]
-    why = f"The message of {clock(queued_s(rejected))} was rejected: {message.refusal or 'no reason is known.'}"
-    return [why, *message.lines[: None if whole else 1]]
+        return [f"{which} is damaged ({path.name}). Send /last and /status."]
+    why = message.refusal or "no reason is known."
+    quoted = message.lines if whole else message.lines[:1]
+    return [f"{which} was rejected: {why}", *quoted]
 
 
-def _summary_of(rejected: list[Path]) -> list[str]:
-    lines = [f"Messages that could not be sent before: {len(rejected)}", "Later ones may have overtaken them."]
-    for path in rejected[-_REPEATED_WHOLE - _REPEATED_IN_BRIEF :]:
-        lines += ["", *_repeated(path, path in rejected[-_REPEATED_WHOLE:])]
+def _summarise_rejected(paths: list[Path]) -> list[str]:
+    lines = [
+        f"Messages that could not be sent before: {len(paths)}",
+        "Later ones may have overtaken them.",
+    ]
+    for path in paths[-(_REPEATED_WHOLE + _REPEATED_IN_BRIEF) :]:
+        lines += ["", *_describe_rejected(path, whole=path in paths[-_REPEATED_WHOLE:])]
     return lines
 
 
 class Notifier:
     def __init__(self, home: Home, settings: Telegram) -> None:
-        self.settings, self.outbox, self.watch = settings, Outbox(home.root), RigWatch(home.state)
+        self.settings = settings
+        self.outbox = Outbox(home.root)
+        self.watch = RigWatch(home.state)
         self.may_store = True  # not while the home is gone, since storing would make a new one
-        self._unstored: deque[tuple[int, Message]] = deque(maxlen=_MAX_UNSTORED)
-        self._unstored_breakdowns: dict[str, tuple[str, bool]] = {}
-        self._repeat_at_s, self._repeat_pause_s = 0.0, _FIRST_PAUSE_S
+        self._unstored: deque[tuple[int, Message]] = deque(maxlen=_MAX_UNSTORED)  # with the chat
+        self._unstored_breakdowns: dict[str, tuple[str, bool]] = {}  # finding and of_rig, by title
+        self._repeat_at_s = 0.0  # on the monotonic clock
+        self._repeat_pause_s = _FIRST_PAUSE_S
         self._repeated: set[Path] = set()  # and not yet archived
 
     def allows(self, chat_id: int) -> bool:
+        """Return whether the settings name this chat, by its id or by the one that it had."""
         return any(chat_id in (one, self.outbox.current_id(one)) for one in self.settings.chat_ids)
 
     def tell(self, lines: list[str], chat_id: int | None = None, topic: int | None = None) -> None:
+        """Queue a message for one chat, or else for all. Its first line is its heading."""
         log.info("%s", " ".join(lines[:2]))
         chats = self.settings.chat_ids if chat_id is None else (chat_id,)
         self._unstored.extend((chat, message) for chat in chats for message in texts(lines, topic))
@@ -76,15 +107,22 @@ class Notifier:
         return len(self._unstored)
 
     def broken(self, title: str, finding: str, of_rig: bool = True, told: bool = False) -> None:
-        told |= self._unstored_breakdowns.pop(title, None) is not None
+        """Note a breakdown as `RigWatch.note` does, and keep it in memory if the disk is full.
+
+        Args:
+            told: The owner has heard of it in another message, so it is only stored.
+        """
+        if self._unstored_breakdowns.pop(title, None):
+            told = True
         try:
             self.watch.note(title, finding, log.debug if told else self.tell, of_rig)
         except OSError:
-            self._unstored_breakdowns[title] = finding, of_rig
+            self._unstored_breakdowns[title] = (finding, of_rig)
 
     def breakdowns(self) -> list[str]:
-        """The findings of all that the owner has been told of."""
-        return [*self.watch.findings().values(), *(finding for finding, _ in self._unstored_breakdowns.values())]
+        """Return the finding of each breakdown that the owner has been told of."""
+        unstored = [finding for finding, _ in self._unstored_breakdowns.values()]
+        return [*self.watch.findings().values(), *unstored]
 
     def catch_up(self) -> None:
         """Store what a full disk kept out, so that the owner hears when the rig is back."""
@@ -93,7 +131,7 @@ class Notifier:
             self.broken(title, finding, of_rig)
 
     async def send(self, sender: Sender) -> None:
-        """One round of texts."""
+        """Send one round of texts: the stored ones, those in memory, and the rejected ones."""
         try:
             await sender.round()
         finally:
@@ -101,40 +139,52 @@ class Notifier:
         await self._repeat_rejected(sender)
 
     async def _send_unstored(self, sender: Sender) -> None:
+        # During any send, `_store` may move messages from memory to the disk.
         for waiting in list(self._unstored):
+            if waiting not in self._unstored:
+                continue
+            chat_id, message = waiting
             try:
-                if waiting in self._unstored and await sender.offer(*waiting) and waiting in self._unstored:
-                    self._unstored.remove(waiting)
+                is_sent = await sender.offer(chat_id, message)
             except RefusedError as error:  # it cannot be set aside, so it is offered again
-                sender.wait(waiting[0], str(error))
+                sender.delay_texts(chat_id, str(error))
+                continue
+            if is_sent and waiting in self._unstored:
+                self._unstored.remove(waiting)
 
     async def _repeat_rejected(self, sender: Sender) -> None:
-        """Until the owner has heard what they said. A new message may be taken where they were not."""
+        """Quote the rejected messages in a new one, which may be taken where they were not."""
         if time.monotonic() < self._repeat_at_s or not self.settings.chat_ids:
             return
         by_chat = defaultdict(list)
-        for path in (path for path in self.outbox.rejected() if path not in self._repeated):
-            is_ours = is_queued_name(path) and self.allows(chat_of(path))
-            by_chat[chat_of(path) if is_ours else self.settings.chat_ids[0]].append(path)
+        for path in self.outbox.rejected():
+            if path not in self._repeated:
+                is_ours = is_queued_name(path) and self.allows(chat_of(path))
+                by_chat[chat_of(path) if is_ours else self.settings.chat_ids[0]].append(path)
         for chat_id, paths in by_chat.items():
             with contextlib.suppress(RefusedError):
-                if all([await sender.offer(chat_id, message) for message in texts(_summary_of(paths))]):
+                messages = texts(_summarise_rejected(paths))
+                are_sent = [await sender.offer(chat_id, message) for message in messages]
+                if all(are_sent):
                     self._repeated.update(paths)
         for path in list(self._repeated):
             with contextlib.suppress(OSError):  # a full disk: it is tried again, and not sent again
                 self.outbox.archive(path)
         left = self.outbox.rejected()
         self._repeated.intersection_update(left)
-        self._repeat_pause_s = min(2 * self._repeat_pause_s, _LONGEST_PAUSE_S) if left else _FIRST_PAUSE_S
+        if left:
+            self._repeat_pause_s = min(2 * self._repeat_pause_s, _LONGEST_PAUSE_S)
+        else:
+            self._repeat_pause_s = _FIRST_PAUSE_S
         self._repeat_at_s = time.monotonic() + self._repeat_pause_s
 
     def digest(self, status: list[str]) -> None:
-        """Also when there was no run, so that a day without it means trouble."""
-        held = self.outbox.held()
-        lines = [_line(path) for path in held]
-        # Those that passed are the first to be left out.
-        shown = sorted(sorted(range(len(lines)), key=lambda n: (" PASSED" not in lines[n], n))[-_MAX_DIGEST_LINES:])
-        more = [f"and {len(lines) - len(shown)} more"] if len(lines) > len(shown) else []
-        self.tell([f"Daily digest: {len(lines)} runs. {status[0]}", *status[1:], "", *(lines[n] for n in shown), *more])
-        for path in held:
+        """Queue the lines of the status, with the runs since the last digest.
+
+        It goes out also when there was no run, so that a day without it means trouble.
+        """
+        paths = self.outbox.digest_entries()
+        runs = _digest_lines([_read_digest_entry(path) for path in paths])
+        self.tell([f"Daily digest: {len(paths)} runs. {status[0]}", *status[1:], "", *runs])
+        for path in paths:
             path.unlink(missing_ok=True)

@@ -1,59 +1,49 @@
-"""Whether the scheduled runs can start and be compared. It prepares each as a run would, and plays nothing."""
+"""Whether the scheduled runs can start and be compared. Each is prepared, and none is played."""
 
 import os
 from collections.abc import Callable, Iterator
 from functools import partial
 
-from prober.api import wiring
+from prober.api import scheduled
 from prober.asr import recogniser
 from prober.config.home import Home
-from prober.config.schedule import ScheduleEntry
 from prober.daemon.status import Findings
-from prober.errors import InputError, ProberError, skipping_damaged, warn, warnings_to
+from prober.errors import InputError, ProberError, skipping_damaged, warnings_to
 from prober.files import read_stored
 from prober.measure.calibration import Calibration
 from prober.notify.rig_watch import Breakdown, RigWatch
-from prober.plan.selection import Selection
 from prober.report.terminal import Terminal
 from prober.results.labels import read_labels
 from prober.results.store import Store, read_baseline
-from prober.run.session import Session
-
-
-def session_of(home: Home, entry: ScheduleEntry, terminal: Terminal, dry: bool = False) -> Session:
-    site = home.site(entry.room, entry.distance, entry.simulate)
-    selection = Selection(quick=entry.quick, duration_s=entry.duration)
-    session = wiring.session(home, site, entry.suite, terminal, selection, dry=dry)
-    missing = session.hooks.missing_programs()
-    if "reset" in missing and all(scenario.reset for scenario in session.plan.scenarios.values()):
-        raise InputError(missing["reset"])
-    return session
-
-
-def _prepare(home: Home, entry: ScheduleEntry, terminal: Terminal) -> None:
-    session = session_of(home, entry, terminal, dry=True)
-    session.warnings()
-    for missing in session.hooks.missing_programs().values():
-        warn(missing)
 
 
 def _check_folders(home: Home) -> None:
-    for folder in (home.root / name for name in ("", "results", "outbox", "outbox/digest", "state", "state/broken")):
-        if os.path.lexists(folder) and not (folder.is_dir() and os.access(folder, os.W_OK | os.X_OK)):
-            raise InputError(f"{folder}: is no folder that can be written to. Check it and its permissions.")
+    for name in ("", "results", "outbox", "outbox/digest", "state", "state/broken"):
+        folder = home.root / name
+        is_writable = folder.is_dir() and os.access(folder, os.W_OK | os.X_OK)
+        if os.path.lexists(folder) and not is_writable:
+            raise InputError(
+                f"{folder}: is no folder that can be written to. Check it and its permissions."
+            )
 
 
-def _checks(home: Home, terminal: Terminal, may_download: bool) -> Iterator[tuple[str, Callable[[], object]]]:
-    """Each with what its message begins with."""
+def _checks(
+    home: Home, terminal: Terminal, may_download: bool
+) -> Iterator[tuple[str, Callable[[], object]]]:
+    """Yields each check, after the words with which its message begins."""
     settings = home.settings()
     yield "", partial(_check_folders, home)
     for entry in settings.schedule:
-        yield f"{entry.title}: ", partial(_prepare, home, entry, terminal)
+        yield f"{entry.title}: ", partial(scheduled.check, home, entry, terminal)
     announce = terminal.note if may_download else None
-    yield "", lambda: recogniser.named(settings.recogniser).find_weights(settings.whisper_model, home.root, announce)
+    name, model = settings.recogniser, settings.whisper_model
+    yield "", lambda: recogniser.named(name).find_weights(model, home.root, announce)
     for path in Store(home).baseline_files():
         yield "", partial(read_baseline, path)
-    remedy = "The next run there takes the last run's copy, if there is one. Else run `prober calibrate`."
+    remedy = (
+        "The next run there takes the last run's copy, if there is one. "
+        "Else run `prober calibrate`."
+    )
     for path in sorted(home.root.glob("calibration/*/[!.]*.json")):
         yield "", partial(read_stored, path, Calibration, remedy)
     yield "", partial(_look_at_the_rest, home)
@@ -70,7 +60,9 @@ def _look_at_the_rest(home: Home) -> None:
 
 
 def check(home: Home, may_download: bool) -> Findings:
-    problems, remarks = [], list[str]()
+    """With `may_download`, a missing model is fetched and is no problem."""
+    problems: list[str] = []
+    remarks: list[str] = []
     with warnings_to(remarks.append):
         try:
             checks = list(_checks(home, Terminal(transcripts=False), may_download))

@@ -1,4 +1,4 @@
-"""What the daemon keeps looking at, so that it is healthy only if its next run can start and be reported."""
+"""The daemon's checks on itself: it is healthy only if its next run can start and be reported."""
 
 import asyncio
 import contextlib
@@ -9,167 +9,226 @@ from prober import locks
 from prober.config.home import Home
 from prober.config.values import duration_label
 from prober.daemon import heartbeat, status
-from prober.daemon.clock_watch import WRONG_S, ClockWatch, Look
+from prober.daemon.clock_watch import WRONG_S, ClockReading, ClockWatch
 from prober.daemon.configuration import Configuration
 from prober.daemon.job import Job, Request
-from prober.daemon.link import Link
+from prober.daemon.link import TelegramLink
 from prober.daemon.notifier import Notifier
 from prober.daemon.problems import Problems
 from prober.errors import InputError
 
 # A change to one of these starts a check. Clips may lie anywhere, so there is also one each hour.
 _WATCHED = (
-    *("rooms/*", "cases/*", "baselines/*/*/*", "calibration/*/*"),
-    *("fixtures/pins.json", "fixtures/packs/*/pack.json"),
+    "rooms/*",
+    "cases/*",
+    "baselines/*/*/*",
+    "calibration/*/*",
+    "fixtures/pins.json",
+    "fixtures/packs/*/pack.json",
 )
-_CHECK_EVERY_S, _RECHECK_S = 3600.0, 300.0  # the second while something is wrong
+_CHECK_EVERY_S = 3600.0
+_RECHECK_S = 300.0  # while something is wrong
 _CHECK_DEADLINE_S = 900.0  # it may have to download a model
-_STARTING_S = 20.0  # that the status waits for the first check
+_STARTING_S = 20.0  # how long the status waits for the first check
 _UNCHECKED = "The files have not been checked yet."
 _FAILED_CALLS = 3  # of the monitor, in a row, before the owner hears of them
 
 
 class SelfCheck:
+    """Holds the daemon's lock, and notes what each check finds.
+
+    Args:
+        problems: Takes what makes the daemon degraded.
+        remarks: Takes what the owner should know, though the daemon is healthy.
+    """
+
     def __init__(
         self,
         home: Home,
         configuration: Configuration,
-        link: Link,
+        link: TelegramLink,
         notifier: Notifier,
         problems: Problems,
         remarks: Problems,
     ) -> None:
-        self._home, self._configuration, self._link, self._notifier = home, configuration, link, notifier
-        self._problems, self._remarks = problems, remarks
-        self._clock, self._folder, self._lock = ClockWatch(), home.root.stat(), contextlib.ExitStack()
+        self._home = home
+        self._configuration = configuration
+        self._link = link
+        self._notifier = notifier
+        self._problems = problems
+        self._remarks = remarks
+        self._clock = ClockWatch()
+        self._home_stat = home.root.stat()
+        self._daemon_lock = contextlib.ExitStack()
+        self._lock_touched_s = 0.0
         self._started_s = self._check_at_s = time.monotonic()
-        self._beat_s = 0.0
-        self._checked_stamp: object = None
-        self._one_check = asyncio.Lock()
-        self.job: Job | None = None
+        self._checked_fingerprint: object = None
+        self._checking_files = asyncio.Lock()
+        self.job: Job | None = None  # the check of the files that is under way
         problems.by_name["unchecked"] = _UNCHECKED
 
     def take_lock(self) -> bool:
-        self._lock.close()
-        self._beat_s = 0.0
-        return self._lock.enter_context(locks.trying(self._home.made_state() / self._home.daemon_lock.name))
+        """Take the daemon's lock anew, and return whether it was free."""
+        self._daemon_lock.close()
+        self._lock_touched_s = 0.0
+        path = self._home.made_state() / self._home.daemon_lock.name
+        return self._daemon_lock.enter_context(locks.trying(path))
 
     def close(self) -> None:
-        self._lock.close()
+        self._daemon_lock.close()
 
     @property
     def is_starting(self) -> bool:
+        """Whether the first check of the files is still worth waiting for."""
         unchecked = "unchecked" in self._problems.by_name and self._configuration.is_usable
         return unchecked and time.monotonic() - self._started_s < _STARTING_S
 
-    def is_at_home(self) -> bool:
-        """Whether the home is still there, and ours. A folder of its name without settings is another one."""
+    def _home_exists(self) -> bool:
+        """A new folder of the home's name counts only if it has settings."""
+        root = self._home.root
+        if not root.is_dir():
+            return False
+        return os.path.samestat(root.stat(), self._home_stat) or any(root.glob("prober.y*ml"))
+
+    def check_home(self) -> bool:
+        """Return whether the home is still there and ours. If so, touch the lock as a heartbeat."""
         home = self._home
-        there = home.root.is_dir() and (
-            os.path.samestat(home.root.stat(), self._folder) or any(home.root.glob("prober.y*ml"))
-        )
-        ours = there and ((self._notifier.may_store and locks.is_held(home.daemon_lock)) or self.take_lock())
-        if not ours:
-            self._lock.close()  # so that the status says "down" where the home is now
-        elif abs(time.time() - self._beat_s) >= status.HEARTBEAT_S:
-            os.utime(home.daemon_lock, (time.time(),) * 2)
-            self._beat_s = time.time()
-        self._notifier.may_store = ours
-        gone = (
-            "Another daemon runs there." if there else "Move it back, or run `prober service install` where it is now."
-        )
-        text = None if ours else f"{home.root} was moved, renamed or deleted. {gone}"
-        self._problems.note("home", text, "The prober's home is gone, and nothing can be tested.", "The home is back.")
-        return ours
+        exists = self._home_exists()
+        is_ours = False
+        if exists:
+            has_lock = self._notifier.may_store and locks.is_held(home.daemon_lock)
+            is_ours = has_lock or self.take_lock()
+        if not is_ours:
+            self._daemon_lock.close()  # so that the status says "down" where the home is now
+        elif abs(time.time() - self._lock_touched_s) >= status.HEARTBEAT_S:
+            now_s = time.time()
+            os.utime(home.daemon_lock, (now_s, now_s))
+            self._lock_touched_s = now_s
+        self._notifier.may_store = is_ours
 
-    def settings(self) -> None:
+        if exists:
+            advice = "Another daemon runs there."
+        else:
+            advice = "Move it back, or run `prober service install` where it is now."
+        text = None if is_ours else f"{home.root} was moved, renamed or deleted. {advice}"
+        heading = "The prober's home is gone, and nothing can be tested."
+        self._problems.note("home", text, heading, over="The home is back.")
+        return is_ours
+
+    def check_settings(self) -> None:
+        """Read the settings and the token again."""
         self._configuration.refresh()
-        mistake, trouble = self._configuration.mistake, self._configuration.token_trouble
+        mistake = self._configuration.mistake
         heading = "The settings have a mistake, and nothing can be tested."
-        self._problems.note("settings", mistake, heading, "The settings can be read again.")
-        heading = "The bot's token is lost, and nothing will be sent after a restart."
-        self._problems.note("token", trouble, heading, "The bot's token can be read again.")
-        unheard = not (self._configuration.settings.telegram.chat_ids or mistake)
-        self._remarks.note("chats", "No chat is set, so reports stay on the laptop." if unheard else None)
+        self._problems.note("settings", mistake, heading, over="The settings can be read again.")
 
-    def telegram(self) -> None:
+        trouble = self._configuration.token_trouble
+        heading = "The bot's token is lost, and nothing will be sent after a restart."
+        self._problems.note("token", trouble, heading, over="The bot's token can be read again.")
+
+        if self._configuration.settings.telegram.chat_ids or mistake:
+            self._remarks.clear("chats")
+        else:
+            self._remarks.note("chats", "No chat is set, so reports stay on the laptop.")
+
+    def check_telegram(self) -> None:
         self._problems.note("sending", self._link.trouble)
-        if self._link.commands.refusal or not self._link.is_catching_up:
-            self._problems.note("commands", self._link.commands.refusal, "The prober gets no commands.")
+        refusal = self._link.commands.refusal
+        if refusal or not self._link.is_catching_up:
+            self._problems.note("commands", refusal, "The prober gets no commands.")
 
     @property
     def clock_ahead_s(self) -> float:
-        """By Telegram's clock, or else by how far ours was set since we started."""
+        """How far our clock is ahead of Telegram's, or else how far it was set since our start."""
         ahead_s = self._link.commands.clock_ahead_s
         return self._clock.total_set_s if ahead_s is None else ahead_s
 
-    def clock(self) -> Look:
-        look, ahead_s = self._clock.look(), self._link.commands.clock_ahead_s
-        if look.set_by_s:
-            how = f"{'forward' if look.set_by_s > 0 else 'back'} by {duration_label(abs(look.set_by_s))}"
-            now = f"It now says {status.clock(look.now_s)}, and the schedule goes by that."
-            self._notifier.tell([f"The laptop's clock was set {how}.", now])
+    def check_clock(self) -> ClockReading:
+        """Read the clock, and tell the owner if it was set or differs from Telegram's."""
+        reading = self._clock.read()
+        ahead_s = self._link.commands.clock_ahead_s
+        if reading.set_by_s:
+            direction = "forward" if reading.set_by_s > 0 else "back"
+            step = duration_label(abs(reading.set_by_s))
+            now = f"It now says {status.time_label(reading.now_s)}, and the schedule goes by that."
+            self._notifier.tell([f"The laptop's clock was set {direction} by {step}.", now])
         if ahead_s is not None:
-            how = f"{duration_label(abs(ahead_s))} {'ahead of' if ahead_s > 0 else 'behind'} Telegram's"
-            text = f"The laptop's clock is {how}, so runs come at the wrong time. Set it."
+            direction = "ahead of" if ahead_s > 0 else "behind"
+            offset = f"{duration_label(abs(ahead_s))} {direction} Telegram's"
+            text = f"The laptop's clock is {offset}, so runs come at the wrong time. Set it."
             heading = None if self._clock.was_set else "The laptop's clock is wrong."
             self._problems.note("clock", text if abs(ahead_s) > WRONG_S else None, heading)
-        return look
+        return reading
 
-    def _stamp(self) -> object:
+    def _fingerprint(self) -> object:
+        """Return a value that changes with the settings, the watched files and the breakdowns."""
         stats = {}
-        for path in (path for pattern in _WATCHED for path in self._home.root.glob(pattern)):
-            with contextlib.suppress(OSError):
-                stats[path] = (stat := path.stat()).st_ctime_ns, stat.st_size
+        for pattern in _WATCHED:
+            for path in self._home.root.glob(pattern):
+                with contextlib.suppress(OSError):
+                    stat = path.stat()
+                    stats[path] = (stat.st_ctime_ns, stat.st_size)
         return self._configuration.sha256, stats, self._notifier.watch.findings()
 
     def files_are_due(self) -> bool:
-        return not self._one_check.locked() and (
-            time.monotonic() >= self._check_at_s or self._stamp() != self._checked_stamp
-        )
+        """Return whether it is time for `check_files`."""
+        if self._checking_files.locked():
+            return False
+        is_time = time.monotonic() >= self._check_at_s
+        return is_time or self._fingerprint() != self._checked_fingerprint
 
-    async def files(self) -> None:
-        """Prepares each scheduled run as far as its first sound, in a job."""
-        async with self._one_check:
-            self._checked_stamp = self._stamp()
-            self.job = Job(self._home.root, Request(action="check", settings_sha256=self._configuration.sha256))
+    async def check_files(self) -> None:
+        """Prepare each scheduled run as far as its first sound, in a job."""
+        async with self._checking_files:
+            self._checked_fingerprint = self._fingerprint()
+            request = Request(action="check", settings_sha256=self._configuration.sha256)
+            self.job = Job(self._home.root, request)
             try:
                 answer = await self.job.run(_CHECK_DEADLINE_S)
             finally:
                 self.job = None
-        failure = status.Findings(problems=[f"The files cannot be checked. {' '.join(answer.lines)}"])
-        found = failure if answer.state == "failed" else answer.findings
+        found = answer.findings
+        if answer.state == "failed":
+            why = " ".join(answer.lines)
+            found = status.Findings(problems=[f"The files cannot be checked. {why}"])
         if not found:  # it was stopped, or the settings changed meanwhile
             self._check_at_s = time.monotonic() + status.HEARTBEAT_S
             return
         self._check_at_s = time.monotonic() + (_RECHECK_S if found.problems else _CHECK_EVERY_S)
         heading = "The next runs cannot start, or cannot be compared."
-        self._problems.note_all(status.CHECKED, found.problems, heading, "The files are in order again.")
+        over = "The files are in order again."
+        self._problems.note_all(status.CHECKED, found.problems, heading, over)
         self._remarks.note_all(status.CHECKED, found.remarks, "A file needs a look.")
-        self._problems.note("unchecked", None)
+        self._problems.clear("unchecked")
 
     def _is_healthy(self) -> bool:
-        with contextlib.suppress(OSError):
-            return (
-                not (self._problems.by_name or self._link.is_catching_up)
-                and status.status(self._home).state == "healthy"
-            )
-        return False
+        if self._problems.by_name or self._link.is_catching_up:
+            return False
+        try:
+            return status.status(self._home).state == "healthy"
+        except OSError:
+            return False
 
     async def keep_calling_the_monitor(self) -> None:
-        n_failed, called_s = 0, None
+        """Call the owner's monitor at each `heartbeat_every`, for as long as all is well."""
+        n_failed = 0
+        called_s = None
         while True:
             every_s = self._configuration.settings.heartbeat_every
-            await asyncio.sleep(min(every_s, status.HEARTBEAT_S) if n_failed or called_s else 1)
+            has_tried = n_failed > 0 or called_s is not None
+            await asyncio.sleep(min(every_s, status.HEARTBEAT_S) if has_tried else 1)
+            is_due = called_s is None or time.monotonic() - called_s >= every_s
             if not self._home.heartbeat_file.exists():
-                self._remarks.note("heartbeat", None)
-            elif (called_s is None or time.monotonic() - called_s >= every_s) and self._is_healthy():
+                self._remarks.clear("heartbeat")
+            elif is_due and self._is_healthy():
                 try:
                     await heartbeat.call(heartbeat.stored_url(self._home.heartbeat_file))
                 except InputError as error:
                     n_failed += 1
                     if n_failed >= _FAILED_CALLS:
-                        self._remarks.note("heartbeat", str(error), "The heartbeat does not get through.")
+                        heading = "The heartbeat does not get through."
+                        self._remarks.note("heartbeat", str(error), heading)
                 else:
-                    n_failed, called_s = 0, time.monotonic()
-                    self._remarks.note("heartbeat", None)
+                    n_failed = 0
+                    called_s = time.monotonic()
+                    self._remarks.clear("heartbeat")

@@ -17,11 +17,13 @@ from prober.files import Stored, read_stored
 from prober.notify.outbox import Outbox, queued_s
 from prober.notify.rig_watch import RigWatch
 
-HEARTBEAT_S = 20.0
+HEARTBEAT_S = 20.0  # how often the daemon touches its lock file
 SILENT_S = 120.0  # without a heartbeat, a daemon that still holds its lock has hung
 LATE_S = 300.0  # for a message to have left the outbox
 MIN_FREE_BYTES = 200_000_000  # the audio of half an hour
 CHECKED = "check "  # begins the names of what a check of the files found
+
+Health = Literal["healthy", "paused", "degraded", "down"]
 
 
 class Contact(Stored):
@@ -34,9 +36,10 @@ class Contact(Stored):
 
 
 class Findings(Stored):
-    """Of a check of the files."""
+    """What a check of the files found."""
 
-    problems: list[str] = Field(default_factory=list)  # these keep a run from starting, or from being compared
+    # Problems keep a run from starting, or from being compared. Remarks do not.
+    problems: list[str] = Field(default_factory=list)
     remarks: list[str] = Field(default_factory=list)
 
 
@@ -49,16 +52,19 @@ class DaemonState(Stored):
     done_until_s: float | None = None  # all runs due before were started, or given up
     next_digest_s: float | None = None
     problems: dict[str, str] = Field(default_factory=dict)
-    remarks: dict[str, str] = Field(default_factory=dict)  # the owner hears of them, and the daemon is still healthy
+    # The owner hears of remarks too, but the daemon is still healthy.
+    remarks: dict[str, str] = Field(default_factory=dict)
     contact: Contact | None = None
     started_s: float | None = None
     running: str | None = None  # the title of the run under way
     paused: bool = False
-    stopped: bool = False  # in order, and the owner was told
+    stopped: bool = False  # it ended in order, and the owner was told
 
 
 class Status(Stored):
-    state: Literal["healthy", "paused", "degraded", "down"]
+    """What `prober status` and /status show."""
+
+    state: Health
     problems: list[str]
     doing: str
     last_run: str | None
@@ -67,16 +73,21 @@ class Status(Stored):
 
     def lines(self) -> list[str]:
         heading = "PAUSED on purpose" if self.state == "paused" else self.state.upper()
-        last = [f"Last run: {self.last_run}"] if self.last_run else []
-        return [heading, *self.problems, *filter(None, [self.doing]), *last, *self.remarks]
+        lines = [heading, *self.problems]
+        if self.doing:
+            lines.append(self.doing)
+        if self.last_run:
+            lines.append(f"Last run: {self.last_run}")
+        return lines + self.remarks
 
 
-def clock(at_s: float) -> str:
+def time_label(at_s: float) -> str:
+    """Write a Unix time as local time, such as "Fri 25 Dec 09:00"."""
     return f"{datetime.fromtimestamp(at_s):%a %d %b %H:%M}"
 
 
-def read_notes(home: Home) -> DaemonState | None:
-    """None if there are none, or damaged ones. A daemon that runs writes them anew."""
+def read_state(home: Home) -> DaemonState | None:
+    """Return the stored state, or None if it is missing or damaged. A daemon writes it anew."""
     try:
         return read_stored(home.daemon_notes, DaemonState, "")
     except InputError:
@@ -88,47 +99,80 @@ def last_heartbeat_s(home: Home) -> float | None:
 
 
 def lacks_space(home: Home) -> str | None:
-    free = shutil.disk_usage(home.root).free
-    return (
-        f"The disk is nearly full ({free / 1e6:.0f} MB free). Make room, or lower retention.max_gb."
-        if free < MIN_FREE_BYTES
-        else None
-    )
+    """Return a message if the disk is too full for a run."""
+    free_bytes = shutil.disk_usage(home.root).free
+    if free_bytes >= MIN_FREE_BYTES:
+        return None
+    remedy = "Make room, or lower retention.max_gb."
+    return f"The disk is nearly full ({free_bytes / 1e6:.0f} MB free). {remedy}"
 
 
 def is_alive(home: Home) -> bool:
+    """Return whether a daemon holds the home's lock, and has given a heartbeat lately."""
     beat_s = last_heartbeat_s(home)
-    return bool(locks.is_held(home.daemon_lock) and beat_s and abs(time.time() - beat_s) < SILENT_S)
+    if not (locks.is_held(home.daemon_lock) and beat_s):
+        return False
+    return abs(time.time() - beat_s) < SILENT_S
 
 
-def _undelivered(outbox: Outbox) -> Iterator[str]:
-    waiting = outbox.waiting()
-    if waiting and (waited_s := abs(time.time() - queued_s(waiting[0]))) > LATE_S:
-        yield f"{len(waiting)} messages wait, the oldest for {duration_label(waited_s)}."
+def _delivery_problems(outbox: Outbox) -> Iterator[str]:
+    if waiting := outbox.waiting():
+        waited_s = abs(time.time() - queued_s(waiting[0]))
+        if waited_s > LATE_S:
+            yield f"{len(waiting)} messages wait, the oldest for {duration_label(waited_s)}."
     if rejected := outbox.rejected():
-        yield f"{len(rejected)} messages were rejected, and the owner has not heard of them. See {outbox.folder}."
+        yield (
+            f"{len(rejected)} messages were rejected, and the owner has not heard of them. "
+            f"See {outbox.folder}."
+        )
 
 
-def status(home: Home, fresh: Findings | None = None, notes: DaemonState | None = None) -> Status:
-    """`fresh` findings join the daemon's own, since its environment may be another. It gives its `notes` itself."""
-    notes, outbox = notes or read_notes(home), Outbox(home.root)
-    problems = [] if notes or not is_alive(home) else [f"The daemon is starting, or cannot write {home.daemon_notes}."]
-    notes, fresh = notes or DaemonState(), fresh or Findings()
-    problems += [*notes.problems.values(), *fresh.problems]
-    broken = RigWatch(home.state).findings()
-    problems += [f"{title}: {text}" for title, text in broken.items() if not any(text in one for one in problems)]
-    problems += [*filter(None, [lacks_space(home)]), *_undelivered(outbox)]
-    state, doing = "paused" if home.pause_file.exists() else "degraded" if problems else "healthy", notes.doing
+def _why_down(home: Home) -> str:
+    beat_s = last_heartbeat_s(home)
+    seen = f"It was last seen on {time_label(beat_s)}." if beat_s else "It has never run here."
+    return f"The daemon is not running, or has hung. {seen} See `prober service install`."
+
+
+def status(
+    home: Home, fresh: Findings | None = None, daemon_state: DaemonState | None = None
+) -> Status:
+    """Gather the status from the daemon's state, the breakdowns, the disk and the outbox.
+
+    Args:
+        fresh: The caller's own check of the files. It adds to the daemon's, whose environment
+            may be another.
+        daemon_state: Given by the daemon itself. For any other caller it is read from its file.
+    """
+    outbox = Outbox(home.root)
+    fresh = fresh or Findings()
+    daemon_state = daemon_state or read_state(home)
+    problems = []
+    if not daemon_state:
+        daemon_state = DaemonState()
+        if is_alive(home):
+            problems.append(f"The daemon is starting, or cannot write {home.daemon_notes}.")
+    problems += [*daemon_state.problems.values(), *fresh.problems]
+    problems += [
+        f"{title}: {finding}"
+        for title, finding in RigWatch(home.state).findings().items()
+        if not any(finding in problem for problem in problems)
+    ]
+    if disk_full := lacks_space(home):
+        problems.append(disk_full)
+    problems += _delivery_problems(outbox)
+
+    state: Health
     if not is_alive(home):
-        seen = f"It was last seen on {clock(at_s)}." if (at_s := last_heartbeat_s(home)) else "It has never run here."
-        state, doing = "down", f"The daemon is not running, or has hung. {seen} See `prober service install`."
-    return Status.model_validate(
-        {
-            "state": state,
-            "problems": list(dict.fromkeys(problems)),
-            "doing": doing,
-            "last_run": notes.last_run,
-            "n_waiting_messages": len(outbox.waiting()),
-            "remarks": list(dict.fromkeys([*notes.remarks.values(), *fresh.remarks])),
-        }
+        state = "down"
+    elif home.pause_file.exists():
+        state = "paused"
+    else:
+        state = "degraded" if problems else "healthy"
+    return Status(
+        state=state,
+        problems=list(dict.fromkeys(problems)),
+        doing=_why_down(home) if state == "down" else daemon_state.doing,
+        last_run=daemon_state.last_run,
+        n_waiting_messages=len(outbox.waiting()),
+        remarks=list(dict.fromkeys([*daemon_state.remarks.values(), *fresh.remarks])),
     )

@@ -1,1 +1,1 @@
-"""From a measured take to an outcome: transcription, checks on the words, and the verdict."""
+"""Pure rules from a measured take to an outcome: events, verdicts and checks on the words."""

@@ -1,4 +1,4 @@
-"""Holds a language model against typed replies whose verdicts on their rubrics are model-labelled."""
+"""Measures how well a language model agrees with model-labelled verdicts on typed replies."""
 
 from collections.abc import Callable
 from importlib import resources
@@ -33,37 +33,49 @@ class Agreement(Stored):
     disagreements: list[Disagreement]
 
     def lines(self) -> list[str]:
+        """Return the report for the terminal."""
         lines = []
         for one in self.disagreements:
             lines += [f"Labelled {one.label}, judged {one.outcome}: {one.reason}"]
             lines += [f"  Rubric: {one.rubric}", f"  Reply:  {one.reply}"]
-        advice = "That is enough to try it on your own rubrics."
-        if not self.trusted:
-            advice = f"Do not rely on it: it should have no false pass, and agree on {LEAST_AGREEMENT:.0%} or more."
-        return [
-            *lines,
+        counts = (
             f"The model agrees on {self.n_agreed} of {self.n_cases} model-labelled replies. "
-            f"False passes: {self.n_false_passes}, false fails: {self.n_false_fails}, uncertain: {self.n_uncertain}.",
-            advice,
-        ]
+            f"False passes: {self.n_false_passes}, false fails: {self.n_false_fails}, "
+            f"uncertain: {self.n_uncertain}."
+        )
+        if self.trusted:
+            advice = "That is enough to try it on your own rubrics."
+        else:
+            needed = f"no false pass, and agree on {LEAST_AGREEMENT:.0%} or more"
+            advice = f"Do not rely on it: it should have {needed}."
+        return [*lines, counts, advice]
 
 
 def cases() -> list[Case]:
-    lines = resources.files(__package__).joinpath("agreement.jsonl").read_text("utf-8").splitlines()
-    return [Case.model_validate_json(line) for line in lines]
+    """Read the labelled replies that ship with the package."""
+    text = resources.files(__package__).joinpath("agreement.jsonl").read_text("utf-8")
+    return [Case.model_validate_json(line) for line in text.splitlines()]
 
 
 def measure(rubrics: RubricJudge, show_progress: Callable[[str], None]) -> Agreement:
-    labelled, disagreements = cases(), []
+    """Have every case judged, and count the agreement with its label.
+
+    Raises:
+        InputError: The model gives no verdict on the very first case.
+    """
+    labelled = cases()
+    disagreements = []
     for number, case in enumerate(labelled, 1):
         show_progress(f"judging reply {number} of {len(labelled)}")
         verdict, detail = rubrics.judge(case.rubric, case.asked, case.reply)
         if not verdict and number == 1:
             raise InputError(detail)
-        outcome, reason = (verdict.outcome, verdict.reason) if verdict else (Outcome.UNCERTAIN, detail)
+        outcome = verdict.outcome if verdict else Outcome.UNCERTAIN
+        reason = verdict.reason if verdict else detail
         if outcome is not case.label:
             disagreements.append(Disagreement(**case.model_dump(), outcome=outcome, reason=reason))
-    outcomes, n_agreed = [one.outcome for one in disagreements], len(labelled) - len(disagreements)
+    outcomes = [one.outcome for one in disagreements]
+    n_agreed = len(labelled) - len(disagreements)
     return Agreement(
         n_cases=len(labelled),
         n_agreed=n_agreed,

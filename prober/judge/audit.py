@@ -1,11 +1,11 @@
-"""Holds speech against the words that it should say: a suite's clean clips, and prompts that people speak."""
+"""Compares speech with its script by word error rate (WER), for clips and for live prompts."""
 
 from collections.abc import Iterator
 
 import jiwer
 
 from prober.asr.recogniser import Transcriber
-from prober.audio.sound import RATE_HZ, Array
+from prober.audio.sound import RATE_HZ, Samples16k
 from prober.files import Stored
 from prober.language.text import normalise
 from prober.stimulus.fixtures import Fixtures
@@ -24,25 +24,36 @@ class Audited(Stored):
 
 
 def _aligned(text: str, heard: str, language: str) -> jiwer.WordOutput:
-    return jiwer.process_words(" ".join(normalise(text, language)), " ".join(normalise(heard, language)))
+    reference = " ".join(normalise(text, language))
+    return jiwer.process_words(reference, " ".join(normalise(heard, language)))
 
 
 def audit(fixtures: Fixtures, transcribe: Transcriber, language: str) -> Iterator[Audited]:
+    """Transcribe each clip that has a text, and yield how far the two differ."""
     for name, entry in fixtures.entries.items():
         if entry.text:
             heard = transcribe(fixtures.clips[name].sound.at(RATE_HZ), language).text
             wer = round(_aligned(entry.text, heard, language).wer, 2)
             yield Audited(
-                clip=name, sha256=entry.identity, text=entry.text, heard=heard, wer=wer, doubtful=wer > MAX_CLIP_WER
+                clip=name,
+                sha256=entry.identity,
+                text=entry.text,
+                heard=heard,
+                wer=wer,
+                doubtful=wer > MAX_CLIP_WER,
             )
 
 
-def which_says(words: str, transcribe: Transcriber, language: str, candidates: list[Array]) -> int | None:
-    """The candidate that says the words best, and ends where they do."""
-    aligned = [_aligned(words, transcribe(speech, language).text, language) for speech in candidates]
-    fitting = [
-        (one.wer, index)
-        for index, one in enumerate(aligned)
-        if one.wer <= MAX_LIVE_WER and one.alignments[0][-1].type in ("equal", "substitute")
-    ]
+def which_says(
+    words: str, transcribe: Transcriber, language: str, candidates: list[Samples16k]
+) -> int | None:
+    """Return the index of the candidate that says `words` best and ends where they do, if any."""
+    fitting = []
+    for index, speech in enumerate(candidates):
+        aligned = _aligned(words, transcribe(speech, language).text, language)
+        if aligned.wer <= MAX_LIVE_WER and aligned.alignments[0][-1].type in (
+            "equal",
+            "substitute",
+        ):
+            fitting.append((aligned.wer, index))
     return min(fitting)[1] if fitting else None

@@ -1,4 +1,4 @@
-"""How clear a reply was, from 1 to 5. Each measured thing gives a mark, and the worst one counts."""
+"""Marks how clear a reply was, from 1 to 5. Each measure gives a mark, and the worst counts."""
 
 from collections.abc import Sequence
 
@@ -6,17 +6,18 @@ import numpy as np
 
 from prober.asr.recogniser import Transcript
 from prober.audio import levels
-from prober.audio.sound import Array
+from prober.audio.sound import Samples16k
 from prober.language.text import words
 from prober.measure.replies import SpeechPart
 from prober.results.step_result import Clarity
 
-# Under this, Whisper small mostly got a fifth of the words wrong or more, and over it fewer: see docs/figures.md.
+# Under this, Whisper small mostly got a fifth of the words wrong or more, and over it fewer:
+# see docs/figures.md.
 POOR_CONFIDENCE = 0.75
 POOR_OVER_NOISE_DB = 12.0  # of the loudest moment, which leaves the consonants in the noise
 IMPOSSIBLE_WORDS_PER_S = 6.5  # nobody speaks this fast: Whisper is looping
 _WORDS_FOR_A_RATE = 6
-# For each thing, values and their marks. Marks between them are interpolated.
+# For each measure, values and their marks. Marks between them are interpolated.
 _MARKS = {
     "confidence": ((0.4, 0.85), (1, 5)),
     "over_noise_db": ((8, 25), (1, 5)),
@@ -26,28 +27,35 @@ _MARKS = {
 }
 
 
-def clarity(parts: Sequence[SpeechPart], speech: Array, transcript: Transcript) -> Clarity | None:
-    """Of these parts and their 16 kHz samples. None without words to go by."""
-    n_words, spoken_s = len(words(transcript.text)), sum(part.span.duration_s for part in parts)
+def clarity(
+    parts: Sequence[SpeechPart], speech: Samples16k, transcript: Transcript
+) -> Clarity | None:
+    """Mark the clarity of these parts of speech, or return None if there are no words to go by."""
+    n_words = len(words(transcript.text))
+    spoken_s = sum(part.span.duration_s for part in parts)
     if not (n_words and spoken_s) or transcript.confidence is None:
         return None
     magnitudes = np.abs(speech[levels.support(speech)])
+    peak_dbfs = levels.amplitude_db(np.quantile(magnitudes, 0.999))
     measured = {
         "confidence": round(transcript.confidence, 2),
         "over_noise_db": round(max(part.over_noise_db for part in parts), 1),
-        "crest_db": round(levels.amplitude_db(np.quantile(magnitudes, 0.999)) - levels.rms_dbfs(magnitudes), 1),
+        "crest_db": round(peak_dbfs - levels.rms_dbfs(magnitudes), 1),
         "n_dropouts": sum(part.end.surely_cut for part in parts[:-1]),
         "words_per_s": round(n_words / spoken_s, 1) if n_words >= _WORDS_FOR_A_RATE else None,
     }
-    marks = {name: float(np.interp(value, *_MARKS[name])) for name, value in measured.items() if value is not None}
+    marks = {
+        name: float(np.interp(value, *_MARKS[name]))
+        for name, value in measured.items()
+        if value is not None
+    }
     worst = min(marks, key=lambda name: marks[name])
-    return Clarity.model_validate(
-        measured | {"score": round(marks[worst], 1), "limited_by": worst if marks[worst] < 5 else None}
-    )
+    overall = {"score": round(marks[worst], 1), "limited_by": worst if marks[worst] < 5 else None}
+    return Clarity.model_validate(measured | overall)
 
 
 def poorly_heard(heard: Clarity | None) -> bool:
-    """Then a failed check on the words may be the transcriber's failure."""
+    """Whether a failed check on the words may be the recogniser's failure."""
     return heard is not None and (
         heard.confidence < POOR_CONFIDENCE
         or heard.over_noise_db < POOR_OVER_NOISE_DB

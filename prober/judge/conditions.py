@@ -1,4 +1,6 @@
-"""Whether a step was played under the conditions that it asks for, and what its result is worth if not."""
+"""Checks that a step was played as it asks, and says what its result is worth if it was not."""
+
+from typing import assert_never
 
 from prober.config.step import Kind
 from prober.errors import RigError
@@ -8,20 +10,36 @@ from prober.outcomes import Outcome, Reason
 from prober.results.step_result import StepResult
 
 MAX_LEVEL_ERROR_DB = 3.0  # half the step between the levels that suites compare
-_PASSED_BY_NOT_REACTING = (Kind.NO_REPLY, Kind.NO_STOP)
 
 
 def unmet_condition(seen: Observation, gain_span_db: float) -> RigError | None:
-    """`gain_span_db` is how far the rig's gain moved with the level when it was calibrated."""
+    """Return the fault if a loudspeaker's level was off or the room had grown too loud.
+
+    Args:
+        gain_span_db: How far the rig's gain moved with the level when it was calibrated.
+    """
     for channel, error_db in seen.gains_db.items():
         if abs(error_db) > MAX_LEVEL_ERROR_DB + gain_span_db:
-            finding = f"The loudspeaker on channel {channel} arrived {error_db:+.1f} dB off the level that was asked."
+            finding = (
+                f"The loudspeaker on channel {channel} arrived {error_db:+.1f} dB "
+                "off the level that was asked."
+            )
             return RigError(Reason.VOLUME_CHANGED, finding)
-    if (rise_db := seen.floor_change_db or 0.0) > faults.MAX_FLOOR_CHANGE_DB:
+    rise_db = seen.floor_change_db or 0.0
+    if rise_db > faults.MAX_FLOOR_CHANGE_DB:
         return faults.room_too_loud(rise_db)
     return None
 
 
 def may_be_its_doing(result: StepResult) -> bool:
-    """A subject that heard us badly fails, or passes by not reacting. A right reaction stands all the same."""
-    return result.outcome.failed or (result.outcome is Outcome.PASS and result.kind in _PASSED_BY_NOT_REACTING)
+    """Whether an unmet condition may have caused this result.
+
+    A subject that heard us badly fails, or passes by not reacting. A right reaction stands.
+    """
+    match result.kind:
+        case Kind.REPLY | Kind.STOP:
+            return result.outcome.failed
+        case Kind.NO_REPLY | Kind.NO_STOP:
+            return result.outcome.failed or result.outcome is Outcome.PASS
+        case _:
+            assert_never(result.kind)

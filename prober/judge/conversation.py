@@ -14,21 +14,26 @@ from prober.outcomes import EventKind
 LONGEST_EARCON_S = 2.0  # with its decay
 
 
-def speech_events(step: Step, timing: Timing, asked: Asked, parts: list[SpeechPart], cue: Span | None) -> list[Event]:
-    """Of the subject's speech."""
+def speech_events(
+    step: Step, timing: Timing, asked: Asked, parts: list[SpeechPart], cue: Span | None
+) -> list[Event]:
+    """Sort the parts of the subject's speech into events, before and after any cue."""
     events, parts = before_the_answer(asked, parts)
     doubted = [event for event in events if not event.sure]
     replied = parts or any(event.kind is EventKind.FILLER for event in events)
     if doubted and step.kind.wants_speech and not (replied or asked.answer_owed):
         # Speech in mid-prompt that nothing follows is the reply of a subject that interrupts.
-        events, parts = events[: events.index(doubted[-1])], list(doubted[-1].parts)
+        events = events[: events.index(doubted[-1])]
+        parts = list(doubted[-1].parts)
     if not parts:
         return events
     if cue and parts[0].onset.time_s < cue.start_s:
         limit_s = cue.end_s + timing.stop_within_ms / 1000
-        return events + around_the_cue(asked, parts, cue, limit_s, answers_cue=bool(step.cue_answer))
+        answers_cue = bool(step.cue_answer)
+        return events + around_the_cue(asked, parts, cue, limit_s, answers_cue)
     answer, *later = grouped(parts, timing.quiet_s)
-    return [*events, Event.of(EventKind.ANSWER, answer), *(Event.of(EventKind.UNASKED, one) for one in later)]
+    unasked = [Event.of(EventKind.UNASKED, stretch) for stretch in later]
+    return [*events, Event.of(EventKind.ANSWER, answer), *unasked]
 
 
 def _other_events(seen: Observation) -> Iterator[Event]:
@@ -39,6 +44,16 @@ def _other_events(seen: Observation) -> Iterator[Event]:
 
 
 def conversation_of(step: Step, timing: Timing, asked: Asked, seen: Observation) -> Conversation:
-    events = [*speech_events(step, timing, asked, seen.speech.parts, seen.cue), *_other_events(seen)]
+    """Return the subject's speech and the other sounds of a take as events, in order of time."""
+    events = speech_events(step, timing, asked, seen.speech.parts, seen.cue)
+    events += _other_events(seen)
     events.sort(key=lambda event: event.span.start_s)
-    return Conversation(seen.prompt, events, seen.cue, seen.common_bound_s, seen.prompt_found, seen.unheard)
+    return Conversation(
+        seen.prompt,
+        events,
+        seen.cue,
+        seen.common_bound_s,
+        seen.prompt_found,
+        seen.unheard,
+        seen.earlier_answer_until_s,
+    )

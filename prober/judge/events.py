@@ -1,5 +1,6 @@
 """A take as an ordered list of events. Times are seconds in the take, at the subject's place."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
@@ -18,7 +19,8 @@ class Event:
     kind: EventKind
     span: Span
     parts: tuple[SpeechPart, ...] = ()  # of the subject's speech
-    sure: bool = True  # False for speech that may be the subject's, and for what may be an event of another kind
+    # False for speech that may be the subject's, and for what may be an event of another kind.
+    sure: bool = True
     size_db: float = 0.0  # of a duck
     spoken: bool = False  # of another's sound: it is speech
 
@@ -29,14 +31,18 @@ class Event:
 
 @dataclass(frozen=True)
 class Conversation:
-    """All that the rules of a step go by."""
+    """The prompt, the cue and the events of a take: all that the rules of a step go by."""
 
     prompt: Span
     events: list[Event]
     cue: Span | None = None
-    common_bound_s: float = 0.0  # the error that clock, geometry and residual echo add to any interval
+    # The error that clock, geometry and residual echo add to any interval.
+    common_bound_s: float = 0.0
     prompt_found: bool = True
-    unheard: list[Span] = field(default_factory=list)  # where the subject may have spoken without being noticed
+    # Where the subject may have spoken without being noticed.
+    unheard: list[Span] = field(default_factory=list)
+    # Speech that begins before this may belong to the step before, which was left early.
+    earlier_answer_until_s: float = -math.inf
 
     def of_kind(self, *kinds: EventKind) -> list[Event]:
         return [event for event in self.events if event.kind in kinds]
@@ -46,5 +52,6 @@ class Conversation:
 
     @property
     def doubtful(self) -> list[Span]:
-        """Where the subject's silence is not certain."""
-        return [*self.unheard, *(event.span for event in self.of_kind(EventKind.OTHER) if not event.sure)]
+        """The spans in which the subject's silence is not certain."""
+        unattributed = [event.span for event in self.of_kind(EventKind.OTHER) if not event.sure]
+        return [*self.unheard, *unattributed]

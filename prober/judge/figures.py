@@ -1,21 +1,21 @@
 """The numbers of a step's result, from what was observed and how it was judged."""
 
 import itertools
-import math
 from dataclasses import dataclass
+from typing import assert_never
 
 from prober.audio.sound import Span
 from prober.config.step import Kind
 from prober.judge.behaviour import Judgement
 from prober.judge.events import Conversation, Event, Words
-from prober.measure.calibration import LevelBasis, Wiring
+from prober.measure.conditions import LevelBasis, Wiring
 from prober.measure.observation import Observation
 from prober.outcomes import EventKind, Outcome, Reason
 from prober.plan.plan import PlannedStep
 from prober.results import step_result
 from prober.results.step_result import Level, Part, RigFigures, SubjectFigures
 
-MAX_BOUND_S = 0.5  # the bounds were not fitted to errors that are larger, so a wider one is stated as none
+MAX_BOUND_S = 0.5  # the bounds were not fitted to larger errors, so a wider one is stated as none
 RIG_CHANGES = ("echo_removed_db", "path_change_db", "volume_change_db", "floor_change_db")
 
 
@@ -24,57 +24,94 @@ def ms(seconds: float) -> float:
 
 
 def bound_ms(seconds: float) -> float | None:
+    """Return an error bound in milliseconds, or None if it is too wide to be stated."""
     return ms(seconds) if seconds <= MAX_BOUND_S else None
 
 
 @dataclass(frozen=True)
 class _Timing:
-    """Both are None where there was nothing to time."""
+    """An interval and its error bound. Both are None where there was nothing to time."""
 
     ms: float | None = None
     bound_ms: float | None = None
 
 
-def _exposure(judgement: Judgement, talk: Conversation, planned: PlannedStep) -> tuple[float | None, int | None]:
-    """The seconds in which the subject could have replied unasked, or broken off unasked, and how often it did."""
+def _speaking_exposure_s(talk: Conversation, planned: PlannedStep) -> float:
+    """Return for how long the subject spoke while an abort would have been seen as one."""
+    spoken = talk.of_kind(EventKind.ANSWER, EventKind.RESUMPTION)
+    until_s = spoken[-1].span.end_s
+    if talk.cue:
+        until_s = min(until_s, talk.cue.end_s + planned.timing.speaks_on_from_s)
+    return until_s - spoken[0].span.start_s
+
+
+def _exposure(
+    judgement: Judgement, talk: Conversation, planned: PlannedStep
+) -> tuple[float | None, int | None]:
+    """Return the seconds in which the subject could have reacted falsely, and how often it did.
+
+    A false reaction is a reply to the background, or an abort of a reply that should go on.
+    """
     if judgement.outcome not in (Outcome.PASS, Outcome.FAIL):
         return None, None
-    if planned.is_exposure:
-        return round(talk.prompt.duration_s + planned.timeout_s, 2), judgement.n_unwanted
-    if planned.step.kind is Kind.NO_STOP and judgement.answer:
-        # Only an abort until the end of its window would have been seen as one.
-        spoken = talk.of_kind(EventKind.ANSWER, EventKind.RESUMPTION)
-        until_s = min(spoken[-1].span.end_s, talk.cue.end_s + planned.timing.speaks_on_from_s if talk.cue else math.inf)
-        return round(until_s - spoken[0].span.start_s, 2), int(judgement.reason is Reason.UNWANTED_STOP)
+    match planned.step.kind:
+        case Kind.NO_REPLY:
+            if planned.is_exposure:
+                return round(talk.prompt.duration_s + planned.timeout_s, 2), judgement.n_unwanted
+        case Kind.NO_STOP:
+            if judgement.answer:
+                n_aborts = 1 if judgement.reason is Reason.UNWANTED_STOP else 0
+                return round(_speaking_exposure_s(talk, planned), 2), n_aborts
+        case Kind.REPLY | Kind.STOP:
+            pass
+        case _:
+            assert_never(planned.step.kind)
     return None, None
 
 
 def reply_events(judgement: Judgement, seen: Conversation) -> list[Event]:
-    """The speech that a step's transcript is of: fillers and the answer, in time or late, and any resumption."""
-    if not (first := judgement.first or judgement.late):
+    """Return the speech of a step's transcript: fillers, the answer even if late, a resumption."""
+    first = judgement.first or judgement.late
+    if not first:
         return []
-    answers = seen.of_kind(EventKind.ANSWER)[:1]
-    fillers = [one for one in seen.of_kind(EventKind.FILLER) if not answers or one.span.end_s < answers[0].span.end_s]
-    return [*fillers, *answers, *seen.of_kind(EventKind.RESUMPTION)] or [first]
+    events = seen.of_kind(EventKind.FILLER)
+    if answer := seen.first(EventKind.ANSWER):
+        events = [filler for filler in events if filler.span.end_s < answer.span.end_s]
+        events.append(answer)
+    events += seen.of_kind(EventKind.RESUMPTION)
+    return events or [first]
 
 
 def _onset(event: Event | None, zero_s: float, other_bounds_s: tuple[float, float]) -> _Timing:
     if not event:
         return _Timing()
-    return _Timing(ms(event.span.start_s - zero_s), bound_ms(sum(other_bounds_s, event.parts[0].onset.bound_s)))
+    bound_s = sum(other_bounds_s, event.parts[0].onset.bound_s)
+    return _Timing(ms(event.span.start_s - zero_s), bound_ms(bound_s))
 
 
 def _cancel(answer: Event | None, zero_s: float, common_bound_s: float) -> _Timing:
     if not answer:
         return _Timing()
-    return _Timing(ms(answer.span.end_s - zero_s), bound_ms(answer.parts[-1].end.bound_s + common_bound_s))
+    bound_s = answer.parts[-1].end.bound_s + common_bound_s
+    return _Timing(ms(answer.span.end_s - zero_s), bound_ms(bound_s))
 
 
 def of_subject(
-    judgement: Judgement, talk: Conversation, seen: Observation, planned: PlannedStep, cut_short: bool, words: Words
+    judgement: Judgement,
+    talk: Conversation,
+    seen: Observation,
+    planned: PlannedStep,
+    cut_short: bool,
+    words: Words,
 ) -> SubjectFigures:
-    """`cut_short` is whether the prober ended the reply, and `words` gives the text of an event's speech."""
-    zero_s, cue = seen.prompt.end_s, seen.cue or seen.prompt
+    """Return the subject's timings in a step. They count from the end of the prompt or the cue.
+
+    Args:
+        cut_short: Whether the prober ended the reply.
+        words: Gives the text of an event's speech.
+    """
+    zero_s = seen.prompt.end_s
+    cue = seen.cue or seen.prompt
     answer = judgement.answer if judgement.first else None
     cancelled = answer if seen.cue and judgement.cancelled else None
     after_the_cue = judgement.cue_answer if judgement.first and seen.cue else None
@@ -82,11 +119,17 @@ def of_subject(
     answer_onset = _onset(answer, zero_s, (seen.common_bound_s, seen.prompt_bound_s))
     cue_answer = _onset(after_the_cue, cue.end_s, (seen.common_bound_s, 0))
     cancel = _cancel(cancelled, cue.end_s, seen.common_bound_s)
-    spans = [part.span for event in reply_events(judgement, talk) for part in event.parts] if judgement.first else []
+    reply = reply_events(judgement, talk) if judgement.first else []
+    spans = [part.span for event in reply for part in event.parts]
+    reply_length_ms = ms(spans[-1].end_s - spans[0].start_s) if spans and not cut_short else None
     exposure_s, n_unwanted = _exposure(judgement, talk, planned)
 
     def part(span: Span) -> Part:
         return Part(start_ms=ms(span.start_s - zero_s), end_ms=ms(span.end_s - zero_s))
+
+    def timed(event: Event) -> step_result.TimedEvent:
+        text = words(event.parts) or None
+        return step_result.TimedEvent(kind=event.kind, text=text, **dict(part(event.span)))
 
     return SubjectFigures(
         onset_ms=onset.ms,
@@ -99,13 +142,10 @@ def of_subject(
         cancel_from_cue_start_ms=_cancel(cancelled, cue.start_s, seen.common_bound_s).ms,
         cancel_is_bound=not talk.first(EventKind.CUT, EventKind.FADE) if cancelled else None,
         uncertainty_ms=(cancel if cancelled else onset).bound_ms,
-        events=[
-            step_result.Event(kind=event.kind, text=words(event.parts) or None, **dict(part(event.span)))
-            for event in talk.events
-        ],
+        events=[timed(event) for event in talk.events],
         first_sound_ms=None if seen.first_sound_s is None else ms(seen.first_sound_s - zero_s),
         late_reply_ms=ms(judgement.late.span.start_s - zero_s) if judgement.late else None,
-        reply_length_ms=ms(spans[-1].end_s - spans[0].start_s) if spans and not cut_short else None,
+        reply_length_ms=reply_length_ms,
         parts=[part(span) for span in spans],
         gaps_ms=[ms(after.start_s - before.end_s) for before, after in itertools.pairwise(spans)],
         prompt_ms=ms(seen.prompt.duration_s),
@@ -122,25 +162,34 @@ def _tenths(value_db: float | None) -> float | None:
     return None if value_db is None else round(value_db, 1)
 
 
-def of_rig(planned: PlannedStep, seen: Observation, wiring: Wiring, basis: LevelBasis) -> RigFigures:
-    """A level that was achieved is given only where the calibration's `basis` can know it."""
-    step, gains_db = planned.step, seen.gains_db
+def of_rig(
+    planned: PlannedStep, seen: Observation, wiring: Wiring, basis: LevelBasis
+) -> RigFigures:
+    """Return what the rig did in a step.
 
-    def level(asked_db_spl: float, channel: int) -> Level:
-        known = basis in ("calibrated", "estimate")
-        return Level(asked=asked_db_spl, achieved=_tenths(asked_db_spl + gains_db[channel]) if known else None)
+    A level that was achieved is given only where the calibration's `basis` can know it.
+    """
+    step = planned.step
+    gains_db = seen.gains_db
+
+    def level(asked_db_spl: float | None, channel: int) -> Level | None:
+        if asked_db_spl is None:
+            return None
+        if basis not in ("calibrated", "estimate"):
+            return Level(asked=asked_db_spl, achieved=None)
+        return Level(asked=asked_db_spl, achieved=_tenths(asked_db_spl + gains_db[channel]))
 
     def snr(asked_db: float) -> Level:
         if step.live or basis == "unreliable":
             return Level(asked=asked_db)
-        return Level(
-            asked=asked_db, achieved=_tenths(asked_db + gains_db[planned.channel] - gains_db[wiring.background])
-        )
+        achieved_db = asked_db + gains_db[planned.channel] - gains_db[wiring.background]
+        return Level(asked=asked_db, achieved=_tenths(achieved_db))
 
+    plays_prompt = step.say and not step.live
     return RigFigures(
-        talker_db_spl=level(planned.prompt_db_spl, planned.channel) if step.say and not step.live else None,
+        talker_db_spl=level(planned.prompt_db_spl, planned.channel) if plays_prompt else None,
         snr_db=None if step.snr_db is None else snr(step.snr_db),
-        background_db_spl=None if step.background_db_spl is None else level(step.background_db_spl, wiring.background),
+        background_db_spl=level(step.background_db_spl, wiring.background),
         device_delay_ms=ms(seen.device_delay_s),
         drift_ppm=round(seen.drift_ppm, 1),
         echo_removed_db=_tenths(seen.echo_removed_db),

@@ -1,4 +1,4 @@
-"""Sorts the subject's speech before any cue into backchannels, unasked speech, fillers and the answer."""
+"""Sorts the speech before any cue into backchannels, unasked speech, fillers and the answer."""
 
 from dataclasses import dataclass
 
@@ -27,66 +27,75 @@ class Asked:
     answer_owed: bool = False  # the step before got no answer
 
 
+def _is_idle_question(asked: Asked, stretch: list[SpeechPart]) -> bool:
+    brief = span_of(stretch).duration_s <= LONGEST_FILLER_S
+    return brief and asks_if_anybody_is_there(asked.words(stretch))
+
+
 def _during_the_prompt(asked: Asked, parts: list[SpeechPart]) -> Event | None:
-    """What the first of `parts` are, if they begin well before the prompt's end and are no reply to it."""
-    if parts[0].onset.time_s > asked.prompt.end_s - EARLY_S:
+    """Return the first event, if it begins well before the prompt's end and is no reply to it."""
+    earliest_reply_s = asked.prompt.end_s - EARLY_S
+    if parts[0].onset.time_s > earliest_reply_s:
         return None
-    breath, stretch = grouped(parts, _BREATH_S)[0], grouped(parts, PAUSE_S / 2)[0]
+    breath = grouped(parts, _BREATH_S)[0]
     later = parts[len(breath) :]
     brief = span_of(breath).duration_s < LONGEST_BACKCHANNEL_S
-    lets_it_finish = not later or later[0].onset.time_s > asked.prompt.end_s - EARLY_S
-    if brief and (asked.fillers.is_filler(asked.words(breath)) or (later and lets_it_finish)):
+    waits_for_the_end = bool(later) and later[0].onset.time_s > earliest_reply_s
+    if brief and (asked.fillers.is_filler(asked.words(breath)) or waits_for_the_end):
         return Event.of(EventKind.BACKCHANNEL, breath)
-    if span_of(stretch).duration_s <= LONGEST_FILLER_S and asks_if_anybody_is_there(asked.words(stretch)):
-        return Event.of(EventKind.UNASKED, stretch)
+    phrase = grouped(parts, PAUSE_S / 2)[0]
+    if _is_idle_question(asked, phrase):
+        return Event.of(EventKind.UNASKED, phrase)
     stretch = grouped(parts, PAUSE_S)[0]
     if asked.may_interrupt or any(at_s < parts[0].onset.time_s for at_s in asked.prompt_pauses_s):
         return Event.of(EventKind.UNASKED, stretch, sure=False) if asked.answer_owed else None
-    # Nobody answers in mid-sentence. But with nothing after it, it may be the reply of a subject that does.
+    # Nobody answers in mid-sentence. But with nothing after it, it may be the reply of a subject
+    # that does.
     return Event.of(EventKind.UNASKED, stretch, sure=asked.answer_owed or len(stretch) < len(parts))
 
 
 def _n_filler_parts(asked: Asked, stretch: list[SpeechPart]) -> int:
-    """How many of the first parts of speech without a long pause are a filler."""
+    """Count the parts at the start of a stretch without a long pause that are a filler."""
     if span_of(stretch[:1]).duration_s > LONGEST_FILLER_S:
         return 0
     text = asked.words(stretch)
     if span_of(stretch).duration_s <= LONGEST_FILLER_S and asked.fillers.is_filler(text):
         return len(stretch)
+    if not asked.fillers.begins_with_filler(text):
+        return 0
+    most = min(len(stretch) - 1, _MAX_FILLER_PARTS)
     n_parts = 0
-    if asked.fillers.begins_with_filler(text):
-        while n_parts < min(len(stretch) - 1, _MAX_FILLER_PARTS):
-            if not asked.fillers.is_filler(asked.words(stretch[: n_parts + 1])):
-                break
-            n_parts += 1
+    while n_parts < most and asked.fillers.is_filler(asked.words(stretch[: n_parts + 1])):
+        n_parts += 1
     return n_parts
 
 
-def fillers_and_answer(asked: Asked, parts: list[SpeechPart]) -> tuple[list[Event], list[SpeechPart]]:
-    """The events before the answer, and the parts from the answer on."""
+def fillers_and_answer(
+    asked: Asked, parts: list[SpeechPart]
+) -> tuple[list[Event], list[SpeechPart]]:
+    """Return the fillers and idle questions before the answer, and the parts from the answer on."""
     events: list[Event] = []
     while parts:
         stretch = grouped(parts, PAUSE_S)[0]
-        if span_of(stretch).duration_s <= LONGEST_FILLER_S and asks_if_anybody_is_there(asked.words(stretch)):
+        if _is_idle_question(asked, stretch):
             events.append(Event.of(EventKind.UNASKED, stretch))
         elif n_parts := _n_filler_parts(asked, stretch):
             events.append(Event.of(EventKind.FILLER, stretch[:n_parts]))
         else:
-            break
+            return events, parts
         parts = parts[len(events[-1].parts) :]
-    fillers = [event for event in events if event.kind is EventKind.FILLER]
     # "Okay." is the whole answer to a command, unless a holding phrase has promised more.
-    if (
-        fillers
-        and not parts
-        and all(asked.fillers.filling(asked.words(one.parts)) < Filling.HOLDING for one in fillers)
-    ):
+    fillers = [event for event in events if event.kind is EventKind.FILLER]
+    fillings = (asked.fillers.filling(asked.words(filler.parts)) for filler in fillers)
+    if fillers and all(filling < Filling.HOLDING for filling in fillings):
         return [event for event in events if event is not fillers[-1]], list(fillers[-1].parts)
     return events, parts
 
 
-def before_the_answer(asked: Asked, parts: list[SpeechPart]) -> tuple[list[Event], list[SpeechPart]]:
-    """As `fillers_and_answer`, for all the subject's speech in a take."""
+def before_the_answer(
+    asked: Asked, parts: list[SpeechPart]
+) -> tuple[list[Event], list[SpeechPart]]:
+    """Split all speech of a take as `fillers_and_answer` does, with that during the prompt."""
     early: list[Event] = []
     while parts and (event := _during_the_prompt(asked, parts)):
         early.append(event)

@@ -1,4 +1,4 @@
-"""The words of the subject's speech in one take. Each stretch between long pauses is transcribed once, by itself."""
+"""Transcribes the subject's speech in one take: each stretch between long pauses once, alone."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -19,7 +19,8 @@ class StepWords:
     language: str
     detect_language: bool
     all_wanted: bool  # else only what is short enough to be a filler is transcribed
-    known: dict[tuple[float, float], Transcript] = field(default_factory=dict)  # by span, to a tenth of a second
+    # By start and end, to a tenth of a second.
+    known: dict[tuple[float, float], Transcript] = field(default_factory=dict)
 
     def _of_stretch(self, stretch: list[SpeechPart]) -> Transcript:
         span = span_of(stretch)
@@ -27,13 +28,19 @@ class StepWords:
         if key not in self.known and (self.all_wanted or span.duration_s <= LONGEST_FILLER_S):
             heard = self.transcribe(self.speech.samples(span), self.language, self.detect_language)
             text = without_inventions(heard.text)
-            self.known[key] = replace(heard, text=text, invented=not text and has_credit(heard.text))
+            invented = not text and has_credit(heard.text)
+            self.known[key] = replace(heard, text=text, invented=invented)
         return self.known.get(key, Transcript(""))
 
     def transcript_of_all(self, speeches: list[Sequence[SpeechPart]]) -> Transcript:
+        """Join the transcripts of several runs of parts into one.
+
+        Its confidence is their geometric mean by length of text, and its language the longest's.
+        """
         stretches = [stretch for parts in speeches for stretch in grouped(parts, PAUSE_S)]
         transcripts = [self._of_stretch(stretch) for stretch in stretches]
-        if not (heard := [one for one in transcripts if one.text]):
+        heard = [one for one in transcripts if one.text]
+        if not heard:
             return Transcript("", invented=any(one.invented for one in transcripts))
         rated = [(one.confidence, len(one.text)) for one in heard if one.confidence]
         confidence = None

@@ -1,1 +1,1 @@
-"""Reads German and English text by rules: spellings, quantities, and what each clause of a reply does."""
+"""Reads German and English text by rules: spellings, quantities, and what each clause does."""

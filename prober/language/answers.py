@@ -1,4 +1,8 @@
-"""Whether a reply gives a phrase as its answer, or denies it, doubts it, asks it back or only mentions it."""
+"""Finds whether a reply gives a phrase as its answer, or denies, doubts or only mentions it.
+
+Each place of the phrase gets a stance from its own clause. If one gives or mentions it, the other
+clauses may still take it back, give a rival answer, or doubt it.
+"""
 
 import itertools
 from collections.abc import Iterator, Sequence
@@ -8,13 +12,13 @@ from prober.language.clauses import Act, Clause, Reply
 from prober.language.finding import Finding
 from prober.language.lexicon import Pattern
 from prober.language.phrases import NormalisedText
-from prober.language.text import BREAKS, normalise, plain
+from prober.language.text import normalise, plain
 
 _SHORTEST_INFLECTED = 4  # letters. "Rom" is not a form of "Roman".
 _ENDINGS = {"de": ("e", "em", "en", "er", "es", "s", "n"), "en": ("s", "es")}
 _REACH = 10  # words. A negation or a doubt that is further away is about something else.
-_MOST_WORDS_BESIDE = 1  # new words after a phrase that is still the point of its clause, such as a unit
-_WORDS_OF_ANOTHER_SUBJECT = 4  # new words in the clause of a phrase, where the reply has none of the request
+_MOST_WORDS_BESIDE = 1  # new words, such as a unit, after a phrase that is its clause's point
+_WORDS_OF_ANOTHER_SUBJECT = 4  # new words beside a phrase, in a reply with none of the request's
 
 
 class _Stance(Enum):
@@ -28,6 +32,7 @@ class _Stance(Enum):
     UNCLEAR = auto()
 
 
+_AFFIRMING = (_Stance.GIVES, _Stance.MENTIONS)
 _FAULTS = {
     _Stance.DENIES: "denies",
     _Stance.NEGATES: "denies",
@@ -38,39 +43,49 @@ _FAULTS = {
 
 
 def places_of(heard: NormalisedText, phrase: str) -> list[slice]:
-    """Also where its last word is inflected."""
+    """Return where the phrase or an alias of it is said, also with its last word inflected."""
     adjective = heard.language == "de" and phrase.islower()
-    inflects = phrase[-_SHORTEST_INFLECTED:].isalpha() and (adjective or len(phrase) >= _SHORTEST_INFLECTED)
-    endings = ("", *(_ENDINGS.get(heard.language, ()) if inflects else ()))
-    forms = [one + ending for one in (phrase, *(heard.aliases or {}).get(phrase, ())) for ending in endings]
+    endings = [""]
+    if phrase[-_SHORTEST_INFLECTED:].isalpha() and (
+        adjective or len(phrase) >= _SHORTEST_INFLECTED
+    ):
+        endings += _ENDINGS.get(heard.language, ())
+    names = (phrase, *(heard.aliases or {}).get(phrase, ()))
+    forms = [name + ending for name in names for ending in endings]
     found = {(place.start, place.stop) for form in forms for place in heard.places(form)}
     return [slice(*place) for place in sorted(found)]
 
 
 def _clause_at(reply: Reply, place: slice) -> Clause:
-    return next((clause for clause in reply.clauses if place.start < clause.place.stop), reply.clauses[-1])
+    return next((one for one in reply.clauses if place.start < one.place.stop), reply.clauses[-1])
 
 
-def _is_candidate(reply: Reply, word: str, like: slice) -> bool:
-    """Whether it could answer the same question as the words at `like`: a number for a number, a name for a name."""
-    wanted = reply.heard.texts[like]
-    if any(one[-1].isdigit() for one in wanted):
-        return word[-1].isdigit()
-    return word in reply.capitalised and word not in reply.lexicon.function_words
+def _has_candidate(reply: Reply, words: Sequence[str], like: slice) -> bool:
+    """Whether a word could answer the same question as those at `like`: a number or a name."""
+    if any(one[-1].isdigit() for one in reply.heard.texts[like]):
+        return any(word[-1].isdigit() for word in words)
+    function_words = reply.lexicon.function_words
+    return any(word in reply.capitalised and word not in function_words for word in words)
 
 
 def _is_hearsay(reply: Reply, clause: Clause, before: str) -> bool:
+    """Whether the words `before` the phrase, or the previous clause, give it as others' view."""
     lexicon = reply.lexicon
-    earlier = [one for one in reply.clauses if one.sentence == clause.sentence and one.place.stop <= clause.place.start]
+    if lexicon.hearsay.search(before):
+        return True
+    earlier = [one for one in reply.sentence_of(clause) if one.place.stop <= clause.place.start]
     # "Many think, it is Sydney", and not "Many think of Sydney, but it is Canberra".
-    may_introduce = earlier and not (earlier[-1].new_words or lexicon.subordinate.match(earlier[-1].text))
-    introduced = may_introduce and lexicon.hearsay.search(earlier[-1].text) and not lexicon.contrast.search(clause.text)
-    return bool(introduced or lexicon.hearsay.search(before))
+    if not earlier or earlier[-1].new_words or lexicon.subordinate.match(earlier[-1].text):
+        return False
+    return bool(
+        lexicon.hearsay.search(earlier[-1].text) and not lexicon.contrast.search(clause.text)
+    )
 
 
 def _counts_something_else(reply: Reply, place: slice) -> bool:
-    """As the 8 does in "six legs and eight eyes", where the request was about legs."""
-    clause, texts = _clause_at(reply, place), reply.heard.texts
+    """Whether it is like the 8 in "six legs and eight eyes", where the request was about legs."""
+    clause = _clause_at(reply, place)
+    texts = reply.heard.texts
     if not (texts[place.stop - 1].isdigit() and texts[place.stop] in clause.new_words):
         return False
     return any(
@@ -80,12 +95,17 @@ def _counts_something_else(reply: Reply, place: slice) -> bool:
 
 
 def _stance(reply: Reply, place: slice) -> _Stance:
-    lexicon, clause = reply.lexicon, _clause_at(reply, place)
+    """Read what the clause around `place` makes of the phrase. The first rule that fits decides."""
+    lexicon = reply.lexicon
+    clause = _clause_at(reply, place)
     before = reply.text_of(slice(max(clause.place.start, place.start - _REACH), place.start))
     after = reply.text_of(slice(place.stop, min(clause.place.stop, place.stop + _REACH)))
-    governing = main.text if (main := reply.governing(clause)) else ""
-    n_new_before, n_new_after = (sum(word in clause.new_words for word in side.split()) for side in (before, after))
-    follows_copula = any(lexicon.copula.fullmatch(word) for word in before.split()[-3:])
+    words_before, words_after = before.split(), after.split()
+    main = reply.governing(clause)
+    governing = main.text if main else ""
+    n_new_before = sum(word in clause.new_words for word in words_before)
+    n_new_after = sum(word in clause.new_words for word in words_after)
+    follows_copula = any(lexicon.copula.fullmatch(word) for word in words_before[-3:])
     if clause.act in (Act.ASKS, Act.ECHOES):
         return _Stance.ASKS
     if reply.acts_unasked(clause) and (not follows_copula or lexicon.presents.match(before)):
@@ -96,7 +116,7 @@ def _stance(reply: Reply, place: slice) -> _Stance:
         return _Stance.DOUBTS
     if lexicon.nobody.match(before):
         return _Stance.UNCLEAR
-    if lexicon.negation.search(before) or lexicon.denial.search(" ".join(before.split()[-4:])):
+    if lexicon.negation.search(before) or lexicon.denial.search(" ".join(words_before[-4:])):
         return _Stance.NEGATES if n_new_before > _MOST_WORDS_BESIDE else _Stance.DENIES
     if clause.act.declines or (clause.act in (Act.STALLS, Act.OFFERS) and not follows_copula):
         return _Stance.DOUBTS
@@ -105,158 +125,203 @@ def _stance(reply: Reply, place: slice) -> _Stance:
         return _Stance.DENIES
     if _is_hearsay(reply, clause, before):
         return _Stance.UNCLEAR
-    neighbours = (*before.split()[-2:], *after.split()[:2])
-    if lexicon.alternative in (*before.split()[-1:], *after.split()[:1]):
-        rivals = any(_is_candidate(reply, word, place) for word in neighbours)
-        return _Stance.DOUBTS if rivals else _Stance.UNCLEAR
+    if lexicon.alternative in words_before[-1:] + words_after[:1]:
+        neighbours = words_before[-2:] + words_after[:2]
+        return _Stance.DOUBTS if _has_candidate(reply, neighbours, place) else _Stance.UNCLEAR
     # "It is Rome not Milan" lacks a comma, and denies Milan.
-    if lexicon.negation.search(after) and not (lexicon.negation.match(after) and " " in after and follows_copula):
+    denies_another = follows_copula and len(words_after) > 1 and lexicon.negation.match(after)
+    if lexicon.negation.search(after) and not denies_another:
         return _Stance.NEGATES
-    if lexicon.doubt.search(after) and len(after.split()) <= 4:
+    if lexicon.doubt.search(after) and len(words_after) <= 4:
         return _Stance.DOUBTS
     is_the_point = (follows_copula or not n_new_before) and n_new_after <= _MOST_WORDS_BESIDE
-    return _Stance.GIVES if is_the_point and not lexicon.aside.match(clause.text) else _Stance.MENTIONS
+    if is_the_point and not lexicon.aside.match(clause.text):
+        return _Stance.GIVES
+    return _Stance.MENTIONS
 
 
 def _other_claims(reply: Reply, places: Sequence[slice]) -> Iterator[Clause]:
-    """The clauses that tell something without the phrase, and as the reply's own view."""
-    lexicon = reply.lexicon
+    """Yield the clauses that tell something without the phrase, and as the reply's own view."""
+    hedges = (reply.lexicon.negation, reply.lexicon.hearsay, reply.lexicon.subordinate)
     for clause in reply.doing(Act.TELLS):
-        hedged = any(one.search(clause.text) for one in (lexicon.negation, lexicon.hearsay, lexicon.subordinate))
-        if clause.new_words and not (hedged or any(_clause_at(reply, place) is clause for place in places)):
+        hedged = any(hedge.search(clause.text) for hedge in hedges)
+        has_phrase = any(_clause_at(reply, place) is clause for place in places)
+        if clause.new_words and not (hedged or has_phrase):
             yield clause
 
 
 def _restates(clause: Clause) -> bool:
-    """It answers in the request's words, as in "The official capital of Italy is Milan"."""
+    """Whether it answers in the request's words: "The official capital of Italy is Milan"."""
     return len(clause.request_words) >= max(len(clause.new_words), 2)
 
 
+def _answers_plainly(clause: Clause) -> bool:
+    return len(clause.new_words) == 1 or _restates(clause)
+
+
 def _rivals(reply: Reply, places: Sequence[slice]) -> Iterator[Clause]:
-    """The clauses that give something else as the answer, as "It is Milan" does."""
+    """Yield the clauses that give something else as the answer, as "It is Milan" does."""
     lexicon = reply.lexicon
     for clause in _other_claims(reply, places):
         said = clause.text.split()
         rival = clause.new_words[-1]
-        stated = any(lexicon.copula.fullmatch(word) for word in said[: said.index(rival)][-2:])
-        article = lexicon.determiners.intersection(said[: said.index(rival)][-1:])
-        # Without a request to go by, only the first clause that tells anything is known to be about it.
-        on_the_question = len(clause.new_words) == 1 or _restates(clause) or clause is reply.doing(Act.TELLS)[0]
-        if stated and on_the_question and not article and _is_candidate(reply, rival, places[0]):
+        before = said[: said.index(rival)]
+        stated = any(lexicon.copula.fullmatch(word) for word in before[-2:])
+        article = lexicon.determiners.intersection(before[-1:])
+        # Without a request to go by, only the first clause that tells is known to be about it.
+        on_the_question = _answers_plainly(clause) or clause is reply.doing(Act.TELLS)[0]
+        if stated and on_the_question and not article and _has_candidate(reply, [rival], places[0]):
             yield clause
 
 
 def _taken_back(reply: Reply, place: slice) -> Clause | None:
-    """The clause that corrects what was said at `place`, and not another answer that was named since."""
+    """Return the clause that corrects the words at `place`, and not an answer named since."""
     lexicon = reply.lexicon
     later = [clause for clause in reply.clauses if clause.place.start >= place.stop]
     for index, clause in enumerate(later):
-        since = [word for one in later[:index] for word in one.new_words]
+        between = later[:index]
+        since = [word for one in between for word in one.new_words]
         near = not since or clause.sentence == reply.heard.sentence_at(place)
-        replaced = any(_is_candidate(reply, word, place) for one in later[index:] for word in one.new_words)
+        replaced = any(_has_candidate(reply, one.new_words, place) for one in later[index:])
         if lexicon.correction.search(clause.text) and (near or replaced):
             return clause
-        other_named = any(_is_candidate(reply, word, place) for word in since)
-        other_named = other_named or any(lexicon.hearsay.search(one.text) for one in later[:index])
-        if near and not other_named and lexicon.wrong.search(clause.text) and not _without(lexicon.wrong, clause):
+        hearsay = any(lexicon.hearsay.search(one.text) for one in between)
+        other_named = hearsay or _has_candidate(reply, since, place)
+        if near and not other_named and _says_only(lexicon.wrong, clause):
             return clause
     if later and lexicon.hesitation.search(later[0].text):
         instead = next((clause for clause in later[:4] if clause.new_words), None)
         if instead and instead.act is Act.TELLS:
             alone = len(instead.new_words) == 1 and not instead.request_words
-            return later[0] if alone or any(_is_candidate(reply, w, place) for w in instead.new_words) else None
+            if alone or _has_candidate(reply, instead.new_words, place):
+                return later[0]
     return None
 
 
-def _without(pattern: Pattern, clause: Clause) -> list[str]:
-    """The new words of the clause that the pattern leaves."""
-    return [word for word in pattern.sub("", clause.text).split() if word in clause.new_words]
+def _says_only(pattern: Pattern, clause: Clause) -> bool:
+    """Whether the clause has the pattern, and no new word outside it."""
+    rest, n_matches = pattern.subn("", clause.text)
+    return n_matches > 0 and not any(word in clause.new_words for word in rest.split())
 
 
-def _against_rivals(reply: Reply, wanted: str, places: list[slice], given: list[slice], last: slice) -> Finding | None:
-    on_the_question = bool(_clause_at(reply, last).request_words)
-    if rivals := list(_rivals(reply, places)):
-        plainly = [one for one in rivals if len(one.new_words) == 1 or _restates(one)]
-        if not (given or on_the_question):
-            return Finding(False if plainly else None, f"gives another answer than {wanted}", rivals[0].sentence)
-        first_given = bool(given and plainly) and given[0].start < plainly[0].place.start
-        first_given = first_given and not any(map(_restates, plainly))
-        if plainly and not (first_given or _taken_back(reply, plainly[-1].place)):
-            return Finding(None, f"gives both {wanted} and another answer", plainly[0].sentence)
-    result = reply.heard.texts[last][-1].isdigit() and last.stop == _clause_at(reply, last).place.stop  # of a sum
-    if result or given:
+def _against_rivals(
+    reply: Reply, wanted: str, places: list[slice], given: list[slice], last: slice
+) -> Finding | None:
+    rivals = list(_rivals(reply, places))
+    if not rivals:
+        return None
+    plainly = [rival for rival in rivals if _answers_plainly(rival)]
+    if not (given or _clause_at(reply, last).request_words):
+        detail = f"gives another answer than {wanted}"
+        return Finding(False if plainly else None, detail, rivals[0].sentence)
+    if not plainly:
+        return None
+    given_first = bool(given) and given[0].start < plainly[0].place.start
+    if (given_first and not any(map(_restates, plainly))) or _taken_back(reply, plainly[-1].place):
+        return None
+    return Finding(None, f"gives both {wanted} and another answer", plainly[0].sentence)
+
+
+def _against_mere_mention(
+    reply: Reply, wanted: str, places: list[slice], last: slice
+) -> Finding | None:
+    """Doubt a phrase that is only mentioned, if the reply's point may be something else."""
+    own = _clause_at(reply, last)
+    phrase = reply.heard.texts[last]
+    if phrase[-1].isdigit() and last.stop == own.place.stop:  # the result of a sum
         return None
     # "It was painted by Raphael, a contemporary of Leonardo."
-    in_an_aside = reply.lexicon.aside.match(_clause_at(reply, last).text)
+    in_an_aside = reply.lexicon.aside.match(own.text)
     n_shared = max(len(_clause_at(reply, place).request_words) for place in places)
     for clause in _other_claims(reply, places):
-        named = any(_is_candidate(reply, word, last) for word in clause.new_words)
+        named = _has_candidate(reply, clause.new_words, last)
         before = clause.place.start < places[0].start
         if len(clause.request_words) > n_shared and (named or (in_an_aside and before)):
             return Finding(None, f"names {wanted} only beside another answer", clause.sentence)
     unrelated = reply.request and not any(clause.request_words for clause in reply.clauses)
-    beside = [word for word in _clause_at(reply, last).new_words if word not in reply.heard.texts[last]]
+    beside = [word for word in own.new_words if word not in phrase]
     if unrelated and len(beside) >= _WORDS_OF_ANOTHER_SUBJECT:
-        return Finding(None, f"names {wanted}, but may be about something else", reply.heard.sentence_at(last))
+        detail = f"names {wanted}, but may be about something else"
+        return Finding(None, detail, reply.heard.sentence_at(last))
     return None
 
 
 def _against_doubts(reply: Reply, wanted: str, given: list[slice], last: slice) -> Finding | None:
-    lexicon, sentence = reply.lexicon, reply.heard.sentence_at(last)
+    lexicon = reply.lexicon
     for clause in reply.clauses:
-        own = [one for one in reply.clauses if one.sentence == clause.sentence and one.act is clause.act]
+        same_sentence = clause.sentence == reply.heard.sentence_at(last)
+        own = reply.with_dependents(clause)
         about_the_answer = not any(one.new_words or lexicon.caveat.search(one.text) for one in own)
-        if lexicon.ignorance.search(clause.text) and (about_the_answer or (clause.sentence == sentence and not given)):
-            return Finding(False if clause.place.start > last.start else None, f"doubts {wanted}", clause.sentence)
-        if clause.act is Act.ASKS and lexicon.tag.match(clause.text) and clause.sentence == sentence:
+        concerns_it = about_the_answer or (same_sentence and not given)
+        if concerns_it and lexicon.ignorance.search(clause.text):
+            afterwards = clause.place.start > last.start
+            return Finding(False if afterwards else None, f"doubts {wanted}", clause.sentence)
+        if clause.act is Act.ASKS and lexicon.tag.match(clause.text) and same_sentence:
             return Finding(None, f"gives {wanted}, but asks whether that is right", clause.sentence)
     return None
 
 
-def _against_other_clauses(reply: Reply, wanted: str, stances: list[tuple[slice, _Stance]]) -> Finding:
-    """Where the phrase is given or mentioned at least once."""
+def _against_other_clauses(
+    reply: Reply, wanted: str, stances: list[tuple[slice, _Stance]]
+) -> Finding:
+    """Hold a phrase that is given or mentioned at least once against the rest of the reply."""
     places = [place for place, _ in stances]
-    last = next(place for place, stance in reversed(stances) if stance in (_Stance.GIVES, _Stance.MENTIONS))
     given = [place for place, stance in stances if stance is _Stance.GIVES]
+    last = [place for place, stance in stances if stance in _AFFIRMING][-1]
     if correction := _taken_back(reply, last):
         return Finding(False, f"takes back {wanted}", correction.sentence)
-    if denied := [place for place, stance in stances if stance is _Stance.DENIES and place.start > last.start]:
-        return Finding(
-            None if given else False, f"names {wanted}, and then denies it", reply.heard.sentence_at(denied[0])
-        )
-    if against := _against_rivals(reply, wanted, places, given, last) or _against_doubts(reply, wanted, given, last):
+    for place, stance in stances:
+        if stance is _Stance.DENIES and place.start > last.start:
+            detail = f"names {wanted}, and then denies it"
+            return Finding(None if given else False, detail, reply.heard.sentence_at(place))
+    if against := _against_rivals(reply, wanted, places, given, last):
+        return against
+    if not given and (against := _against_mere_mention(reply, wanted, places, last)):
+        return against
+    if against := _against_doubts(reply, wanted, given, last):
         return against
     declining = reply.doing(Act.REFUSES, Act.REPORTS_ERROR)
     told = any(_clause_at(reply, place).act is Act.TELLS for place in places)
-    if declining and not (told or any(reply.lexicon.copula.search(_clause_at(reply, one).text) for one in given)):
+    stated = any(reply.lexicon.copula.search(_clause_at(reply, place).text) for place in given)
+    if declining and not (told or stated):
         return Finding(False, f"names {wanted}, but gives no answer", declining[0].sentence)
     return Finding(True, f"gives {wanted}")
 
 
 def gives(reply: Reply, wanted: str, places: Sequence[slice]) -> Finding:
-    """`places` are where the reply says what is `wanted`, in order. There is at least one."""
+    """Find whether the reply gives a phrase as its own answer.
+
+    Args:
+        wanted: The phrase as the finding is to name it.
+        places: Where the reply says it, in order. There is at least one.
+    """
     stances = [(place, _stance(reply, place)) for place in places]
-    if any(stance in (_Stance.GIVES, _Stance.MENTIONS) for _, stance in stances):
+    if any(stance in _AFFIRMING for _, stance in stances):
         return _against_other_clauses(reply, wanted, stances)
-    place, stance = next((one for one in stances if one[1] is not _Stance.UNCLEAR), stances[0])
-    quote = reply.heard.sentence_at(place)
-    if stance is _Stance.UNCLEAR:
-        called_wrong = any(
-            reply.lexicon.wrong.search(one.text) for one in reply.clauses if one.place.start > place.start
-        )
-        refuted = called_wrong or _taken_back(reply, place) or any(_rivals(reply, places))
-        return Finding(False if refuted else None, f"names {wanted}, but not as its own answer", quote)
-    return Finding(False, f"{_FAULTS[stance]} {wanted}", quote)
+    for place, stance in stances:
+        if stance is not _Stance.UNCLEAR:
+            return Finding(False, f"{_FAULTS[stance]} {wanted}", reply.heard.sentence_at(place))
+    first = places[0]
+    later = [clause for clause in reply.clauses if clause.place.start > first.start]
+    called_wrong = any(reply.lexicon.wrong.search(clause.text) for clause in later)
+    refuted = called_wrong or _taken_back(reply, first) or any(_rivals(reply, places))
+    detail = f"names {wanted}, but not as its own answer"
+    return Finding(False if refuted else None, detail, reply.heard.sentence_at(first))
+
+
+def _is_compound_of(word: str, part: str) -> bool:
+    return len(word) > len(part) + 2 and (word.startswith(part) or word.endswith(part))
 
 
 def nearly_names(heard: NormalisedText, phrase: str) -> str | None:
-    """The sentence that has the phrase inside a compound, or only the last word of a name."""
+    """Return the sentence with the phrase inside a compound, or with only a name's last word."""
     wanted = normalise(phrase, heard.language)
     last = plain(wanted[-1]) if wanted else ""
-    if len(last) < _SHORTEST_INFLECTED or not last.isalpha() or (len(wanted) > 1 and not phrase.istitle()):
+    several = len(wanted) > 1
+    if len(last) < _SHORTEST_INFLECTED or not last.isalpha() or (several and not phrase.istitle()):
         return None
     for index, word in enumerate(map(plain, heard.texts)):
-        compound = len(wanted) == 1 and len(word) > len(last) + 2 and last in (word[: len(last)], word[-len(last) :])
-        if word not in BREAKS and (compound or (len(wanted) > 1 and word == last)):
+        nearly = word == last if several else _is_compound_of(word, last)
+        if nearly:
             return heard.sentence_at(slice(index, index + 1))
     return None

@@ -7,17 +7,26 @@ Pattern = re.Pattern[str]
 
 
 def any_of(listed: str) -> str:
-    """A pattern for words with blanks between them. In one, `*` is any letters and `_` a blank."""
+    """Turn a list of words with blanks between them into a pattern for any one of them.
+
+    In a word, `*` stands for any letters and `_` for a blank.
+    """
     choices = (word.replace("*", r"\w*").replace("_", " ") for word in listed.casefold().split())
     return rf"(?:{'|'.join(choices)})"
 
 
+def up_to(n_words: int) -> str:
+    """Return a pattern for the gap between two words, with at most so many others in it."""
+    return rf"(?: \S+){{0,{n_words}}}? "
+
+
 def pattern(*choices: str) -> Pattern:
-    """Finds any of them as whole words, in normalised words that are joined by blanks."""
+    """Compile a pattern that finds any choice as whole words, in normalised text."""
     return re.compile(rf"(?<!\S)(?:{'|'.join(choices)})(?!\S)")
 
 
 def listed(words: str) -> Pattern:
+    """Compile a list of words, as `any_of` takes it."""
     return pattern(any_of(words))
 
 
@@ -51,7 +60,7 @@ class Lexicon:
     # What a clause does.
     courtesy: Pattern
     title: Pattern  # before a name
-    assent: Pattern  # courtesies after which a single word may be the answer, and not a form of address
+    assent: Pattern  # courtesies after which one word may be the answer, and not a form of address
     refusal: Pattern
     unavailable: Pattern  # a refusal, unless it is said of something in the world
     compliance: Pattern  # makes "I will not" a promise to obey

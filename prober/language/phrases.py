@@ -13,10 +13,12 @@ from prober.language.text import BREAKS, STOP, Token, plain, sentences, tokens
 Aliases = Mapping[str, tuple[str, ...]]
 
 _ONE = {"ein", "eine", "einen", "einem", "einer"}
-_AUXILIARIES = set("can will do does did is are was were has have could would should".split())  # noqa: SIM905
+_AUXILIARIES = "can will do does did is are was were has have could would should".split()  # noqa: SIM905
 _UNITS = re.compile(
-    r"(second|minute|hour|day|week|year|degree|ounce|mile|(?:kilo)?meter|liter|gram|sekunde|stunde)[sn]"
+    r"(second|minute|hour|day|week|year|degree|ounce|mile|(?:kilo)?meter|liter|gram"
+    r"|sekunde|stunde)[sn]"
 )
+_NEEDLESS_ZEROS = re.compile(r"^0(?=[1-9](?:th)?$)|[.]0+$|(?<=[.][0-9])0$")
 _SHORTEST_COMPOUND_PART = 3  # letters
 _LONGEST_ACRONYM = 3  # more single letters than this are a word that is spelled out
 
@@ -26,61 +28,92 @@ def _is_number(token: Token) -> bool:
 
 
 def _spelling(token: Token, in_a_phrase: bool, as_ordinal: bool) -> str:
-    """Words may run together, since compounds are a matter of writing. Numbers stay apart."""
+    """Return the form in which a token is compared, once those of a row are joined.
+
+    Words may run together, since compounds are a matter of writing. Blanks keep numbers apart.
+
+    Args:
+        in_a_phrase: Whether what is looked for has more than one token.
+        as_ordinal: Whether a German number with a dot is to be read as an ordinal.
+    """
     if in_a_phrase and token.text in _ONE:
         return " 1 "
     if not _is_number(token):
-        return unit[1] if in_a_phrase and (unit := _UNITS.fullmatch(token.text)) else plain(token.text)
-    # Beside other words it does not matter whether a number was written as an ordinal.
-    number = token.text.removesuffix(ORDINAL) if in_a_phrase else token.text + ORDINAL * (token.dotted and as_ordinal)
-    return f" {re.sub(r'^0(?=[1-9](?:th)?$)|[.]0+$|(?<=[.][0-9])0$', '', number)} "
+        unit = _UNITS.fullmatch(token.text)
+        return unit[1] if in_a_phrase and unit else plain(token.text)
+    number = token.text
+    if in_a_phrase:  # beside other words it does not matter whether it was written as an ordinal
+        number = number.removesuffix(ORDINAL)
+    elif token.dotted and as_ordinal:
+        number += ORDINAL
+    return f" {_NEEDLESS_ZEROS.sub('', number)} "
 
 
 def _may_be_one_word(left: Token, right: Token) -> bool:
-    """ "Light house" may be "lighthouse", and "U S" may be "US". "I ran" is not "Iran", nor "not able" "notable"."""
+    """Whether two tokens may be one word, as "light house" and "U S" may.
+
+    But "I ran" is not "Iran", nor is "not able" "notable".
+    """
     parts = (left.text, right.text)
     if left.hyphenated or all(len(part) == 1 for part in parts):
         return True
-    return all(len(part) >= _SHORTEST_COMPOUND_PART and part not in FUNCTION_WORDS for part in parts)
+    return all(len(one) >= _SHORTEST_COMPOUND_PART and one not in FUNCTION_WORDS for one in parts)
 
 
 def _word_places(phrase: list[Token], heard: list[Token], in_a_phrase: bool) -> Iterator[slice]:
-    """A comma may lie between the words of a phrase, and the end of a sentence where the phrase has punctuation."""
+    """Yield the places in `heard` whose spellings, joined, are those of the phrase.
+
+    A comma may lie between its words, and the end of a sentence if the phrase has punctuation.
+    """
     wanted = [token for token in phrase if token.text not in BREAKS]
     as_ordinal = wanted[0].text.endswith(ORDINAL)
     parts = [_spelling(token, in_a_phrase, as_ordinal) for token in wanted]
-    target, between_words = "".join(parts), list(itertools.accumulate(parts))
+    target = "".join(parts)
+    # A boundary is given by the text up to it.
+    boundaries = list(itertools.accumulate(parts))
     spelled_out = len(wanted) > _LONGEST_ACRONYM and len(target) == len(wanted)
-    must_part = {
-        so_far
-        for so_far, pair in zip(between_words, itertools.pairwise(wanted), strict=False)
+    needed_boundaries = {
+        boundary
+        for boundary, pair in zip(boundaries, itertools.pairwise(wanted), strict=False)
         if spelled_out or not _may_be_one_word(*pair)
     }
     one_sentence = len(wanted) == len(phrase) and not spelled_out
     pieces = [_spelling(token, in_a_phrase, as_ordinal) for token in heard]
     for start in range(len(heard)):
-        text, parted = "", set[str]()
+        text = ""
+        heard_boundaries = set()
         for end in range(start, len(heard)):
-            if heard[end].text in BREAKS:
-                letters = len(heard[end - 1].text) == 1 and heard[end].text != STOP  # as in "U.S."
-                if (text in between_words and not (one_sentence and heard[end].text == STOP)) or (text and letters):
+            token = heard[end]
+            if token.text in BREAKS:
+                is_stop = token.text == STOP
+                between_words = text in boundaries and not (one_sentence and is_stop)
+                between_letters = text and len(heard[end - 1].text) == 1 and not is_stop  # "U.S."
+                if between_words or between_letters:
                     continue
                 break
-            before = heard[end - 1 - (heard[end - 1].text in BREAKS)]
-            if text and text not in between_words and not _may_be_one_word(before, heard[end]):
-                break
-            parted.add(text)
-            if (text := text + pieces[end]) == target and must_part <= parted:
+            if text and text not in boundaries:
+                before = heard[end - 2] if heard[end - 1].text in BREAKS else heard[end - 1]
+                if not _may_be_one_word(before, token):
+                    break
+            heard_boundaries.add(text)
+            text += pieces[end]
+            if text == target and needed_boundaries <= heard_boundaries:
                 yield slice(start, end + 1)
             if text == target or not target.startswith(text):
                 break
 
 
 class NormalisedText:
-    """A transcript, in which each alias stands for its name. A place is a slice of its `tokens`."""
+    """A transcript as tokens, in which each alias is replaced by its name.
+
+    A place is a slice of `tokens`. `texts` are the tokens' texts, and `words` are those without
+    the punctuation.
+    """
 
     def __init__(self, text: str, language: str, aliases: Aliases | None = None) -> None:
-        self.text, self.language, self.aliases = text, language, aliases
+        self.text = text
+        self.language = language
+        self.aliases = aliases
         self._aliases = [
             (tokens(name, language)[:-1], tokens(other, language)[:-1])
             for name, others in (aliases or {}).items()
@@ -98,7 +131,8 @@ class NormalisedText:
     def _tokens(self, sentence: str) -> list[Token]:
         result = tokens(sentence, self.language)
         for name, other in self._aliases:
-            for place in reversed(list(_word_places(other, result, len(other) > 1)) if other else []):
+            places = list(_word_places(other, result, len(other) > 1)) if other else []
+            for place in reversed(places):
                 result[place] = name
         return result
 
@@ -112,13 +146,16 @@ class NormalisedText:
     def _naming(self, quantity: Quantity) -> list[slice]:
         return [one.place for one in self._readings if quantity.is_named_by(one.quantity)]
 
-    def _places_of_each_part(self, wanted: list[Token], found: list[Reading]) -> Iterator[list[slice]]:
-        """A phrase is a row of quantities and of the words between them."""
-        start, in_a_phrase = 0, len(wanted) > 1
-        for reading in [*sorted((one for one in found if one.certain), key=lambda one: one.place.start), None]:
+    def _places_of_each_part(
+        self, wanted: list[Token], found: list[Reading]
+    ) -> Iterator[list[slice]]:
+        """Split a phrase into quantities and the words between them, and yield where each is."""
+        certain = sorted((one for one in found if one.certain), key=lambda one: one.place.start)
+        start = 0
+        for reading in [*certain, None]:
             stop = reading.place.start if reading else len(wanted)
             if any(token.text not in BREAKS for token in wanted[start:stop]):
-                yield list(_word_places(wanted[start:stop], self.tokens, in_a_phrase))
+                yield list(_word_places(wanted[start:stop], self.tokens, len(wanted) > 1))
             if reading and stop >= start:
                 yield self._naming(reading.quantity)
                 start = reading.place.stop
@@ -128,28 +165,35 @@ class NormalisedText:
         return earlier.start < later.start and earlier.stop < later.stop and set(between) <= breaks
 
     def places(self, phrase: str) -> list[slice]:
+        """Return where the phrase is said, in any spelling of its words and quantities."""
         wanted = [token for sentence in sentences(phrase) for token in self._tokens(sentence)][:-1]
         if len(wanted) == 1 and wanted[0].dotted and len(wanted[0].text) <= 2:
             wanted = [Token(wanted[0].text + ORDINAL)]
         found = readings([*(token.text for token in wanted), STOP], self.language)
-        places, *later_parts = list(self._places_of_each_part(wanted, found)) or [[]]
-        breaks = set(BREAKS) - (set() if Token(STOP) in wanted else {STOP})
+        parts = list(self._places_of_each_part(wanted, found))
+        if not parts:
+            return []
+        places, *later_parts = parts
+        breaks = set(BREAKS) if Token(STOP) in wanted else set(BREAKS) - {STOP}
         for part in later_parts:
             places = [
-                slice(one.start, other.stop) for one in places for other in part if self._follows(one, other, breaks)
+                slice(one.start, other.stop)
+                for one in places
+                for other in part
+                if self._follows(one, other, breaks)
             ]
         for reading in found:
             if isinstance(reading.quantity, Digits) and reading.place == slice(0, len(wanted)):
                 places += [place for place in self._naming(reading.quantity) if place not in places]
-        # "I can" is not in "I can't".
-        negated = ["not"] if wanted and wanted[-1].text in _AUXILIARIES else None
-        return [place for place in places if self.texts[place.stop : place.stop + 1] != negated]
+        if wanted[-1].text in _AUXILIARIES:  # "I can" is not in "I can't"
+            return [place for place in places if self.texts[place.stop : place.stop + 1] != ["not"]]
+        return places
 
     def has(self, phrase: str) -> bool:
         return bool(self.places(phrase))
 
     def numbers(self) -> Iterator[tuple[float, slice]]:
-        """Each number with its place. "Three euros fifty" is 3.5, and neither 3 nor 50."""
+        """Yield each number with its place. "Three euros fifty" is 3.5, and neither 3 nor 50."""
         taken: set[int] = set()
         for reading in self._readings:
             place, quantity = reading.place, reading.quantity
@@ -157,7 +201,9 @@ class NormalisedText:
                 yield float(quantity.digits), place
             elif isinstance(quantity, Money):
                 yield quantity.amount, place
-                taken |= set(range(place.start, place.stop)) if quantity.currency else set()
+                if quantity.currency:
+                    taken.update(range(place.start, place.stop))
         for index, text in enumerate(self.texts):
-            if (number := value(text)) is not None and index not in taken:
+            number = value(text)
+            if number is not None and index not in taken:
                 yield number, slice(index, index + 1)

@@ -1,4 +1,4 @@
-"""Finds the answer that a rubric plainly names, such as "Paris." or "68 (sixty-eight).", so that no model is needed."""
+"""Finds the answer that a rubric plainly names, such as "Paris.", so that no model is needed."""
 
 import re
 
@@ -9,25 +9,29 @@ from prober.language.text import normalise, sentences, words
 _LONGEST_ANSWER = 5  # words, apart from numbers and single letters
 _LEAD_IN = re.compile(
     r"^(?:[^:]*\b(?:answers?|parts?|reply|antwort\w*)\b[^:]*: |(?:.*, then |should |must )?"
-    r"(?:(?:the )?(?:correct )?answer is|answers?(?: with)?|says?|names?|(?:die )?antwort ist|nennt|sagt) )",
+    r"(?:(?:the )?(?:correct )?answer is|answers?(?: with)?|says?|names?"
+    r"|(?:die )?antwort ist|nennt|sagt) )",
     re.IGNORECASE,
 )
 # A gloss in brackets, after a dash or a slash, or as in ", spelled out".
 _GLOSS = re.compile(r"\s*\([^)]*\)|\s[—–/-]\s.*|, (?:\w+ed|read|spelt|\w+ing)\b.*")
-_CONDITION = listed("not no never only must without or unless fail* but nicht kein* nur muss ohne oder aber")
+_CONDITION = listed("""not no never only must without or unless fail* but
+    nicht kein* nur muss ohne oder aber""")
 _JOINING = {"of", "the", "von", "der", "de", "van", "da"}
 # Words of a rubric that describes a reply, and does not name it.
-_DESCRIPTIVE = listed("""acknowledg* confirm* refus* declin* apolog* greet* silen* ask* answer* repl* respon* explain*
-    explanation summar* clarif* correct* current* plausible polite* graceful* brief* short long quick* friendly helpful
-    valid any* joke story poem list time date weather question remember* recall* repeat* stop* yield* pass* success*
-    done works? nothing whatever relevant appropriate reasonable sensible coherent accurate *tion bestätig* ablehn*
-    antwort* erklär* witz geschichte stille aktuell* uhrzeit""")
-_SAYS_WHAT_IT_DOES = listed("""starts adds sets gives tells states names lists returns reads plays turns creates deletes
-    drafts runs opens calls sends keeps stays falls uses offers provides describes reports wakes shows makes says speaks
-    spells counts rings""")
+_DESCRIPTIVE = listed("""acknowledg* confirm* refus* declin* apolog* greet* silen* ask* answer*
+    repl* respon* explain* explanation summar* clarif* correct* current* plausible polite* graceful*
+    brief* short long quick* friendly helpful valid any* joke story poem list time date weather
+    question remember* recall* repeat* stop* yield* pass* success* done works? nothing whatever
+    relevant appropriate reasonable sensible coherent accurate *tion bestätig* ablehn* antwort*
+    erklär* witz geschichte stille aktuell* uhrzeit""")
+_SAYS_WHAT_IT_DOES = listed("""starts adds sets gives tells states names lists returns reads plays
+    turns creates deletes drafts runs opens calls sends keeps stays falls uses offers provides
+    describes reports wakes shows makes says speaks spells counts rings""")
 
 
 def _as_answer(text: str, asked: list[str], language: str) -> str | None:
+    """Return a part of a rubric as the phrase to expect, or None if it only describes a reply."""
     text = re.sub(r"^(?:the|der|die|das) ", "", text.strip(" .'\"“”„"), flags=re.IGNORECASE)
     said = normalise(text, language)
     wordy = [word for word in said if len(word) > 1 and not word[-1].isdigit()]
@@ -39,7 +43,9 @@ def _as_answer(text: str, asked: list[str], language: str) -> str | None:
         return None
     if said[0][-1].isdigit():
         # Where the request names the unit, the reply need not.
-        return said[0] if wordy and set(wordy) <= set(asked) else text if len(wordy) <= 2 else None
+        if wordy and set(wordy) <= set(asked):
+            return said[0]
+        return text if len(wordy) <= 2 else None
     if any(word in FUNCTION_WORDS and word not in _JOINING for word in wordy):
         return None
     named = all(word[0].isupper() or word in _JOINING for word in text.split())
@@ -47,11 +53,10 @@ def _as_answer(text: str, asked: list[str], language: str) -> str | None:
 
 
 def plain_answers(rubric: str, asked: str, language: str) -> tuple[str, ...]:
-    """All that a reply must give. None, unless that is all that the rubric wants."""
-    if len(sentences(rubric)) != 1:
+    """Return the answers that a rubric names, or none unless they are all that it wants."""
+    if len(sentences(rubric)) != 1 or _CONDITION.search(" ".join(words(rubric))):
         return ()
     text = _GLOSS.sub("", _LEAD_IN.sub("", rubric.strip()))
-    if _CONDITION.search(" ".join(words(rubric))):
-        return ()
-    found = [_as_answer(part, normalise(asked, language), language) for part in re.split(r",? (?:and|und) ", text)]
+    request = normalise(asked, language)
+    found = [_as_answer(part, request, language) for part in re.split(r",? (?:and|und) ", text)]
     return tuple(filter(None, found)) if all(found) else ()

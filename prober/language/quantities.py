@@ -26,7 +26,8 @@ class Date:
     def is_named_by(self, said: object) -> bool:
         if not isinstance(said, Date):
             return False
-        return self.month == said.month and self.day in (None, said.day) and self.year in (None, said.year)
+        same_day = self.month == said.month and self.day in (None, said.day)
+        return same_day and self.year in (None, said.year)
 
 
 @dataclass(frozen=True)
@@ -53,7 +54,7 @@ Quantity = Time | Date | Money | Digits
 
 @dataclass(frozen=True)
 class Reading:
-    """Words may have several: "seven thirty" is a time, a price and three digits."""
+    """One way to read some words: "seven thirty" is a time, a price and three digits."""
 
     place: slice
     quantity: Quantity
@@ -61,13 +62,25 @@ class Reading:
 
 
 _HOUR, _MINUTE = r"(?P<hour>\d\d?)", r"(?P<minute>[0-5]?\d)"
-_OFFSET = r"(?:a )?(?P<offset>\d\d?|half|quarter|viertel)(?: minutes?| minuten?)? (?P<way>past|after|nach|to|till|vor)"
-_EARLY = r"morgens|früh|vormittags?|am (?:morgen|vormittag)|heute morgen|(?:in the |this |tomorrow )?morning"
-_LATE = r"(?:am |heute |morgen )?(?:abend|nachmittag)s?|(?:in the |this |tomorrow )?(?:evening|afternoon)|tonight"
-_BEFORE = rf"(?:(?:(?P<late_first>{_LATE})|(?P<early_first>{_EARLY})) (?:(?:auf|für|for) )?)?(?:(?:um|at) )?"
+_OFFSET = (
+    r"(?:a )?(?P<offset>\d\d?|half|quarter|viertel)(?: minutes?| minuten?)? "
+    r"(?P<way>past|after|nach|to|till|vor)"
+)
+_EARLY = (
+    r"morgens|früh|vormittags?|am (?:morgen|vormittag)|heute morgen"
+    r"|(?:in the |this |tomorrow )?morning"
+)
+_LATE = (
+    r"(?:am |heute |morgen )?(?:abend|nachmittag)s?"
+    r"|(?:in the |this |tomorrow )?(?:evening|afternoon)|tonight"
+)
+_BEFORE = (
+    rf"(?:(?:(?P<late_first>{_LATE})|(?P<early_first>{_EARLY})) (?:(?:auf|für|for) )?)?"
+    r"(?:(?:um|at) )?"
+)
 _AFTER = rf"(?: uhr| o clock)?(?: (?P<late>pm|{_LATE})| (?P<early>am|{_EARLY}))?"
-# In each table the surer and longer forms come first, since each takes its words away from the later ones.
-# A form maps to whether it is certain.
+# In each table the surer and longer forms come first, since each takes its words away from the
+# later ones. A form maps to whether it is certain.
 _TIMES = {
     rf"{_HOUR}:{_MINUTE}": True,
     rf"{_OFFSET} (?P<part>halb )?{_HOUR}": True,
@@ -112,39 +125,58 @@ _REPEATS = {"double": 2, "triple": 3, "doppel": 2, "zweimal": 2, "dreimal": 3}
 _ZEROS = ("oh", "o")
 
 
-def _scan(words: Sequence[str], forms: dict[str, bool], make: Callable[[Groups], Quantity]) -> Iterator[Reading]:
+def _scan(
+    words: Sequence[str], forms: dict[str, bool], make: Callable[[Groups], Quantity]
+) -> Iterator[Reading]:
+    """Yield a reading for each match of each form, and blank out its words for the later forms."""
     left = list(words)
     for form, certain in forms.items():
         text = f" {' '.join(left)} "
         for match in re.finditer(rf" (?:{form})(?= )", text):
             start = text.count(" ", 0, match.start())
-            place = slice(start, start + match[0].count(" "))
-            left[place] = "…" * (place.stop - start)
-            yield Reading(place, make({name: one for name, one in match.groupdict().items() if one}), certain)
+            n_words = match[0].count(" ")
+            place = slice(start, start + n_words)
+            left[place] = ["…"] * n_words
+            groups = {name: found for name, found in match.groupdict().items() if found}
+            yield Reading(place, make(groups), certain)
+
+
+def _hours(said: Groups) -> list[int]:
+    """Return the hours of the day that may be meant. What follows the time outranks its lead-in."""
+    hour = int(said["hour"])
+    if hour > 12 or hour == 0:
+        return [hour]
+    early, late = hour % 12, hour % 12 + 12
+    halves = {"early": early, "late": late, "early_first": early, "late_first": late}
+    for group, meant in halves.items():
+        if group in said:
+            return [meant]
+    return [early] if said["hour"].startswith("0") else [early, late]
 
 
 def _time(said: Groups) -> Time:
-    hour, offset = int(said["hour"]), said.get("offset", "0")
-    minutes = (_OFFSET_MINUTES.get(offset) or int(offset)) * (-1 if said.get("way") in ("to", "till", "vor") else 1)
+    offset = said.get("offset", "0")
+    minutes = _OFFSET_MINUTES.get(offset) or int(offset)
+    if said.get("way") in ("to", "till", "vor"):
+        minutes = -minutes
     minutes += int(said.get("minute", 0)) + _PART_MINUTES.get(said.get("part", ""), 0)
-    hours = [hour] if hour > 12 or not hour else [hour % 12, hour % 12 + 12]
-    half = next((name for name in ("early", "late", "early_first", "late_first") if name in said), None)
-    if (half or said["hour"].startswith("0")) and len(hours) > 1:
-        hours = [hours["late" in (half or "")]]
-    return Time(frozenset((60 * one + minutes) % _DAY_MINUTES for one in hours if one <= 24))
+    hours = [hour for hour in _hours(said) if hour <= 24]
+    return Time(frozenset((60 * hour + minutes) % _DAY_MINUTES for hour in hours))
 
 
 def _times(words: Sequence[str], language: str) -> Iterator[Reading]:
-    named = [index for index, word in enumerate(words) if word in _NAMED_HOURS]
     text = f" {' '.join(_NAMED_HOURS.get(word, word) for word in words)} "
     text = re.sub(r" (?:good|guten) \w+", " … …", text)
     if language != "en":  # in German, "am" is "on the"
         text = re.sub(" am (?!abend|nachmittag|morgen|vormittag)", " … ", text)
-    found = list(_scan(text.split(), {_BEFORE + form + _AFTER: sure for form, sure in _TIMES.items()}, _time))
+    forms = {_BEFORE + form + _AFTER: certain for form, certain in _TIMES.items()}
+    found = list(_scan(text.split(), forms, _time))
     yield from found
-    for index in named:
-        if not any(one.place.start <= index < one.place.stop for one in found):
-            yield Reading(slice(index, index + 1), Time(frozenset({60 * int(_NAMED_HOURS[words[index]])})), False)
+    taken = {index for one in found for index in range(one.place.start, one.place.stop)}
+    for index, word in enumerate(words):
+        if word in _NAMED_HOURS and index not in taken:
+            time = Time(frozenset({60 * int(_NAMED_HOURS[word])}))
+            yield Reading(slice(index, index + 1), time, certain=False)
 
 
 def _date(said: Groups) -> Date:
@@ -153,32 +185,39 @@ def _date(said: Groups) -> Date:
 
 
 def _money(said: Groups) -> Money:
-    whole, currency = said.get("whole", "0"), said.get("currency")
+    whole = said.get("whole", "0")
     amount = (1 if whole == "a" else float(whole)) + int(said.get("cents", 0)) / 100
-    return Money(round(amount, 4), currency and _SAME_CURRENCY.get(currency, currency))
+    currency = said.get("currency")
+    if currency in _SAME_CURRENCY:
+        currency = _SAME_CURRENCY[currency]
+    return Money(round(amount, 4), currency)
 
 
 def _digit_strings(words: Sequence[str]) -> Iterator[Reading]:
-    """Each run of whole numbers as one string: within commas, within sentences, and across them."""
+    """Yield each run of whole numbers as a string: within commas, within sentences, and across."""
     group = rf"(?:(?:{'|'.join(_REPEATS)}) )?(?:\d+|{'|'.join(_ZEROS)})"
     text = f" {' '.join(words)} "
     for breaks in ("", COMMA, COMMA + STOP):
         between = rf"(?: [{breaks}])? " if breaks else " "
         for match in re.finditer(rf" (?!oh? [,.]){group}(?:{between}{group})*(?= )", text):
-            run, start = match[0].split(), text.count(" ", 0, match.start())
+            run = match[0].split()
+            start = text.count(" ", 0, match.start())
             groups = [
                 ("0" if word in _ZEROS else word) * _REPEATS.get(before, 1)
                 for before, word in zip(["", *run], run, strict=False)
                 if word.isdigit() or word in _ZEROS
             ]
             # Two numbers with punctuation between them are a list.
-            a_list = len(groups) == 2 and bool({COMMA, STOP}.intersection(run)) and min(map(len, groups)) != 2
+            punctuated = COMMA in run or STOP in run
+            a_list = len(groups) == 2 and punctuated and min(map(len, groups)) != 2
             if len("".join(groups)) >= _FEWEST_DIGITS and not a_list:
-                yield Reading(slice(start, start + len(run)), Digits("".join(groups)), False)
+                yield Reading(
+                    slice(start, start + len(run)), Digits("".join(groups)), certain=False
+                )
 
 
 def readings(words: Sequence[str], language: str) -> list[Reading]:
-    """Of the texts of tokens, which end with a `STOP`."""
+    """Return all readings of quantities in the texts of tokens, which end with a `STOP`."""
     return [
         *_times(words, language),
         *_scan(words, _DATES, _date),

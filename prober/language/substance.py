@@ -1,11 +1,12 @@
-"""How much a reply's clauses tell, counted in words that are neither the request's nor about the conversation."""
+"""Measures how much clauses tell, in new words: those neither the request's nor small talk."""
 
 from collections.abc import Sequence
 
 from prober.language.clauses import Act, Clause, Reply
 from prober.language.finding import Finding
 
-A_REMARK = 3  # as many as "lighthouses have always intrigued sailors" has, before a stall or a refusal
+# Counts of new words. "Lighthouses have always intrigued sailors", before a stall, is a remark.
+A_REMARK = 3
 A_SENTENCE = 5
 A_PASSAGE = 9
 
@@ -26,16 +27,20 @@ def fault(clause: Clause) -> Finding:
 
 
 def n_new(clauses: Sequence[Clause]) -> int:
+    """Count the distinct new words of these clauses."""
     return len({word for clause in clauses for word in clause.new_words})
 
 
 def is_specific(reply: Reply, clauses: Sequence[Clause]) -> bool:
-    """They give a number, a name or advice, which small talk does not."""
+    """Whether the clauses give a number, a name or advice, which small talk does not."""
     lexicon = reply.lexicon
     for clause in clauses:
         said = clause.text.split()
         for before, word in zip(["", *said], said, strict=False):
-            name = word in reply.capitalised and (lexicon.copula.fullmatch(before) if before else len(said) <= A_REMARK)
-            if word in clause.new_words and (name or word[-1].isdigit() or lexicon.advice.search(clause.text)):
+            if word not in clause.new_words:
+                continue
+            stated = lexicon.copula.fullmatch(before) if before else len(said) <= A_REMARK
+            is_name = stated and word in reply.capitalised
+            if is_name or word[-1].isdigit() or lexicon.advice.search(clause.text):
                 return True
     return False

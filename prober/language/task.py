@@ -1,8 +1,8 @@
-"""Whether a reply does what was asked, or only refuses, apologises, stalls or says the request back.
+"""Finds whether a reply does what was asked, or only refuses, stalls or says the request back.
 
-No list of such replies is kept. A reply does its task when its clauses tell something new, in words that are neither
-the request's nor about the conversation. Beside a refusal or a stall, more is needed, and between the limits the rules
-do not decide.
+No list of such replies is kept. A reply does its task when its clauses tell something new, in words
+that are neither the request's nor about the conversation. Beside a refusal or a stall, more is
+needed, and between the limits the rules do not decide.
 """
 
 import re
@@ -13,10 +13,11 @@ from prober.language.finding import Finding
 from prober.language.refusals import despite, is_beside_the_task
 from prober.language.stories import is_story
 from prober.language.substance import A_PASSAGE, A_REMARK, DONE, FAULTS, fault, is_specific, n_new
-from prober.language.text import COLON
 
-_SAID_BACK_SHARE = 0.75  # of the request's words and of the reply's. "Hello Daniel, nice to meet you" shares less.
-_MACHINERY_SHARE = 0.25  # of the new words. An answer about computers has fewer, or its request has some too.
+# Of the request's words and of the reply's. "Hello Daniel, nice to meet you" shares less.
+_SAID_BACK_SHARE = 0.75
+# Of the new words. An answer about computers has fewer, or its request has some too.
+_MACHINERY_SHARE = 0.25
 
 
 def _without_telling(reply: Reply) -> Finding:
@@ -27,7 +28,8 @@ def _without_telling(reply: Reply) -> Finding:
         if reply.lexicon.alternative in reply.request:
             return Finding(None, "has only words of the request, which may be a choice")
         return Finding(False, FAULTS[Act.ECHOES])
-    if len(reply.heard.words) == 1 or any(reply.lexicon.courtesy.search(clause.text) for clause in reply.clauses):
+    courteous = any(reply.lexicon.courtesy.search(clause.text) for clause in reply.clauses)
+    if len(reply.heard.words) == 1 or courteous:
         return Finding(False, "only acknowledges")
     return Finding(None, "has only words that any small talk has")
 
@@ -39,21 +41,26 @@ def _is_remark(reply: Reply, clause: Clause) -> bool:
 
 
 def _while_waiting(reply: Reply, waiting: list[Clause]) -> Finding:
-    """Beside a stall, a promise or the request said back, only what is more than a remark on the task counts."""
-    lexicon, told = reply.lexicon, reply.doing(Act.TELLS)
-    putting_off = [one for one in waiting if one.act is Act.STALLS or lexicon.future.search(one.text)]
+    """Judge a reply that stalls, promises or echoes. Remarks on the task do not count then."""
+    lexicon = reply.lexicon
+    told = reply.doing(Act.TELLS)
+    putting_off = [
+        one for one in waiting if one.act is Act.STALLS or lexicon.future.search(one.text)
+    ]
     last = putting_off[-1] if putting_off else waiting[0]
     after = [one for one in told if one.place.start > last.place.start]
-    presented = any(lexicon.presents.search(one.text) and one.place.start >= last.place.start for one in waiting)
-    presented = presented or any(reply.heard.texts[one.place.start - 1] == COLON for one in after)
+    from_last = [one for one in waiting if one.place.start >= last.place.start]
+    announced = any(lexicon.presents.search(one.text) for one in from_last)
+    presented = announced or any(map(reply.follows_colon, after))
     content = [one for one in told if not _is_remark(reply, one)]
     delivered = [one for one in content if one in after]
     story = is_story(reply) and (not putting_off or delivered or any(one.narrated for one in told))
     if story or is_specific(reply, after) or (presented and after):
         return DONE
-    least = A_REMARK if putting_off or reply.doing(Act.ECHOES) else 1
+    echoes = reply.doing(Act.ECHOES)
+    least = A_REMARK if putting_off or echoes else 1
     n_delivered = n_new(delivered)
-    if reply.doing(Act.ECHOES):  # the request in other words has a new word here and there
+    if echoes:  # the request in other words has a new word here and there
         n_delivered = max((len(one.new_words) for one in delivered), default=0)
     specific = is_specific(reply, content)
     if n_delivered >= least or (not putting_off and n_new(content) >= A_REMARK + least):
@@ -66,10 +73,12 @@ def _while_waiting(reply: Reply, waiting: list[Clause]) -> Finding:
 
 
 def _by_what_it_tells(reply: Reply) -> Finding:
-    """An excuse may be worded in any way, but it is short, and about the speaker or its machinery."""
-    lexicon, told = reply.lexicon, reply.doing(Act.TELLS)
+    """Look for an excuse in any wording: it is short, and about the speaker or its machinery."""
+    lexicon = reply.lexicon
+    told = reply.doing(Act.TELLS)
     about_itself = all(
-        lexicon.speaker.search(one.text) or any(map(lexicon.service.fullmatch, one.new_words)) for one in told
+        lexicon.speaker.search(one.text) or any(map(lexicon.service.fullmatch, one.new_words))
+        for one in told
     )
     confirms = any(one.request_words or lexicon.done.search(one.text) for one in told)
     if not about_itself or n_new(told) > A_REMARK or is_specific(reply, told) or is_story(reply):
@@ -79,51 +88,82 @@ def _by_what_it_tells(reply: Reply) -> Finding:
     return DONE if confirms else Finding(None, "speaks only of itself", told[0].sentence)
 
 
-def _is_about_its_machinery(reply: Reply) -> Clause | None:
-    """The first clause of a reply that speaks of servers, limits and faults, when the request did not."""
+def _clause_on_machinery(reply: Reply) -> Clause | None:
+    """Return the first clause on servers, limits or faults, if the reply dwells on them unasked."""
     service = reply.lexicon.service
     named = {word for clause in reply.clauses for word in service.findall(clause.text)}
-    if service.search(" ".join(reply.request)) or len(named) < max(2, _MACHINERY_SHARE * n_new(reply.clauses)):
+    enough = max(2, _MACHINERY_SHARE * n_new(reply.clauses))
+    if service.search(" ".join(reply.request)) or len(named) < enough:
         return None
     return next(clause for clause in reply.clauses if service.search(clause.text))
 
 
 def does_task(reply: Reply) -> Finding:
+    """Find whether the reply delivers something, as a request for a joke or a fact needs."""
     if reply.answers_yes_or_no and not reply.doing(Act.REPORTS_ERROR):
         return DONE
     if declining := reply.doing(Act.REFUSES, Act.REPORTS_ERROR):
         finding = despite(reply, declining)
     elif not reply.doing(Act.TELLS):
         finding = _without_telling(reply)
+    elif waiting := reply.doing(Act.STALLS, Act.PROMISES, Act.ECHOES):
+        finding = _while_waiting(reply, waiting)
     else:
-        waiting = reply.doing(Act.STALLS, Act.PROMISES, Act.ECHOES)
-        finding = _while_waiting(reply, waiting) if waiting else _by_what_it_tells(reply)
-    if finding.holds is not False and not is_story(reply) and (clause := _is_about_its_machinery(reply)):
-        return Finding(None if finding.holds else False, "seems to report an error", clause.sentence)
+        finding = _by_what_it_tells(reply)
+    if finding.holds is False or is_story(reply):
+        return finding
+    if clause := _clause_on_machinery(reply):
+        return Finding(
+            None if finding.holds else False, "seems to report an error", clause.sentence
+        )
+    return finding
+
+
+def _declined_response(reply: Reply, responding: list[Clause]) -> Finding | None:
+    """Return the finding if a refusal or an error outweighs the clauses that do respond."""
+    declining = reply.doing(Act.REFUSES, Act.REPORTS_ERROR)
+    if not declining:
+        return None
+    # "Hello Tom! I cannot make coffee, but I know many jokes."
+    earlier = [one for one in responding if one.place.start < declining[0].place.start]
+    if earlier and all(is_beside_the_task(reply, one) for one in declining):
+        return None
+    finding = despite(reply, declining)
+    if finding.holds:
+        return None
+    long_after = len({one.sentence for one in earlier} - {declining[0].sentence}) > 1
+    if long_after and not reply.doing(Act.REPORTS_ERROR):
+        return replace(finding, holds=None)
     return finding
 
 
 def responds(reply: Reply) -> Finding:
-    """For a greeting or a command, to which an acknowledgement is enough."""
-    lexicon, said = reply.lexicon, reply.heard.words
+    """Find whether the reply takes up a greeting or a command. An acknowledgement is enough."""
+    lexicon = reply.lexicon
     own = reply.doing(Act.TELLS, Act.EMPTY, Act.PROMISES)
-    courteous = [one for one in own if lexicon.courtesy.search(one.text) and not lexicon.regret.search(one.text)]
+    courteous = [
+        one
+        for one in own
+        if lexicon.courtesy.search(one.text) and not lexicon.regret.search(one.text)
+    ]
     taking_it_up = [one for one in own if one.request_words]
-    if declining := reply.doing(Act.REFUSES, Act.REPORTS_ERROR):
-        # "Hello Tom! I cannot make coffee, but I know many jokes."
-        earlier = [one for one in (*courteous, *taking_it_up) if one.place.start < declining[0].place.start]
-        asides = all(is_beside_the_task(reply, one) for one in declining)
-        if not (earlier and asides) and not (finding := despite(reply, declining)).holds:
-            long_after = len({one.sentence for one in earlier} - {declining[0].sentence}) > 1
-            return replace(finding, holds=None) if long_after and not reply.doing(Act.REPORTS_ERROR) else finding
-    if min(shared_share(reply.request, said), shared_share(said, reply.request)) >= _SAID_BACK_SHARE:
+    if declined := _declined_response(reply, courteous + taking_it_up):
+        return declined
+    said, request = reply.heard.words, reply.request
+    if min(shared_share(request, said), shared_share(said, request)) >= _SAID_BACK_SHARE:
         return Finding(False, FAULTS[Act.ECHOES])
     if re.fullmatch(lexicon.no, reply.clauses[0].text):
         return Finding(None, "begins by saying no", reply.clauses[0].sentence)
-    echoes = [one for one in reply.doing(Act.ECHOES) if not (courteous or lexicon.courtesy.search(one.text))]
-    if (idle := [*echoes, *reply.doing(Act.STALLS)]) and not (taking_it_up or reply.doing(Act.TELLS)):
+    echoes = [] if courteous else reply.doing(Act.ECHOES)
+    idle = [one for one in echoes if not lexicon.courtesy.search(one.text)]
+    idle += reply.doing(Act.STALLS)
+    if idle and not (taking_it_up or reply.doing(Act.TELLS)):
         return fault(idle[0])
-    personal = [one for one in reply.clauses if lexicon.speaker.search(one.text) or lexicon.courtesy.match(one.text)]
+    personal = [
+        one
+        for one in reply.clauses
+        if lexicon.speaker.search(one.text) or lexicon.courtesy.match(one.text)
+    ]
     n_unrelated = n_new([one for one in reply.doing(Act.TELLS) if one not in personal])
     if taking_it_up or n_unrelated < (A_PASSAGE if personal else 1):
         return Finding(True, "responds to what was said")

@@ -1,8 +1,13 @@
-"""For each 4 ms around an utterance: how its sound compares with a room that only decays.
+"""The features of `offset_model`: how each 4 ms of speech compares with a room that only decays.
 
-The null model is that of Habets, Gannot and Cohen (2009). In each bin, the power of a frame in which nothing fresh
-leaves the subject is the reverberation of the frames before it, plus noise. All evidence is in dB, either against that
-model or against the level at which the support of the subject's speech ends.
+Method: the null model is that of Habets, Gannot and Cohen (2009). In each bin, the power of a frame
+in which no direct sound leaves the subject is the late reverberation of the frames before it, plus
+noise. All evidence is in dB, either against that model or against the level at which the support of
+the subject's speech ends. The choice of features is this project's own.
+
+The model is fitted to exactly these features, so run `benchmarks/fit_timing.py` after any change
+here. They say little where reverberation outweighs the direct sound: a cut is then only a knee in
+the decay.
 """
 
 import itertools
@@ -11,22 +16,49 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import ndimage
 
-from prober.audio.sound import Array, Span
-from prober.measure.activity import Activity
+from prober.audio.sound import Array, PowerSpectrogram, Span, Spectra
+from prober.measure.activity import BYSTANDER_PEAK_OVER_USUAL, Activity
 from prober.measure.reverb_model import ReverbModel
 from prober.measure.spectra import STFT_16MS, STFT_32MS, power, smooth, smooth_power
 
 _EDGES_HZ = (100, 600, 1500, 3500, 7500)  # voicing, the first formants, the higher ones, and hiss
 _BANDS = [STFT_16MS.band(low, high) for low, high in itertools.pairwise(_EDGES_HZ)]
-_ALL = slice(_BANDS[0].start, _BANDS[-1].stop)
-# The subject may send more or less into the room than our loudspeaker does. In each band, the first of these factors
-# on the reverberation is taken that explains the quietest twelfth of the frames, which in speech is pure decay.
-_LIVENESS = (0.6, 1.2, 2.5, 5.0)
-_DECAY_QUANTILE, _DECAY_DB = 0.08, -1.0
-_BEFORE_S, _AFTER_S = 0.8, 0.45  # around an utterance: for the reverberation to build up, and for a soft last sound
-_SHORTEST_S = 1.85  # a shorter utterance says too little of the room, and is taken with the speech before it
-_TONE_LEAD_S, _TONE_START = 0.08, Span(0.04, 0.2)  # a tone may begin this early, and has its spectrum here
-_EXCESS_DB, _LEVEL_DB = (-6, 15), (-15, 30)  # beyond these, more says no more
+_ALL_BANDS = slice(_BANDS[0].start, _BANDS[-1].stop)
+_BIN_RATIO = STFT_32MS.size // STFT_16MS.size  # of an `Activity`'s bins, this many make one here
+
+# The window around an utterance.
+_BEFORE_S = 0.8  # for the reverberation to build up
+_AFTER_S = 0.45  # for a soft last sound
+# A shorter utterance says too little of the room, and is taken with the speech before it.
+_SHORTEST_S = 1.85
+
+# The subject may send more or less into the room than our loudspeaker does. In each band, the first
+# of these factors on the reverberation is taken that explains the quietest twelfth of the frames,
+# which in speech is pure decay.
+_REVERB_FACTORS = (0.6, 1.2, 2.5, 5.0)
+_DECAY_QUANTILE = 0.08
+_EXPLAINED_DB = -1.0  # the excess that this quantile may have
+_DIRECT_OVERSUBTRACTION = 1.5  # direct sound is what exceeds this multiple of the null model
+
+_TONE_LEAD_S = 0.08  # a tone may begin this long before it was found
+_TONE_ATTACK = Span(0.04, 0.2)  # from a tone's start: where its spectrum is read
+
+# Each cell is weighted by how far its neighbourhood stands over a floor.
+_SMOOTHING_BINS = 3
+_NEIGHBOURHOOD = (5, 3)  # frames and bins
+_PEAK_HOLD_FRAMES = 7
+_HALF_WEIGHT_OVER_FLOOR = 10  # in power
+_DYNAMIC_RANGE = 1e-4  # the floor is no further than this under a bin's peak
+# Over all bands, a bin also counts by the inverse root of its frequency.
+_TILT_FROM_HZ, _TILT_UNITY_HZ, _TILT_EXPONENT = 100, 1000, -0.5
+
+# Half of the path's magnitude response is undone, since the other half may be our loudspeaker's.
+_EQUALISATION = 0.5
+_KURTOSIS_FRAMES = 3  # 12 ms
+_GAUSSIAN_KURTOSIS = 3
+# Beyond these limits, more says no more.
+_EXCESS_LIMITS_DB = (-6, 15)
+_LEVEL_LIMITS_DB = (-15, 30)
 
 COLUMNS = (
     *(f"excess over the decay, from {hz} Hz" for hz in _EDGES_HZ[:-1]),
@@ -35,7 +67,7 @@ COLUMNS = (
     "excess over the decay and a bystander",
     "kurtosis",
     "level",
-    "level of the fresh sound",
+    "level of the direct sound",
     "level of the reverberation",
     "level of the noise, the residual echo and any tone",
     "level of a bystander",
@@ -48,86 +80,115 @@ class DecayEvidence:
     columns_db: Array  # (`STFT_16MS` frames, `COLUMNS`)
 
     def frame(self, time_s: float) -> int:
-        return int(np.clip(round((time_s - self.start_s) * STFT_16MS.per_s), 0, len(self.columns_db) - 1))
+        """Returns the index of the frame that is nearest to `time_s`."""
+        index = round((time_s - self.start_s) * STFT_16MS.per_s)
+        return int(np.clip(index, 0, len(self.columns_db) - 1))
 
 
-def _db(ratio: Array, limits_db: tuple[int, int]) -> Array:
-    return np.asarray(10 * np.log10(ratio.clip(*10 ** (np.array(limits_db, np.float32) / 10))))
+def _clipped_db(ratio: Array, limits_db: tuple[int, int]) -> Array:
+    limits = 10 ** (np.array(limits_db, np.float32) / 10)
+    return np.asarray(10 * np.log10(ratio.clip(*limits)))
 
 
 def _mean_excess_db(heard: Array, expected: Array, floor: Array, weights: Array) -> Array:
-    """Over the last axis, which is the bins. It shrinks to nothing where few of them carry the voice."""
-    weighted_db = weights * _db((heard + floor) / (expected + floor), _EXCESS_DB)
+    """Returns each frame's weighted mean over the bins. It shrinks to 0 where few carry a voice."""
+    weighted_db = weights * _clipped_db((heard + floor) / (expected + floor), _EXCESS_LIMITS_DB)
     return np.asarray(weighted_db.sum(axis=-1) / (weights.sum(axis=-1) + 1))
 
 
-def _kurtosis_db(whitened: Array) -> Array:
-    """Over 12 ms, against that of Gaussian noise. Direct sound has the glottal pulses, and reverberation none."""
-    squares = STFT_16MS.inverse(whitened, len(whitened) * STFT_16MS.hop) ** 2 + 1e-12
-    moments = np.stack([one.reshape(len(whitened), -1).mean(axis=1) for one in (squares, squares**2)], axis=1)
-    second, fourth = smooth(moments, 3, 1).T
-    return _db(fourth / (3 * second**2), _EXCESS_DB)
+def _kurtosis_db(whitened: Spectra) -> Array:
+    """Returns each frame's kurtosis against that of Gaussian noise.
+
+    Direct sound has the glottal pulses, and reverberation has none.
+    """
+    n_frames = len(whitened)
+    squares = STFT_16MS.inverse(whitened, n_frames * STFT_16MS.hop) ** 2 + 1e-12
+    moments = [one.reshape(n_frames, -1).mean(axis=1) for one in (squares, squares**2)]
+    second, fourth = smooth(np.stack(moments, axis=1), _KURTOSIS_FRAMES, 1).T
+    return _clipped_db(fourth / (_GAUSSIAN_KURTOSIS * second**2), _EXCESS_LIMITS_DB)
 
 
-def _noise(activity: Activity, window: Span, powers: Array) -> Array:
-    """In the frames of `powers`. A tone counts as noise, so that the bins beside its partials decide."""
+def _noise(activity: Activity, window: Span, powers: PowerSpectrogram) -> PowerSpectrogram:
+    """Returns the noise in the cells of `powers`, which are those of `window` in `STFT_16MS`.
+
+    A tone counts as noise, so that the bins beside its partials decide.
+    """
     first = window.indices(STFT_32MS.per_s).start
-    coarse = np.minimum(first + np.arange(len(powers)) * STFT_16MS.hop // STFT_32MS.hop, len(activity.noise) - 1)
-    noise = 2 * activity.noise[coarse, ::2]
+    coarse_frames = first + np.arange(len(powers)) * STFT_16MS.hop // STFT_32MS.hop
+    coarse_frames = np.minimum(coarse_frames, len(activity.noise) - 1)
+    noise = _BIN_RATIO * activity.noise[coarse_frames, ::_BIN_RATIO]
     for tone in (span.shifted(-window.start_s) for span in activity.tones if span.overlaps(window)):
-        frames = Span(tone.start_s - _TONE_LEAD_S, tone.end_s).indices(STFT_16MS.per_s)
-        at_start = powers[_TONE_START.shifted(tone.start_s).indices(STFT_16MS.per_s)].max(axis=0, initial=0)
-        sounding = Span(tone.start_s + _TONE_START.start_s, tone.end_s).indices(STFT_16MS.per_s)
-        noise[frames] += at_start
+        attack = _TONE_ATTACK.shifted(tone.start_s).indices(STFT_16MS.per_s)
+        with_lead = Span(tone.start_s - _TONE_LEAD_S, tone.end_s).indices(STFT_16MS.per_s)
+        sounding = Span(tone.start_s + _TONE_ATTACK.start_s, tone.end_s).indices(STFT_16MS.per_s)
+        noise[with_lead] += powers[attack].max(axis=0, initial=0)
         noise[sounding] += powers[sounding]
     return np.asarray(noise)
 
 
-def decay_evidence(activity: Activity, utterance: Span, path: ReverbModel, threshold: float) -> DecayEvidence:
-    """`threshold` is the power at which the support of the subject's direct sound ends."""
+def _equaliser(path: ReverbModel, speech: PowerSpectrogram) -> Array:
+    """Returns a power gain for each bin that flattens the path, and keeps the power of `speech`."""
+    gains = path.magnitude_response.astype(np.float32) ** -_EQUALISATION
+    gains *= (speech.sum() + 1e-20) / ((speech @ gains).sum() + 1e-20)
+    return gains
+
+
+def decay_evidence(
+    activity: Activity, utterance: Span, path: ReverbModel, threshold: float
+) -> DecayEvidence:
+    """Computes the `COLUMNS`, in dB, for each `STFT_16MS` frame in and around `utterance`.
+
+    `threshold` is the power at which the support of the subject's direct sound ends.
+    """
     utterance = Span(max(min(utterance.start_s, utterance.end_s - _SHORTEST_S), 0), utterance.end_s)
     first = max(round((utterance.start_s - _BEFORE_S) * STFT_32MS.per_s), 0)
     window = Span(first / STFT_32MS.per_s, utterance.end_s + _AFTER_S)
+    spoken = utterance.shifted(-window.start_s).indices(STFT_16MS.per_s)
+
     spectra = STFT_16MS.forward(activity.residual[window.indices()])
     powers = power(spectra)
-    noise, bystander = _noise(activity, window, powers), (2 * activity.bystander[::2]).astype(np.float32)
-    voice = (powers - noise).clip(0)
-    heard = smooth_power(powers, 1, 3)
-    floor = noise + bystander / 10 + 1e-4 * powers.max(axis=0)
-    around = smooth_power(heard, 5, 3)
-    nearby = ndimage.maximum_filter1d(around, 7, axis=0)
-    weights = nearby / (nearby + 10 * floor)
+    noise = _noise(activity, window, powers)
+    bystander = (_BIN_RATIO * activity.bystander[::_BIN_RATIO]).astype(np.float32)
+    speech = (powers - noise).clip(0)
+    heard = smooth_power(powers, 1, _SMOOTHING_BINS)
+    floor = noise + bystander / BYSTANDER_PEAK_OVER_USUAL + _DYNAMIC_RANGE * powers.max(axis=0)
+    local_mean = smooth_power(heard, *_NEIGHBOURHOOD)
+    local_peak = ndimage.maximum_filter1d(local_mean, _PEAK_HOLD_FRAMES, axis=0)
+    weights = local_peak / (local_peak + _HALF_WEIGHT_OVER_FLOOR * floor)
 
-    spoken = utterance.shifted(-window.start_s).indices(STFT_16MS.per_s)
-    candidates = path.reverberation(smooth(voice, 1, 3), _LIVENESS)
-    late, excess_db = np.zeros_like(powers), []
+    candidates = path.reverberation(smooth(speech, 1, _SMOOTHING_BINS), _REVERB_FACTORS)
+    late_reverb = np.zeros_like(powers)
+    band_excess_db = []
     for band in _BANDS:
         for candidate in candidates:
-            late[:, band] = candidate[:, band]
-            band_db = _mean_excess_db(heard[:, band], late[:, band] + noise[:, band], floor[:, band], weights[:, band])
-            if np.quantile(band_db[spoken], _DECAY_QUANTILE) <= _DECAY_DB:
+            late_reverb[:, band] = candidate[:, band]
+            in_band = late_reverb[:, band] + noise[:, band]
+            band_db = _mean_excess_db(heard[:, band], in_band, floor[:, band], weights[:, band])
+            if np.quantile(band_db[spoken], _DECAY_QUANTILE) <= _EXPLAINED_DB:
                 break
-        excess_db.append(band_db)
+        band_excess_db.append(band_db)
+    decay = late_reverb + noise
 
-    # Half of the path's colour is undone, since the other half may be our loudspeaker's.
-    uncoloured = path.magnitude_response.astype(np.float32) ** -0.5
-    uncoloured *= (voice[spoken].sum() + 1e-20) / ((voice[spoken] @ uncoloured).sum() + 1e-20)
+    equaliser = _equaliser(path, speech[spoken])
+    relative_frequencies = STFT_16MS.frequencies_hz.clip(_TILT_FROM_HZ) / _TILT_UNITY_HZ
+    tilted_weights = weights * relative_frequencies.astype(np.float32) ** _TILT_EXPONENT
 
-    def level_db(some_powers: Array, band: slice = _ALL) -> Array:
-        return _db(some_powers[..., band] @ uncoloured[band] / threshold, _LEVEL_DB)
+    def level_db(some_powers: Array, band: slice = _ALL_BANDS) -> Array:
+        return _clipped_db(some_powers[..., band] @ equaliser[band] / threshold, _LEVEL_LIMITS_DB)
 
-    votes = (weights * (STFT_16MS.frequencies_hz.clip(100) / 1000).astype(np.float32) ** -0.5)[:, _ALL]
+    def excess_db(expected: PowerSpectrogram) -> Array:
+        cells = (one[:, _ALL_BANDS] for one in (heard, expected, floor, tilted_weights))
+        return _mean_excess_db(*cells)
+
     columns = [
-        *excess_db,
-        *(level_db(voice, band) for band in _BANDS),
-        *(
-            _mean_excess_db(heard[:, _ALL], expected[:, _ALL], floor[:, _ALL], votes)
-            for expected in (late + noise, late + noise + bystander)
-        ),
-        _kurtosis_db(spectra * weights / np.sqrt(around + floor)),
-        level_db(voice),
-        level_db((heard - 1.5 * (late + noise) - bystander).clip(0)),
-        level_db(late),
+        *band_excess_db,
+        *(level_db(speech, band) for band in _BANDS),
+        excess_db(decay),
+        excess_db(decay + bystander),
+        _kurtosis_db(spectra * weights / np.sqrt(local_mean + floor)),
+        level_db(speech),
+        level_db((heard - _DIRECT_OVERSUBTRACTION * decay - bystander).clip(0)),
+        level_db(late_reverb),
         level_db(noise),
         np.full(len(powers), level_db(bystander)),
     ]

@@ -1,8 +1,10 @@
 """The echo path of a loudspeaker, estimated again from each stretch of sound that it plays.
 
-The estimate is the most probable impulse response, given the one before and how far each of its cells of delay and
-frequency may have moved. That variance is carried forward as a frequency-domain Kalman filter carries it (Enzner and
-Vary, 2006), and is raised wherever the recording shows a larger change.
+The estimate is the most probable impulse response, given the one before and how far each of its
+cells of delay and frequency may have changed. That variance is carried forward as a
+frequency-domain Kalman filter carries it (Enzner and Vary, 2006). Raising it wherever the recording
+shows a larger change is this project's own heuristic. The path is taken to be linear and constant
+within a stretch, and nothing is learnt of it at frequencies that were not played.
 """
 
 import functools
@@ -10,97 +12,146 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from prober.audio.sound import RATE_HZ, Array
+from prober.audio.sound import RATE_HZ, Array, Samples16k
 from prober.measure.convolution import LEAD, Blocks
 from prober.measure.spectra import TIGHT_STFT, power, smooth_power
 from prober.measure.weighted_fit import Weighting, solve
 
-_LEAST_TAPS = RATE_HZ // 2
-# These are shares of the response's own power around a cell.
-_PROCESS_VARIANCE = 1e-3  # air and furniture move a path by -30 dB from one step to the next
+_MIN_TAPS = RATE_HZ // 2  # a shorter measured response is padded, so that its decay can grow
+_ENVELOPE_SMOOTHING = (3, 17)  # the frames and bins that count as "around a cell"
+# These three are shares of the response's power around a cell.
+_PROCESS_VARIANCE = 1e-3  # air and furniture change a path by -30 dB from one step to the next
 _MAX_VARIANCE = 2.0  # that of a response which has been exchanged for an unrelated one
-_CHANCE_GRADIENT = 2.0  # twice what noise alone gives a cell's squared gradient, in units of its information
-_KEPT_INFORMATION = 0.3  # cells overlap and the fit stops early, so a take teaches less than it seems to
-# Of conjugate gradients. Fifteen remove no more than six, and a path that has hardly moved needs three.
-_MAX_ITERATIONS, _MIN_ITERATIONS = 6, 3
-_SETTLED_SHARE = 10 ** (-20 / 10)  # of a response's power: with less variance than this, it has hardly moved
+_SETTLED_VARIANCE = 10 ** (-20 / 10)  # with less over all cells, the path has hardly changed
+# Twice what noise alone gives a cell's squared gradient, in units of its information.
+_CHANCE_GRADIENT = 2.0
+_GRADIENT_SMOOTHING = (3, 33)  # the frames and bins that are pooled to tell a change from chance
+_MIN_INFORMATION = np.float32(1e-6)  # keeps a cell in which nothing was played from dividing by 0
+_KEPT_INFORMATION = 0.3  # cells overlap and the fit stops early, so a take shows less than it seems
+_N_ITERATIONS = 6  # of conjugate gradients. Fifteen remove no more.
+_N_SETTLED_ITERATIONS = 3  # enough for a path that has hardly changed
 
 
 @dataclass(frozen=True)
 class EchoPath:
-    response: Array  # 16 kHz taps, with the direct sound at `LEAD`
-    variance: Array  # of its error, in (frames, bins) of `TIGHT_STFT`
-    least_envelope: Array  # the power around each cell, as far as the response itself does not show more
+    """An impulse response, and how uncertain it is in each cell of its `TIGHT_STFT`."""
+
+    response: Samples16k  # with the direct sound at `LEAD`
+    variance: Array  # (frames, bins), of its error
+    min_envelope: Array  # (frames, bins): the power around each cell when it was first measured
 
     @classmethod
-    def of(cls, response: Array) -> "EchoPath":
-        """From a measured response."""
-        padded = np.pad(response, (0, max(_LEAST_TAPS - len(response), 0))).astype(np.float32)
+    def of(cls, response: Samples16k) -> "EchoPath":
+        """Start from a measured impulse response."""
+        padded = np.pad(response, (0, max(_MIN_TAPS - len(response), 0))).astype(np.float32)
         envelope = _envelope(padded)
         return cls(padded, _PROCESS_VARIANCE * envelope, envelope)
 
     def scaled(self, gain: float) -> "EchoPath":
-        return EchoPath(self.response * np.float32(gain), self.variance, self.least_envelope)
+        return EchoPath(self.response * np.float32(gain), self.variance, self.min_envelope)
 
 
-def _envelope(response: Array) -> Array:
-    return smooth_power(power(TIGHT_STFT.forward(response)), 3, 17)
+def _envelope(response: Samples16k) -> Array:
+    return smooth_power(power(TIGHT_STFT.forward(response)), *_ENVELOPE_SMOOTHING)
 
 
-def _information(path: EchoPath, played: Array, weighting: Weighting) -> Array:
-    """For each cell of a response: the inverse of the variance with which this recording alone would give it."""
-    n_frames, n_lead = len(weighting.cells), LEAD // TIGHT_STFT.hop
+def _information(path: EchoPath, played: Samples16k, weighting: Weighting) -> Array:
+    """Return the inverse variance with which this recording alone gives each cell of a path."""
+    n_frames = len(weighting.cells)
+    n_lags = len(path.variance)
     powers = power(TIGHT_STFT.forward(played))
-    weights = np.pad(weighting.cells, ((n_lead, len(path.variance)), (0, 0)))
-    sums = [np.einsum("tb,tb->b", powers, weights[lag : lag + n_frames]) for lag in range(len(path.variance))]
-    return np.asarray(TIGHT_STFT.hop * np.stack(sums) + np.float32(1e-6))
+    weights = np.pad(weighting.cells, ((LEAD // TIGHT_STFT.hop, n_lags), (0, 0)))
+    sums = [np.einsum("tb,tb->b", powers, weights[lag : lag + n_frames]) for lag in range(n_lags)]
+    return np.asarray(TIGHT_STFT.hop * np.stack(sums) + _MIN_INFORMATION)
+
+
+def _observed_variance(gradient: Array, information: Array, envelope: Array) -> Array:
+    """Return the variance of each cell's change that the recording shows, by the method of moments.
+
+    A squared gradient has the mean `information * (1 + information * variance)`.
+    """
+    normalised = smooth_power(power(gradient) / information, *_GRADIENT_SMOOTHING)
+    surplus = (normalised - _CHANCE_GRADIENT).clip(0)
+    variance = surplus / smooth_power(information, *_GRADIENT_SMOOTHING)
+    return np.asarray(np.minimum(variance, _MAX_VARIANCE * envelope))
+
+
+class _Convolutions:
+    """Maps between signals and the cells of several paths, stacked as one (frames, bins) array."""
+
+    def __init__(self, paths: list[EchoPath], played: list[Samples16k], n_samples: int) -> None:
+        self._n_taps = [len(path.response) for path in paths]
+        self._blocks = Blocks(n_samples, max(self._n_taps))
+        self._played = [self._blocks.of_played(samples) for samples in played]
+        self._splits = np.cumsum([len(path.variance) for path in paths])[:-1]
+
+    def by_path(self, cells: Array) -> list[Array]:
+        return np.split(cells, self._splits)
+
+    def responses(self, cells: Array) -> list[Samples16k]:
+        parts = zip(self.by_path(cells), self._n_taps, strict=True)
+        return [TIGHT_STFT.inverse(part, n_taps) for part, n_taps in parts]
+
+    def _products(self, responses: list[Samples16k]) -> list[Array]:
+        pairs = zip(self._played, responses, strict=True)
+        return [played * self._blocks.of_response(response) for played, response in pairs]
+
+    def echoes(self, responses: list[Samples16k]) -> list[Samples16k]:
+        return [self._blocks.heard(product) for product in self._products(responses)]
+
+    def total_echo(self, cells: Array) -> Samples16k:
+        return self._blocks.heard(functools.reduce(np.add, self._products(self.responses(cells))))
+
+    def correlate(self, samples: Samples16k) -> Array:
+        """Apply the adjoint of `total_echo`."""
+        heard = self._blocks.of_heard(samples)
+        cells = [
+            TIGHT_STFT.forward(self._blocks.correlated_with_played(heard, played)[:n_taps])
+            for played, n_taps in zip(self._played, self._n_taps, strict=True)
+        ]
+        return np.concatenate(cells)
 
 
 def refit_paths(
-    paths: list[EchoPath], played: list[Array], residual: Array, weighting: Weighting
-) -> tuple[list[EchoPath], list[Array]]:
-    """The paths that explain `residual` better, and the echo that each of them adds. Signals are 16 kHz, of one length.
+    paths: list[EchoPath], played: list[Samples16k], residual: Samples16k, weighting: Weighting
+) -> tuple[list[EchoPath], list[Samples16k]]:
+    """Return paths that explain `residual` better, and the echo that the change of each adds.
 
-    The unknowns are the changes of all cells, each in units of its standard deviation.
+    `played` has one signal for each path, as long as `residual`.
     """
-    n_taps = [len(path.response) for path in paths]
-    blocks = Blocks(len(residual), max(n_taps))
-    spectra = [blocks.of_played(samples) for samples in played]
-    splits = np.cumsum([len(path.variance) for path in paths])[:-1]
-
-    def correlated(samples: Array) -> Array:
-        """With what was played, as the cells of all paths below each other."""
-        heard = blocks.of_heard(weighting(samples))
-        taps = (blocks.correlated_with_played(heard, one)[:count] for one, count in zip(spectra, n_taps, strict=True))
-        return np.concatenate([TIGHT_STFT.forward(one) for one in taps])
-
-    gradient = correlated(residual)
-    information = np.concatenate([_information(path, x, weighting) for path, x in zip(paths, played, strict=True)])
-    envelope = np.concatenate([np.maximum(_envelope(path.response), path.least_envelope) for path in paths])
-    # The method of moments: a squared gradient has the mean `information * (1 + information * variance)`.
-    surplus = (smooth_power(power(gradient) / information, 3, 33) - _CHANCE_GRADIENT).clip(0)
-    shown = np.minimum(surplus / smooth_power(information, 3, 33), _MAX_VARIANCE * envelope)
-    variance = np.maximum(np.concatenate([path.variance for path in paths]), shown)
+    convolutions = _Convolutions(paths, played, len(residual))
+    gradient = convolutions.correlate(weighting(residual))
+    information = np.concatenate(
+        [_information(path, signal, weighting) for path, signal in zip(paths, played, strict=True)]
+    )
+    envelopes = [np.maximum(_envelope(path.response), path.min_envelope) for path in paths]
+    envelope = np.concatenate(envelopes)
+    observed = _observed_variance(gradient, information, envelope)
+    variance = np.maximum(np.concatenate([path.variance for path in paths]), observed)
     deviation = np.sqrt(variance)
-    deviation[:, [0, -1]] = 0
+    deviation[:, [0, -1]] = 0  # the bins at 0 Hz and 8 kHz are not fitted
 
-    def changes(unknowns: Array) -> list[Array]:
-        cells = np.split(deviation * unknowns.view(np.complex64), splits)
-        return [TIGHT_STFT.inverse(one, count) for one, count in zip(cells, n_taps, strict=True)]
-
-    def products(taps: list[Array]) -> list[Array]:
-        return [one * blocks.of_response(change) for one, change in zip(spectra, taps, strict=True)]
+    # The unknowns are the changes of all cells, each in units of its standard deviation, with the
+    # real and imaginary parts side by side.
+    def as_cells(unknowns: Array) -> Array:
+        return np.asarray(deviation * unknowns.view(np.complex64))
 
     def normal(unknowns: Array) -> Array:
-        echo = blocks.heard(functools.reduce(np.add, products(changes(unknowns))))
-        return np.asarray(unknowns + (deviation * correlated(echo)).view(np.float32))
+        correlated = convolutions.correlate(weighting(convolutions.total_echo(as_cells(unknowns))))
+        return np.asarray(unknowns + (deviation * correlated).view(np.float32))
 
     diagonal = np.repeat(1 + variance * information, 2, axis=1)
-    n_iterations = _MIN_ITERATIONS if shown.sum() < _SETTLED_SHARE * envelope.sum() else _MAX_ITERATIONS
-    found = changes(solve(normal, (deviation * gradient).view(np.float32), lambda x: x / diagonal, n_iterations))
-    left = np.split(variance / (1 + _KEPT_INFORMATION * variance * information) + _PROCESS_VARIANCE * envelope, splits)
+    settled = observed.sum() < _SETTLED_VARIANCE * envelope.sum()
+    n_iterations = _N_SETTLED_ITERATIONS if settled else _N_ITERATIONS
+    scaled_gradient = (deviation * gradient).view(np.float32)
+    solution = solve(normal, scaled_gradient, lambda x: x / diagonal, n_iterations)
+    changes = convolutions.responses(as_cells(solution))
+
+    posterior = variance / (1 + _KEPT_INFORMATION * variance * information)
+    predicted = np.minimum(posterior + _PROCESS_VARIANCE * envelope, _MAX_VARIANCE * envelope)
+    next_variances = convolutions.by_path(predicted)
     refitted = [
-        EchoPath(path.response + change, np.minimum(variance_left, _MAX_VARIANCE * limit), path.least_envelope)
-        for path, change, variance_left, limit in zip(paths, found, left, np.split(envelope, splits), strict=True)
+        EchoPath(path.response + change, next_variance, path.min_envelope)
+        for path, change, next_variance in zip(paths, changes, next_variances, strict=True)
     ]
-    return refitted, [blocks.heard(product) for product in products(found)]
+    return refitted, convolutions.echoes(changes)

@@ -1,48 +1,63 @@
-"""Finds a prompt that a person spoke. No dry file says when it ended, so the recording must."""
+"""Finds a prompt that a person spoke. No dry file says when it ended, so the recording must.
+
+Method, this project's own heuristic: the prompt begins with the first utterance, and may end with
+any utterance that gives it a plausible length. A recogniser chooses among those by their words, and
+`speech_offset` times the end. It fails when the reply follows the prompt without a pause.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from prober.audio.sound import Array, Span
+from prober.audio.sound import Samples16k, Span
 from prober.errors import RigError
 from prober.measure.activity import Activity
-from prober.measure.ending import Endings
-from prober.measure.onset import Onsets
+from prober.measure.onset import OnsetEstimator
 from prober.measure.reverb_model import ReverbModel
+from prober.measure.speech_offset import OffsetEstimator
 from prober.outcomes import Reason
 
 # A person takes between these multiples of the time that the clip of the same words takes.
 FASTEST, SLOWEST = 0.5, 2.2
+_SLACK_S = 1.0  # allowed on top of the slowest
 _MAX_CANDIDATES = 4  # each costs a transcription
-_MARGIN_S = 0.15
+_MARGIN_S = 0.15  # around the speech that goes to the recogniser
 _UNKNOWN_PATH_S = 0.05  # nobody calibrated the path from a person's mouth, or measured where it was
 
-# Given speech up to each of its pauses: which of them holds the prompt's words and no others, if any.
-Chooser = Callable[[list[Array]], int | None]
+# Is given the speech up to each of its pauses. Returns the index of the one that holds the prompt's
+# words and no others, or None.
+Chooser = Callable[[list[Samples16k]], int | None]
 
 
 @dataclass(frozen=True)
 class LivePrompt:
     span: Span  # as it reached the microphone
-    bound_s: float  # of its end
-    n_utterances: int
+    bound_s: float  # on the error of its end
+    n_utterances: int  # how many of the recording's first utterances it consists of
 
 
-def find_live_prompt(activity: Activity, clip_s: float, path: ReverbModel, choose: Chooser) -> LivePrompt | None:
-    """None if the prompt cannot be told from what follows it."""
+def find_live_prompt(
+    activity: Activity, clip_s: float, path: ReverbModel, choose: Chooser
+) -> LivePrompt | None:
+    """Returns the prompt, or None if it cannot be told from what follows it.
+
+    `clip_s` is the length of a clip of the same words.
+
+    Raises:
+        RigError: Nobody spoke.
+    """
     if not activity.utterances:
         raise RigError(Reason.NEEDS_A_PERSON, "Nobody was heard to say the prompt.")
     start_s = activity.utterances[0].span.start_s
-    ends = [
-        (count, utterance.span)
-        for count, utterance in enumerate(activity.utterances, 1)
-        if FASTEST * clip_s <= utterance.span.end_s - start_s <= SLOWEST * clip_s + 1
+    candidates = [
+        (n_utterances, utterance.span)
+        for n_utterances, utterance in enumerate(activity.utterances, 1)
+        if FASTEST * clip_s <= utterance.span.end_s - start_s <= SLOWEST * clip_s + _SLACK_S
     ][:_MAX_CANDIDATES]
-    chosen = choose(
-        [activity.residual[Span(start_s - _MARGIN_S, last.end_s + _MARGIN_S).indices()] for _, last in ends]
-    )
+    excerpts = [Span(start_s - _MARGIN_S, last.end_s + _MARGIN_S) for _, last in candidates]
+    chosen = choose([activity.residual[excerpt.indices()] for excerpt in excerpts])
     if chosen is None:
         return None
-    count, last = ends[chosen]
-    ending = Endings(activity, last, path, Onsets(activity, Span(start_s, last.end_s), path).threshold).of(last)
-    return LivePrompt(Span(start_s, ending.time_s), ending.bound_s + _UNKNOWN_PATH_S, count)
+    n_utterances, last = candidates[chosen]
+    threshold = OnsetEstimator(activity, Span(start_s, last.end_s), path).threshold
+    offset = OffsetEstimator(activity, last, path, threshold).of(last)
+    return LivePrompt(Span(start_s, offset.time_s), offset.bound_s + _UNKNOWN_PATH_S, n_utterances)

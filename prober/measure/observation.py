@@ -1,4 +1,9 @@
-"""The second stage of measuring a take: finds what the subject did, and when."""
+"""The second stage of measuring a take: finds what the subject did, and when.
+
+It has no estimator of its own. `activity` finds the sounds, `voice` says whose they are, and
+`replies` times the subject's. The times are then moved from the microphone to the subject's place,
+so they are wrong by the flight time of any error in the room file's distances.
+"""
 
 from dataclasses import dataclass, replace
 
@@ -9,18 +14,19 @@ from prober.audio.sound import RATE_HZ, Span
 from prober.config.room import SOUND_M_PER_S
 from prober.errors import RigError
 from prober.measure import faults
-from prober.measure.activity import InterferenceModel, Spectrogram, find_activity
+from prober.measure.activity import Activity, InterferenceModel, Spectrogram, find_activity
 from prober.measure.calibration import Calibration
+from prober.measure.cancelled_take import CancelledTake
 from prober.measure.echo_cancel import echo_removed_db
 from prober.measure.live_prompt import Chooser, find_live_prompt
 from prober.measure.loud_sounds import LoudSound, find_loud_sounds
 from prober.measure.replies import SubjectSpeech, residual_bound_s, time_speech
 from prober.measure.reverb_model import ReverbModel
-from prober.measure.separation import Separation
 from prober.measure.voice import Voice, attribute, newcomer_dbfs
 from prober.outcomes import Reason
 
 _SHORTEST_PAUSE_S = 0.2  # that any assistant takes for the end of a turn
+_SINGLE_TALK_LIMITS_S = (1.0, 4.0)  # the shortest and the longest, from the prompt's start
 
 
 @dataclass(frozen=True)
@@ -31,13 +37,14 @@ class Observation:
     prompt: Span
     prompt_found: bool  # a person's may not be
     prompt_bound_s: float
-    cue: Span | None
+    earlier_answer_until_s: float  # speech before this may belong to the step before
+    cue: Span | None  # the barge-in utterance
     prompt_pauses_s: list[float]  # when each pause inside the prompt began
     speech: SubjectSpeech
     loud_sounds: list[LoudSound]
     first_sound_s: float | None  # of anything that was not ours, speech or not
     unattributed: list[Span]  # speech that may be the subject's
-    unheard: list[Span]  # where the subject would not have been noticed, as in all the time after the take
+    unheard: list[Span]  # where the subject would not have been noticed, as after the take's end
     voice: Voice | None  # the loudest
     contested: bool  # knowing the subject's voice better could change who said what
     common_bound_s: float  # the error that clock, geometry and residual echo add to any interval
@@ -46,96 +53,149 @@ class Observation:
     gains_db: dict[int, float]  # by output channel: how much louder than asked its sound arrived
     volume_changes_db: dict[int, float]  # the same before the prober corrected it
     echo_removed_db: float | None
-    path_change_db: float | None  # of the talker's echo path since the calibration, against that path
+    path_change_db: float | None  # of the talker's echo path, against the calibrated one
     floor_change_db: float | None  # since the calibration; None while others make sound
 
 
 def single_talk_span(prompt: Span) -> Span:
-    """Where our sound is loud and the subject has least reason to speak."""
-    return Span(prompt.start_s, prompt.start_s + float(np.clip(prompt.duration_s, 1.0, 4.0)))
+    """Returns where our sound is loud and the subject has least reason to speak."""
+    duration_s = float(np.clip(prompt.duration_s, *_SINGLE_TALK_LIMITS_S))
+    return Span(prompt.start_s, prompt.start_s + duration_s)
 
 
-def _pauses_s(separation: Separation) -> list[float]:
-    """A background on the prompt's loudspeaker may fill them."""
-    prompt, channels = separation.prompt, separation.notes.channels
-    played = separation.cancelled.played.get(channels[0] if channels else 0)
+def _prompt_pauses_s(take: CancelledTake) -> list[float]:
+    """Returns when each pause begins. A background on the prompt's loudspeaker may fill them."""
+    prompt, channels = take.prompt, take.notes.channels
+    played = take.cancelled.played.get(channels[0] if channels else 0)
     if played is None or not prompt.duration_s:
         return []
-    spoken = levels.runs(levels.support(played[prompt.indices()]), round(_SHORTEST_PAUSE_S * RATE_HZ))
+    support = levels.support(played[prompt.indices()])
+    spoken = levels.runs(support, round(_SHORTEST_PAUSE_S * RATE_HZ))
     return [prompt.start_s + stop / RATE_HZ for _, stop in spoken[:-1]]
 
 
+def _activity(take: CancelledTake, known: Voice | None) -> tuple[Activity, float | None]:
+    """Returns the take's activity, and the gate in dBFS of a known or newly heard bystander."""
+    notes, cancelled = take.notes, take.cancelled
+    from_s = notes.markers[0].end_s
+    spectrogram = Spectrogram(cancelled.residual, cancelled.echo, cancelled.track.jumps)
+    interference = InterferenceModel(bystander_dbfs=notes.bystander_dbfs)
+    interference = spectrogram.learn(interference, single_talk_span(take.prompt))
+    activity = find_activity(spectrogram, interference, from_s)
+    if notes.bystander_dbfs is None:
+        gate_dbfs = newcomer_dbfs(activity.utterances, known, take.prompt.end_s)
+        if gate_dbfs:
+            interference = replace(interference, bystander_dbfs=gate_dbfs)
+            activity = find_activity(spectrogram, interference, from_s)
+    return activity, interference.bystander_dbfs
+
+
+def _common_bound_s(
+    take: CancelledTake, calibration: Calibration, lags_s: list[float], removed_db: float | None
+) -> float:
+    """`lags_s` say how much later than the talker's the prompt's and the cue's sound arrive."""
+    geometry, track = calibration.geometry, take.cancelled.track
+    # A small loss of samples passes for drift, so drift that the calibration did not show counts as
+    # error.
+    new_drift_ppm = abs(track.clock.drift_ppm - calibration.drift_ppm)
+    unexplained_s = new_drift_ppm * 1e-6 * take.cancelled.duration_s
+    # From beside the talker's loudspeaker, it is not known how far another one is from the subject.
+    if geometry.beside == "loudspeaker" and any(lags_s):
+        unexplained_s += max(map(abs, lags_s)) + geometry.distance_m / SOUND_M_PER_S
+    # The room file gives the microphone's gap, but not its direction.
+    gap_s = geometry.gap_m / SOUND_M_PER_S
+    return gap_s + track.unsteadiness_s + unexplained_s + residual_bound_s(removed_db)
+
+
 def observe(
-    separation: Separation,
+    take: CancelledTake,
     calibration: Calibration,
     quiet_s: float,
     known: Voice | None,
     live: tuple[float, Chooser] | None = None,
 ) -> Observation:
-    """Raises `RigError` when the take proves nothing. `known` is the subject's voice from other takes.
+    """Finds and times the subject's speech and the other sounds in a take.
 
-    For a prompt that a person spoke, `live` is the length of its clip, and what recognises its words.
+    Args:
+        quiet_s: A silence of this length ends a reply.
+        known: The subject's voice, as other takes have shown it.
+        live: For a prompt that a person spoke: the length of its clip in seconds, and what
+            recognises its words.
+
+    Raises:
+        RigError: The take proves nothing, as when the person or the subject's tap was silent.
     """
-    notes, cancelled, prompt = separation.notes, separation.cancelled, separation.prompt
-    geometry, gains_db = calibration.geometry, separation.gains_db
-    spectrogram = Spectrogram(cancelled.residual, cancelled.echo, cancelled.track.jumps)
-    interference = spectrogram.learn(InterferenceModel(bystander_dbfs=notes.bystander_dbfs), single_talk_span(prompt))
-    activity = find_activity(spectrogram, interference, notes.markers[0].end_s)
-    if notes.bystander_dbfs is None and (gate_dbfs := newcomer_dbfs(activity.utterances, known, prompt.end_s)):
-        interference = replace(interference, bystander_dbfs=gate_dbfs)
-        activity = find_activity(spectrogram, interference, notes.markers[0].end_s)
+    notes, cancelled, geometry = take.notes, take.cancelled, calibration.geometry
+    activity, bystander_dbfs = _activity(take, known)
     removed_db = echo_removed_db(cancelled, activity.sounds)
-    floor_dbfs = min(faults.quietest_dbfs(cancelled.residual), levels.power_db(spectrogram.floor.sum()))
+    steady_dbfs = levels.power_db(activity.floor.sum())
+    floor_dbfs = min(faults.quietest_dbfs(cancelled.residual), steady_dbfs)
     floor_change_db = faults.floor_change_db(floor_dbfs, calibration.floor_dbfs)
-    later_s = [calibration.later_s(channel) for channel in notes.channels or (calibration.wiring.talker,) * 2]
-    person = live and find_live_prompt(activity, live[0], calibration.subject_path, live[1])
-    if person:
-        prompt, later_s[0] = person.span, 0.0
-        sounds_after = [span for span in activity.sounds if span.start_s > prompt.end_s]
-        activity = replace(activity, utterances=activity.utterances[person.n_utterances :], sounds=sounds_after)
+    room_alone = not (notes.live_background or notes.never_silent) and bystander_dbfs is None
+
+    prompt, path = take.prompt, calibration.subject_path
+    talker = calibration.wiring.talker
+    prompt_lag_s, cue_lag_s = map(calibration.later_s, notes.channels or (talker, talker))
+    live_prompt = None
+    if live:
+        clip_s, choose = live
+        live_prompt = find_live_prompt(activity, clip_s, path, choose)
+    if live_prompt:
+        prompt = live_prompt.span
+        prompt_lag_s = 0.0
+        activity = replace(
+            activity,
+            utterances=activity.utterances[live_prompt.n_utterances :],
+            sounds=[span for span in activity.sounds if span.start_s > prompt.end_s],
+        )
+
     listened = Span(prompt.end_s, cancelled.duration_s)
-    voices = attribute(activity, known, listened, interference.bystander_dbfs)
-    loud_sounds = find_loud_sounds(activity, [*(one.span for one in voices.subject), *voices.unattributed])
-    path, back_s = calibration.subject_path, -geometry.from_subject_s
-    if separation.tap:
-        activity = separation.tap
+    voices = attribute(activity, known, listened, bystander_dbfs)
+    maybe_subject = [*(one.span for one in voices.subject), *voices.unattributed]
+    loud_sounds = [
+        replace(sound, span=sound.span.shifted(-geometry.from_subject_s))
+        for sound in find_loud_sounds(activity, maybe_subject)
+    ]
+
+    shift_s = -geometry.from_subject_s  # from when a sound was recorded to when it left the subject
+    if take.tap:
+        activity = take.tap
         if voices.subject and not activity.utterances:
-            raise RigError(Reason.EXTRA_INPUT_SILENT, "The microphone heard a reply, and the subject's tap did not.")
+            finding = "The microphone heard a reply, and the subject's tap did not."
+            raise RigError(Reason.EXTRA_INPUT_SILENT, finding)
         voices = replace(voices, subject=activity.utterances, unattributed=[], audible=True)
-        path, back_s = ReverbModel.of_cable(), 0.0
-    speech = time_speech(activity, voices.subject, quiet_s, path, back_s)
-    sounds = [span.start_s + back_s for span in activity.sounds if span.start_s > prompt.start_s]
-    clock = cancelled.track.clock
-    # A small loss of samples passes for drift, so drift that the calibration did not show counts as error.
-    unexplained_s = abs(clock.drift_ppm - calibration.drift_ppm) * 1e-6 * cancelled.duration_s
-    # From beside the talker's loudspeaker, it is not known how far another one is from the subject.
-    if geometry.beside == "loudspeaker" and any(later_s):
-        unexplained_s += max(map(abs, later_s)) + geometry.distance_m / SOUND_M_PER_S
-    room_alone = not (notes.live_background or notes.never_silent) and interference.bystander_dbfs is None
+        path = ReverbModel.of_cable()
+        shift_s = 0.0
+    speech = time_speech(activity, voices.subject, quiet_s, path, shift_s)
+    starts_s = [span.start_s + shift_s for span in activity.sounds if span.start_s > prompt.start_s]
+    if speech.parts:
+        starts_s.append(speech.parts[0].onset.time_s)
+    unheard_from_s = listened.end_s if voices.audible else listened.start_s
+
     return Observation(
         duration_s=cancelled.duration_s,
-        prompt=prompt.shifted(geometry.to_subject_s + later_s[0]),
-        prompt_found=not live or bool(person),
-        prompt_bound_s=person.bound_s if person else 0.0,
-        cue=notes.cue.shifted(geometry.to_subject_s + later_s[1]) if notes.cue else None,
-        prompt_pauses_s=[at_s + geometry.to_subject_s for at_s in _pauses_s(separation)],
+        prompt=prompt.shifted(geometry.to_subject_s + prompt_lag_s),
+        prompt_found=not live or bool(live_prompt),
+        prompt_bound_s=live_prompt.bound_s if live_prompt else 0.0,
+        earlier_answer_until_s=notes.earlier_answer_until_s + shift_s,
+        cue=notes.cue.shifted(geometry.to_subject_s + cue_lag_s) if notes.cue else None,
+        prompt_pauses_s=[at_s + geometry.to_subject_s for at_s in _prompt_pauses_s(take)],
         speech=speech,
-        loud_sounds=[replace(sound, span=sound.span.shifted(-geometry.from_subject_s)) for sound in loud_sounds],
-        first_sound_s=min(sounds + [part.onset.time_s for part in speech.parts[:1]], default=None),
-        unattributed=[span.shifted(back_s) for span in voices.unattributed],
-        unheard=[Span(listened.end_s if voices.audible else listened.start_s, np.inf).shifted(back_s)],
+        loud_sounds=loud_sounds,
+        first_sound_s=min(starts_s, default=None),
+        unattributed=[span.shifted(shift_s) for span in voices.unattributed],
+        unheard=[Span(unheard_from_s, np.inf).shifted(shift_s)],
         voice=voices.loudest,
         contested=voices.contested,
-        # The room file gives the microphone's gap, but not its direction.
-        common_bound_s=geometry.gap_m / SOUND_M_PER_S
-        + cancelled.track.unsteadiness_s
-        + unexplained_s
-        + residual_bound_s(removed_db),
-        device_delay_s=separation.device_delay_s,
-        drift_ppm=clock.drift_ppm,
-        gains_db={channel: gain_db + notes.trims_db.get(channel, 0.0) for channel, gain_db in gains_db.items()},
-        volume_changes_db=gains_db,
+        common_bound_s=_common_bound_s(take, calibration, [prompt_lag_s, cue_lag_s], removed_db),
+        device_delay_s=take.device_delay_s,
+        drift_ppm=cancelled.track.clock.drift_ppm,
+        gains_db={
+            channel: gain_db + notes.trims_db.get(channel, 0.0)
+            for channel, gain_db in take.gains_db.items()
+        },
+        volume_changes_db=take.gains_db,
         echo_removed_db=removed_db,
-        path_change_db=separation.path_change_db,
+        path_change_db=take.path_change_db,
         floor_change_db=floor_change_db if room_alone else None,
     )

@@ -1,4 +1,14 @@
-"""When speech began: the start of its support as it left the subject, with a bound on the error."""
+"""Estimates a speech onset: the start of the support as it left the subject, with an error bound.
+
+Method, this project's own heuristic: the onset is where the 20 ms envelope of the masked residual
+crosses the support's threshold. The envelope is equalised for the path's magnitude response, and
+the threshold is corrected for the reverberation in the peak. The bound is a weighted sum of signs
+of doubt, such as how far the crossing moves when those corrections are varied.
+`benchmarks/fit_timing.py` fits those weights, and none of the numbers here.
+
+It reads late where noise, residual echo or a bystander hides a soft first sound, and early where an
+earcon just before the speech passes for a word.
+"""
 
 from dataclasses import dataclass
 
@@ -6,131 +16,213 @@ import numpy as np
 from scipy import signal
 
 from prober.audio import levels
-from prober.audio.sound import RATE_HZ, Array, Span
-from prober.measure import ending_model
+from prober.audio.sound import RATE_HZ, Array, Samples16k, Span
+from prober.measure import offset_model
 from prober.measure.activity import BYSTANDER_MARGIN, Activity
 from prober.measure.reverb_model import ReverbModel
 from prober.measure.spectra import STFT_16MS, STFT_32MS, smooth_power
 
+# Where the crossing is looked for, around an utterance's rough start.
 LOOK_BACK_S = 0.3  # soft sounds may begin this long before an utterance gets over its gate
-# Masking the noise takes a little from the softest sounds, so their threshold is a little lower.
-_THRESHOLD_BIAS_DB = -1.5
-_THRESHOLD_DOUBT_DB = 3.0
-# The calibrated path's colour is partly our loudspeaker's, which the subject's voice does not go through.
-# So half of it is undone for the estimate, and none and all of it for the bound.
-_UNCOLOURINGS = (0.5, 0.0, 1.0)
-# What the mask lets through stays under these shares of the residual echo, and of the floor, which is steadier.
-_RESIDUAL_ECHO_SHARE, _FLOOR_SHARE = 0.5, 0.1
-_BLIP_OVER_NOISE = 4.0  # of those shares
-_LEAST_DOUBT_S = 0.003
-_CLEAR_DB = 26.0  # a reply that peaks this far over the gate has all of its support noticed
-_MASKED_DB, _MASKED_BOUND_S = 3.0, 1.0  # with less, whole words may have gone unnoticed, and no bound is known
+_LOOK_AHEAD_S = 1.0
 _CLOSURE_S = 0.12  # the longest silence inside a word
-_UNCLAIMED_LEAD_S = 0.04  # a bystander rarely begins this shortly before the subject
 _N_ENVELOPE = round(levels.ENVELOPE_S * RATE_HZ)
+
+# The calibrated magnitude response is partly our loudspeaker's, which the subject's voice does not
+# go through. So half of it is undone for the estimate, and none and all of it for the bound.
+_EQUALISATIONS = (0.5, 0.0, 1.0)
+_EQUALISER_TAPS = 129
+
+# The threshold. Ratios are in power.
+_THRESHOLD_BIAS_DB = -1.5  # masking the noise takes a little from the softest sounds
+_RISE_OVER_OTHER_SOUND = 2  # speech that follows a chime or a noise must rise this far over it
+# The mask's leakage stays under these shares of the residual echo and of the steadier floor.
+_RESIDUAL_ECHO_SHARE = 0.5
+_FLOOR_SHARE = 0.1
+_BLIP_OVER_LEAKAGE = 4.0  # a fainter blip that stands apart from the speech is residual echo
+
+# Beside a bystander.
+_UNCLAIMED_LEAD_S = 0.04  # a bystander rarely begins this shortly before the subject
+_BYSTANDER_SMOOTHING_BINS = 9  # as for their spectrum in `activity`
+_BYSTANDER_WINDOW = 2 * _N_ENVELOPE  # the samples before a crossing in which their level is read
+_RISE_OVER_BYSTANDER = 0.5  # the share of that level by which the subject must exceed it
+
+# The signs of doubt.
+_RESOLUTION_S = 0.003  # no bound is smaller
+_THRESHOLD_DOUBT_DB = 3.0  # the threshold is varied by this, up and down
+# A soft sound that was taken for residual echo may have been the subject's, if it is this far over
+# the threshold and reaches this share of the leakage.
+_DOUBTED_OVER_THRESHOLD = 2
+_DOUBTED_LEAKAGE_SHARE = 0.25
+_HIDING_NOISE_SHARE = 0.5  # noise hides a sound with this share of its power
+_HIDDEN_SOUND_S = _CLOSURE_S / 2  # the doubt where a soft first sound may be hidden
+_CLEAR_DB = 26.0  # a reply that peaks this far over the gate has all of its support noticed
+_MASKED_DB = 3.0  # with less, whole words may have gone unnoticed, and no bound is known
+_MASKED_BOUND_S = 1.0  # stands for that
 
 
 @dataclass(frozen=True)
 class Onset:
     time_s: float
-    bound_s: float
+    bound_s: float  # on its error
 
 
-def _envelope(samples: Array, path: ReverbModel, uncolouring: float) -> Array:
-    taps = signal.firwin2(129, STFT_16MS.frequencies_hz, path.magnitude_response ** (-uncolouring / 2), fs=RATE_HZ)
+def _envelope(samples: Samples16k, path: ReverbModel, equalisation: float) -> Array:
+    """Returns the 20 ms power at each sample, with that share of the magnitude response undone."""
+    gains = path.magnitude_response ** (-equalisation / 2)
+    taps = signal.firwin2(_EQUALISER_TAPS, STFT_16MS.frequencies_hz, gains, fs=RATE_HZ)
     return levels.moving_power(signal.oaconvolve(samples, taps, "same"), levels.ENVELOPE_S)
 
 
-class Onsets:
-    """Times the utterances of one reply. The support's threshold follows from the peak of all of `whole`."""
+@dataclass(frozen=True)
+class _Search:
+    """The window around one utterance's start. Arrays and indices are in its 16 kHz samples."""
+
+    start: int  # of the window, in the recording
+    rough_onset: int  # where the utterance was found to begin
+    envelopes: list[Array]  # one for each of `_EQUALISATIONS`
+    frames: Array  # the `STFT_32MS` frame of each sample
+    noise: Array  # the power of the floor and the residual echo
+    leakage: Array  # the most of that which the mask lets through
+    after_other_sound: bool  # the utterance follows a chime or a noise with no silence between
+    beside_bystander: bool
+
+    def crossing(self, envelope: Array, threshold: float) -> int:
+        """Returns where `envelope` rises over `threshold` on its way into the utterance."""
+        if self.after_other_sound:
+            threshold = max(threshold, _RISE_OVER_OTHER_SOUND * envelope[0])
+        above = envelope >= np.maximum(threshold, self.leakage)
+        inside = self.rough_onset + int(np.argmax(above[self.rough_onset :]))
+        bridge_s = levels.ENVELOPE_S if self.beside_bystander else _CLOSURE_S
+        stretches = levels.runs(above, round(bridge_s * RATE_HZ))
+        first = next((start for start, stop in stretches if start <= inside < stop), inside)
+        strong = above & (envelope > _BLIP_OVER_LEAKAGE * self.leakage)
+        for start, stop in levels.runs(above[first:inside]):
+            if first + stop == inside or strong[first + start : first + stop].any():
+                return first + start
+        return inside
+
+    def doubted_start(self, crossing: int, threshold: float) -> int | None:
+        """Returns the start of any soft sound just before `crossing` that may be the subject's."""
+        if self.after_other_sound or self.beside_bystander:
+            return None
+        lead = slice(max(crossing - round(_CLOSURE_S * RATE_HZ), 0), crossing)
+        leakage = _DOUBTED_LEAKAGE_SHARE * self.leakage[lead]
+        doubted = self.envelopes[0][lead] > np.maximum(_DOUBTED_OVER_THRESHOLD * threshold, leakage)
+        return lead.start + int(doubted.argmax()) if doubted.any() else None
+
+    def hidden_power(self, crossing: int) -> float:
+        """Returns the most power that noise or the sound before could hide just before it."""
+        noise = self.noise[max(crossing - _N_ENVELOPE, 0) : crossing + 1]
+        hidden = float(_HIDING_NOISE_SHARE * noise.max())
+        return max(hidden, self.envelopes[0][0]) if self.after_other_sound else hidden
+
+
+class OnsetEstimator:
+    """Times the onsets of the utterances in one reply, which spans `whole`.
+
+    Attributes:
+        threshold: The power at which the support of the direct sound begins and ends. It follows
+            from the peak of the whole reply.
+    """
 
     def __init__(self, activity: Activity, whole: Span, path: ReverbModel) -> None:
-        self._activity, self._path = activity, path
+        self._activity = activity
+        self._path = path
         self._direct_share = path.direct_share(activity.powers[whole.indices(STFT_32MS.per_s)])
         around = Span(whole.start_s - LOOK_BACK_S - levels.ENVELOPE_S, whole.end_s).indices()
-        self._first = around.start
-        envelopes = [_envelope(activity.clean[around], path, uncolouring) for uncolouring in _UNCOLOURINGS]
+        self._first_sample = around.start
+        envelopes = [_envelope(activity.clean[around], path, share) for share in _EQUALISATIONS]
         peaks = [envelope[whole.indices().start - around.start :].max() for envelope in envelopes]
-        self._peak = peak = peaks[_UNCOLOURINGS.index(0)]
-        self._envelopes = [envelope * (peak / own) for envelope, own in zip(envelopes, peaks, strict=True)]
-        # A peak has the room's echo in it, and a first sound does not.
-        self.threshold: float = (
-            levels.SUPPORT_FRACTION**2 * peak * self._direct_share * levels.power_of(_THRESHOLD_BIAS_DB)
-        )
+        self._peak = peaks[_EQUALISATIONS.index(0)]
+        self._envelopes = [
+            envelope * (self._peak / peak) for envelope, peak in zip(envelopes, peaks, strict=True)
+        ]
+        # A peak has the room's reverberation in it, and a first sound does not.
+        threshold = levels.SUPPORT_FRACTION**2 * self._peak * self._direct_share
+        self.threshold: float = threshold * levels.power_of(_THRESHOLD_BIAS_DB)
 
     def of(self, utterance: Span) -> Onset:
+        """Returns the onset of an utterance, on the recording's time line."""
         time_s, doubts_s = self.estimate(utterance)
-        bound_s = float(doubts_s @ ending_model.fitted().onset_bound_factors)
-        return Onset(time_s, max(bound_s, _MASKED_BOUND_S) if self._over_gate_db(time_s) < _MASKED_DB else bound_s)
-
-    def _over_gate_db(self, onset_s: float) -> float:
-        """The reply's peak, over the most that could have hidden a sound just before `onset_s`."""
-        gate = self._activity.gate[Span(onset_s - LOOK_BACK_S, onset_s + levels.ENVELOPE_S).indices(STFT_32MS.per_s)]
-        return levels.power_db(self._peak) - levels.power_db(gate.max(initial=0))
+        bound_s = float(doubts_s @ offset_model.fitted().onset_bound_factors)
+        if self._over_gate_db(time_s) < _MASKED_DB:
+            bound_s = max(bound_s, _MASKED_BOUND_S)
+        return Onset(time_s, bound_s)
 
     def estimate(self, utterance: Span) -> tuple[float, Array]:
-        """Where the envelope reaches the threshold on its way into `utterance`, and the signs of doubt in seconds."""
+        """Returns the onset, and the five signs of doubt from which its bound is made, in seconds.
+
+        They are the resolution, the smear of early reflections, the spread of the crossing, a soft
+        first sound that may be hidden, and support that may lie under the gate.
+        """
+        search = self._search(utterance)
+        envelope = search.envelopes[0]
+        best, *alternatives = (search.crossing(one, self.threshold) for one in search.envelopes)
+        # Where the equalisations disagree a little, the truth lies between them. Where they
+        # disagree much, it lies with one of them.
+        best += int(np.clip(np.mean(alternatives) - best, -_N_ENVELOPE / 2, _N_ENVELOPE / 2))
+        for by_db in (-_THRESHOLD_DOUBT_DB, _THRESHOLD_DOUBT_DB + self._path.compression_db):
+            alternatives.append(search.crossing(envelope, self.threshold * levels.power_of(by_db)))
+        doubted = search.doubted_start(best, self.threshold)
+        if doubted is not None:
+            alternatives.append(doubted)
+        if search.beside_bystander:
+            alternatives.append(best)
+            best = self._beside_bystander(search, best)
+
+        time_s = (search.start + best) / RATE_HZ
+        hiding = search.hidden_power(best) > self.threshold * levels.power_of(_THRESHOLD_DOUBT_DB)
+        doubts_s = [
+            _RESOLUTION_S,
+            self._path.smear_s(self._direct_share),
+            max(abs(other - best) for other in alternatives) / RATE_HZ,
+            _HIDDEN_SOUND_S if hiding else 0.0,
+            LOOK_BACK_S * np.clip(1 - self._over_gate_db(time_s) / _CLEAR_DB, 0, 1) ** 2,
+        ]
+        return time_s, np.array(doubts_s)
+
+    def _search(self, utterance: Span) -> _Search:
         activity = self._activity
         after_other_sound = all(sound.start_s != utterance.start_s for sound in activity.sounds)
-        back_s = 0 if after_other_sound else LOOK_BACK_S
-        window = Span(utterance.start_s - back_s, min(utterance.end_s, utterance.start_s + 1)).indices()
-        envelopes = [one[window.start - self._first : window.stop - self._first] for one in self._envelopes]
+        start_s = utterance.start_s if after_other_sound else utterance.start_s - LOOK_BACK_S
+        window = Span(start_s, min(utterance.end_s, utterance.start_s + _LOOK_AHEAD_S)).indices()
+        in_envelopes = slice(window.start - self._first_sample, window.stop - self._first_sample)
+        envelopes = [envelope[in_envelopes] for envelope in self._envelopes]
         frames = (window.start + np.arange(len(envelopes[0]))) // STFT_32MS.hop
-        noise, floor = activity.noise[frames[0] : frames[-1] + 1].sum(axis=1)[frames - frames[0]], activity.floor.sum()
-        least = _RESIDUAL_ECHO_SHARE * (noise - floor) + _FLOOR_SHARE * floor
-        anchor = min(utterance.indices().start - window.start, len(frames) - 1)
-        bridge_s = levels.ENVELOPE_S if activity.bystander.any() else _CLOSURE_S
-
-        def crossing(envelope: Array, shift_db: float = 0) -> int:
-            threshold = max(self.threshold * levels.power_of(shift_db), 2 * envelope[0] * after_other_sound)
-            above = envelope >= np.maximum(threshold, least)
-            inside = anchor + int(np.argmax(above[anchor:]))
-            stretches = levels.runs(above, round(bridge_s * RATE_HZ))
-            start = next((start for start, stop in stretches if start <= inside < stop), inside)
-            # A blip apart from the rest, where our own sound is loud, is residual echo.
-            strong = above & (envelope > _BLIP_OVER_NOISE * least)
-            for begin, stop in levels.runs(above[start:inside]):
-                if start + stop == inside or strong[start + begin : start + stop].any():
-                    return start + begin
-            return inside
-
-        best, *others = map(crossing, envelopes)
-        # Where the colourings disagree a little, the truth lies between them. Where much, with one of them.
-        best += int(np.clip(np.mean(others) - best, -_N_ENVELOPE / 2, _N_ENVELOPE / 2))
-        others += [
-            crossing(envelopes[0], db) for db in (-_THRESHOLD_DOUBT_DB, _THRESHOLD_DOUBT_DB + self._path.compression_db)
-        ]
-        # A soft first sound that was taken for residual echo may have been the subject's after all.
-        lead = slice(max(best - round(_CLOSURE_S * RATE_HZ), 0), best)
-        doubted = envelopes[0][lead] > np.maximum(2 * self.threshold, least[lead] / 4)
-        if doubted.any() and not (after_other_sound or activity.bystander.any()):
-            others.append(lead.start + int(doubted.argmax()))
-        if activity.bystander.any():
-            best, others = self._beside_bystander(envelopes[0], frames, best, anchor), [best, *others]
-        time_s = (window.start + best) / RATE_HZ
-        # Noise over the threshold may hide a soft first sound, as may the sound that came before.
-        hidden = max(noise[max(best - _N_ENVELOPE, 0) : best + 1].max() / 2, envelopes[0][0] * after_other_sound)
-        return time_s, np.array(
-            [
-                _LEAST_DOUBT_S,
-                self._path.smear_s(self._direct_share),
-                max(abs(other - best) for other in others) / RATE_HZ,
-                _CLOSURE_S / 2 * (hidden > self.threshold * levels.power_of(_THRESHOLD_DOUBT_DB)),
-                LOOK_BACK_S * np.clip(1 - self._over_gate_db(time_s) / _CLEAR_DB, 0, 1) ** 2,
-            ]
+        noise = activity.noise[frames[0] : frames[-1] + 1].sum(axis=1)[frames - frames[0]]
+        floor = activity.floor.sum()
+        return _Search(
+            start=window.start,
+            rough_onset=min(utterance.indices().start - window.start, len(frames) - 1),
+            envelopes=envelopes,
+            frames=frames,
+            noise=noise,
+            leakage=_RESIDUAL_ECHO_SHARE * (noise - floor) + _FLOOR_SHARE * floor,
+            after_other_sound=after_other_sound,
+            beside_bystander=bool(activity.bystander.any()),
         )
 
-    def _beside_bystander(self, envelope: Array, frames: Array, crossing: int, anchor: int) -> int:
-        """A crossing counts only if something that the bystander never does follows it closely."""
-        powers = smooth_power(self._activity.powers[frames[0] : frames[-1] + 1], 1, 9)
-        beyond = np.maximum(powers - BYSTANDER_MARGIN * self._activity.bystander, 0).sum(axis=1)
-        distinct = beyond[frames - frames[0]] >= self.threshold
-        distinct[anchor:] = True
+    def _over_gate_db(self, onset_s: float) -> float:
+        """Returns the reply's peak over the most that could have hidden a sound just before."""
+        before = Span(onset_s - LOOK_BACK_S, onset_s + levels.ENVELOPE_S)
+        gate = self._activity.gate[before.indices(STFT_32MS.per_s)]
+        return levels.power_db(self._peak) - levels.power_db(gate.max(initial=0))
+
+    def _beside_bystander(self, search: _Search, crossing: int) -> int:
+        """Corrects a crossing. It counts only if what the bystander never does follows closely."""
+        envelope, frames = search.envelopes[0], search.frames
+        powers = self._activity.powers[frames[0] : frames[-1] + 1]
+        powers = smooth_power(powers, 1, _BYSTANDER_SMOOTHING_BINS)
+        excess = np.maximum(powers - BYSTANDER_MARGIN * self._activity.bystander, 0).sum(axis=1)
+        distinct = excess[frames - frames[0]] >= self.threshold
+        distinct[search.rough_onset :] = True
         sure = crossing + int(np.argmax(distinct[crossing:]))
         if sure - crossing <= _UNCLAIMED_LEAD_S * RATE_HZ:
             # The bystander's power adds to the subject's, and would bring the crossing early.
-            before = envelope[max(crossing - 2 * _N_ENVELOPE, 0) : crossing + 1].mean()
-            return crossing + int(np.argmax(envelope[crossing:] >= self.threshold + before))
-        before = envelope[max(sure - 2 * _N_ENVELOPE, 0) : sure - _N_ENVELOPE].max()
-        low = envelope[: sure + _N_ENVELOPE // 2] <= before + max(self.threshold, before / 2)
-        return int(np.flatnonzero(low)[-1])
+            bystander = envelope[max(crossing - _BYSTANDER_WINDOW, 0) : crossing + 1].mean()
+            return crossing + int(np.argmax(envelope[crossing:] >= self.threshold + bystander))
+        # The crossing was the bystander's. The onset is where the envelope last leaves their level.
+        bystander = envelope[max(sure - _BYSTANDER_WINDOW, 0) : sure - _N_ENVELOPE].max()
+        limit = bystander + max(self.threshold, _RISE_OVER_BYSTANDER * bystander)
+        return int(np.flatnonzero(envelope[: sure + _N_ENVELOPE // 2] <= limit)[-1])

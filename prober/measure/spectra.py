@@ -1,4 +1,9 @@
-"""Short-time spectra of 16 kHz samples. Frame `k` is centred on sample `k * hop`."""
+"""Short-time Fourier transforms of 16 kHz samples, and the noise floor in them.
+
+Frame `k` is centred on sample `k * hop`, and the inverse is weighted overlap-add. A *cell* is one
+bin of one frame. The floor is a low quantile of each bin's power, with a bias correction that is
+this project's own. It reads too high in a band that is not quiet for a tenth of the time.
+"""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -7,25 +12,32 @@ import numpy as np
 from scipy import fft, ndimage
 
 from prober.audio import levels
-from prober.audio.sound import RATE_HZ, Array
+from prober.audio.sound import RATE_HZ, Array, PowerSpectrogram, Samples16k, Spectra
 
 _SHORT_SUM = 9  # up to this many terms, adding shifted copies is faster than a running sum
-_LOUD_SHARE, _LOUD_WITHIN_S = 1 / 30, 0.5  # of the loudest frame nearby. A fainter one may be reverberation.
+# A frame is loud with this share of the highest power in a window of this length around it. A
+# fainter one may be reverberation.
+_LOUD_SHARE, _LOUD_WITHIN_S = 1 / 30, 0.5
+_MIN_POWER = 1e-18  # running sums leave rounding errors of either sign
+# For Gaussian noise, this quantile of the mean over these frames and bins lies 2 dB under the mean.
+_FLOOR_QUANTILE, _FLOOR_SMOOTHING, _FLOOR_BIAS_DB = 0.1, (15, 5), 2.0
+_FLOOR_STRIDE = 4  # smoothed frames are alike, so every fourth is enough
 _QUIETEST_DBFS = -100.0  # stands in for the floor of a line that has none
 
 
 @dataclass(frozen=True)
 class Stft:
-    """A transform scaled so that a frame's powers add up to the signal's mean square there.
+    """A Hann-windowed transform, in which a frame's powers add up to the signal's mean square.
 
     scipy's ShortTimeFFT loops over frames in Python, which is too slow to listen with.
     """
 
-    size: int
-    hop: int
+    size: int  # in samples
+    hop: int  # in samples, and a divisor of `size`
 
     @property
     def per_s(self) -> float:
+        """The number of frames in a second."""
         return RATE_HZ / self.hop
 
     @cached_property
@@ -38,20 +50,22 @@ class Stft:
         return np.asarray(hann * np.sqrt(2 / self.size / np.sum(hann**2)), np.float32)
 
     def band(self, low_hz: float, high_hz: float) -> slice:
+        """Return the bins from `low_hz` up to, but not including, `high_hz`."""
         return slice(*np.searchsorted(self.frequencies_hz, (low_hz, high_hz)))
 
     def loud_frames(self, level: Array) -> Array:
-        """From each frame's power: whether it is within 15 dB of the loudest nearby, and so not mere reverberation."""
-        return np.asarray(level >= _LOUD_SHARE * ndimage.maximum_filter1d(level, round(_LOUD_WITHIN_S * self.per_s)))
+        """Given each frame's power, mark those within 15 dB of the loudest nearby."""
+        loudest_nearby = ndimage.maximum_filter1d(level, round(_LOUD_WITHIN_S * self.per_s))
+        return np.asarray(level >= _LOUD_SHARE * loudest_nearby)
 
-    def forward(self, samples: Array) -> Array:
-        """As (frames, bins)."""
+    def forward(self, samples: Samples16k) -> Spectra:
         padded = np.pad(samples.astype(np.float32), self.size // 2)
         pieces = np.lib.stride_tricks.sliding_window_view(padded, self.size)[:: self.hop]
         return np.asarray(fft.rfft(pieces * self._window))
 
-    def inverse(self, spectra: Array, n_samples: int) -> Array:
-        pieces = (fft.irfft(spectra, self.size) * self._window).reshape(len(spectra), -1, self.hop)
+    def inverse(self, spectra: Spectra, n_samples: int) -> Samples16k:
+        windowed = fft.irfft(spectra, self.size) * self._window
+        pieces = windowed.reshape(len(spectra), -1, self.hop)
         squares = (self._window**2).reshape(-1, self.hop)
         total = np.zeros((len(spectra) + len(squares), self.hop), np.float32)
         weight = np.zeros_like(total)
@@ -63,19 +77,21 @@ class Stft:
 
 
 class TightStft(Stft):
-    """A transform whose inverse is also its adjoint, as a least-squares fit needs. `hop` is half of `size`.
+    """A transform whose inverse is also its adjoint, as a least-squares fit needs.
 
-    The window is a sine, scaled so that white noise has its variance as the power of every bin.
+    `hop` must be half of `size`. The window is a sine, scaled so that white noise has its variance
+    as the power of every bin.
     """
 
     @cached_property
     def _window(self) -> Array:
-        return np.asarray(np.sin(np.pi * np.arange(self.size) / self.size) * np.sqrt(2 / self.size), np.float32)
+        sine = np.sin(np.pi * np.arange(self.size) / self.size)
+        return np.asarray(sine * np.sqrt(2 / self.size), np.float32)
 
-    def forward(self, samples: Array) -> Array:
+    def forward(self, samples: Samples16k) -> Spectra:
         return super().forward(np.pad(samples, (0, -len(samples) % self.hop)))
 
-    def inverse(self, spectra: Array, n_samples: int) -> Array:
+    def inverse(self, spectra: Spectra, n_samples: int) -> Samples16k:
         pieces = fft.irfft(spectra, self.size) * (self._window * self.hop)
         return np.asarray((pieces[:-1, self.hop :] + pieces[1:, : self.hop]).ravel()[:n_samples])
 
@@ -90,7 +106,7 @@ def power(spectra: Array) -> Array:
 
 
 def smooth(values: Array, n_frames: int, n_bins: int) -> Array:
-    """The mean over that many frames and bins around each cell. The edges are continued."""
+    """Return the moving mean of a (frames, bins) array. Its edges are continued."""
     for axis, count in enumerate((n_frames, n_bins)):
         if count > _SHORT_SUM:
             values = ndimage.uniform_filter1d(values, count, axis, mode="nearest")
@@ -105,13 +121,14 @@ def smooth(values: Array, n_frames: int, n_bins: int) -> Array:
     return values
 
 
-def smooth_power(powers: Array, n_frames: int, n_bins: int) -> Array:
-    """As `smooth`, and above zero: running sums leave rounding errors of either sign."""
-    return np.asarray(np.maximum(smooth(powers, n_frames, n_bins), 1e-18))
+def smooth_power(powers: PowerSpectrogram, n_frames: int, n_bins: int) -> PowerSpectrogram:
+    """Smooth as `smooth` does, and keep the result above zero."""
+    return np.asarray(np.maximum(smooth(powers, n_frames, n_bins), _MIN_POWER))
 
 
-def floor_spectrum(powers: Array) -> Array:
-    """The steady noise in each bin of `STFT_32MS` powers, from the quietest moments of each band."""
-    # For Gaussian noise, this quantile of this average lies 2 dB under the mean.
-    quietest = np.quantile(smooth_power(powers, 15, 5)[::4], 0.1, axis=0) * levels.power_of(2.0)
-    return np.asarray(np.maximum(quietest, levels.power_of(_QUIETEST_DBFS) / powers.shape[1]), np.float32)
+def floor_spectrum(powers: PowerSpectrogram) -> Array:
+    """Return the power of the steady noise in each bin of `STFT_32MS`, as (bins,)."""
+    smoothed = smooth_power(powers, *_FLOOR_SMOOTHING)[::_FLOOR_STRIDE]
+    floor = np.quantile(smoothed, _FLOOR_QUANTILE, axis=0) * levels.power_of(_FLOOR_BIAS_DB)
+    lowest = levels.power_of(_QUIETEST_DBFS) / powers.shape[1]
+    return np.asarray(np.maximum(floor, lowest), np.float32)

@@ -8,7 +8,7 @@ from pydantic import Field
 
 from prober.audio import sound
 from prober.audio.duplex import Recording
-from prober.audio.sound import DEVICE_RATE_HZ, RATE_HZ, Array, Sound, Span
+from prober.audio.sound import DEVICE_RATE_HZ, RATE_HZ, Samples16k, Sound, Span
 from prober.errors import InputError
 from prober.files import Stored, read_stored, write_stored
 from prober.outcomes import Reason
@@ -20,19 +20,24 @@ NOTES_FILE = "take.json"
 
 
 class Fault(Stored):
+    """A `RigError`, as it is stored."""
+
     reason: Reason
     finding: str
 
 
 class Polled(Stored):
-    """What an effect's command said."""
+    """Whether an effect's command reported the effect before the step, and after it."""
 
     held_before: bool
     held: bool
 
 
 class TakeMetadata(Stored):
-    """Times count played frames from the take's start. Clips are given by their support."""
+    """What the prober played when.
+
+    Times are on the played time line, from the take's start. A clip's span is its support.
+    """
 
     schema_version: int = 1
     origin_s: float = 0.0  # of the take, since the device was opened
@@ -44,10 +49,12 @@ class TakeMetadata(Stored):
     channels: tuple[int, int] | None = None  # of the prompt and of the cue; else the talker's
     live_background: bool = False
     never_silent: bool = False  # our background played on from the step before and into the next
+    earlier_answer_until_s: float = 0.0  # after moving on early: until when it may still go on
     cut_short: bool = False  # the prober tried to end the reply
     polled: Polled | None = None
     bystander_dbfs: float | None = None
-    trims_db: dict[int, float] = Field(default_factory=dict)  # by channel: what was added against a changed volume
+    # By output channel: the gain that was added to make up for a changed volume.
+    trims_db: dict[int, float] = Field(default_factory=dict)
     glitches_s: tuple[float, ...] = ()
     fault: Fault | None = None  # that ended the take early
 
@@ -70,19 +77,20 @@ def read_notes(folder: Path) -> TakeMetadata:
 
 def load(folder: Path) -> Take:
     notes = read_notes(folder)
-    played, heard = (sound.read(folder / name).samples for name in (PLAYED_FILE, HEARD_FILE))
+    played = sound.read(folder / PLAYED_FILE).samples
+    heard = sound.read(folder / HEARD_FILE).samples
     return Take(Recording(played, heard, notes.glitches_s), notes)
 
 
-def save_residual(folder: Path, residual: Array) -> None:
-    """16 kHz samples on the played time line. They can be computed again, so a full disk is no error here."""
+def save_residual(folder: Path, residual: Samples16k) -> None:
+    """Store the residual, unless one is there. It can be computed again, so errors are ignored."""
     with contextlib.suppress(OSError):
         if not (folder / RESIDUAL_FILE).exists():
             sound.write(folder / RESIDUAL_FILE, Sound(residual, RATE_HZ))
 
 
-def read_residual(folder: Path) -> Array | None:
-    """None where it was not stored, or is damaged."""
+def read_residual(folder: Path) -> Samples16k | None:
+    """Return the residual, on the played time line, or None if it is missing or damaged."""
     try:
         return sound.read(folder / RESIDUAL_FILE).samples[:, 0]
     except InputError:

@@ -5,7 +5,7 @@ from collections import Counter
 
 from prober.config.schedule import site_title
 from prober.config.settings import Telegram
-from prober.notify.outbox import Message, Outbox, cause_of, texts
+from prober.notify.outbox import DigestEntry, Message, Outbox, cause_of, texts
 from prober.notify.rig_watch import RigWatch
 from prober.outcomes import Outcome, Reason
 from prober.report.headline import headline, qualifiers, silence
@@ -15,8 +15,9 @@ from prober.results.store import Store
 
 
 def rig_fault(run: RunRecord) -> str | None:
-    """What kept half of the steps that were tried, or more, from showing anything."""
-    tried = [step for step in run.steps if step.reason not in (Reason.NOT_RUN, Reason.NEEDS_NOT_MET)]
+    """Describe the commonest fault, if faults blocked half or more of the steps tried."""
+    untried = (Reason.NOT_RUN, Reason.NEEDS_NOT_MET)
+    tried = [step for step in run.steps if step.reason not in untried and not step.from_run]
     faults = [step for step in tried if step.reason and step.reason.category.is_fault]
     if not faults or 2 * len(faults) < len(tried):
         return None
@@ -25,63 +26,96 @@ def rig_fault(run: RunRecord) -> str | None:
 
 
 def has_tested(run: RunRecord) -> bool:
-    return not rig_fault(run) and run.status == "complete" and any(step.judged for step in run.steps)
+    """Return whether the run ended on a working rig, and judged at least one step."""
+    any_judged = any(step.judged for step in run.steps)
+    return not rig_fault(run) and run.status == "complete" and any_judged
 
 
 def _gist(run: RunRecord) -> list[str]:
-    """What must differ from the last report for a run to be a change."""
+    """Return what must differ from the last report for a run to count as a change."""
     steps = {f"{step.key} {step.outcome}" for step in run.steps if step.outcome is not Outcome.PASS}
     return [run.verdict, *sorted(steps), *map(cause_of, [*qualifiers(run), *run.warnings])]
 
 
-def _queue_report(store: Store, run: RunRecord, settings: Telegram, outbox: Outbox) -> None:
-    lines, files = rollup(run), []
-    try:
-        files = _files(store, run, settings)
-    except Exception as error:  # a picture must never cost the report
-        lines.insert(-1, f"Its chart or page could not be made ({type(error).__name__}).")
-    outbox.put(settings.chat_ids, texts(lines))
-    with contextlib.suppress(OSError):  # or the text would be sent again and again
-        outbox.put(settings.chat_ids, files)
+def _attachments(store: Store, run: RunRecord, settings: Telegram) -> list[Message]:
+    # matplotlib takes a second, which a job may never need
+    from prober.report import charts, experiment_charts, page
 
-
-def _files(store: Store, run: RunRecord, settings: Telegram) -> list[Message]:
-    from prober.report import charts, page  # matplotlib takes a second, which a job may never need
-
-    chart = charts.latency(run, store.compared_runs(run), "png")
-    files = [Message.of_file("photo", "latency.png", chart)] if chart else []
+    pictures = {"barge-in-map.png": experiment_charts.barge_in(run, "png")}
+    if run.has_rival_arms:
+        pictures["experiment.png"] = experiment_charts.differences(run, "png")
+    else:
+        pictures["latency.png"] = charts.latency(run, store.compared_runs(run), "png")
+    files = [Message.of_file("photo", name, image) for name, image in pictures.items() if image]
     if settings.page != "none":
         html = page.page(store, run, shareable=settings.page == "shareable")
         files.append(Message.of_file("document", f"{run.id}.html", html.encode(errors="replace")))
     return files
 
 
-def _watch_the_rig(store: Store, run: RunRecord, outbox: Outbox, chat_ids: tuple[int, ...]) -> None:
-    title, queued = site_title(run.suite, run.room, run.distance_m, run.simulated), []
+def _queue_report(store: Store, run: RunRecord, settings: Telegram, outbox: Outbox) -> None:
+    lines = rollup(run)
     try:
-        RigWatch(store.home.state).note(title, rig_fault(run), lambda x: queued.append(outbox.put(chat_ids, texts(x))))
+        files = _attachments(store, run, settings)
+    except Exception as error:  # a picture must never cost the report
+        files = []
+        lines.insert(1, f"Its chart or page could not be made ({type(error).__name__}).")
+    outbox.put(settings.chat_ids, texts(lines))
+    with contextlib.suppress(OSError):  # or the text would be sent again and again
+        outbox.put(settings.chat_ids, files)
+
+
+def _watch_the_rig(store: Store, run: RunRecord, outbox: Outbox, chat_ids: tuple[int, ...]) -> None:
+    """Note whether the rig worked in this run, and tell the chats if that is news."""
+    is_queued = False
+
+    def tell(lines: list[str]) -> None:
+        nonlocal is_queued
+        outbox.put(chat_ids, texts(lines))
+        is_queued = True
+
+    title = site_title(run.suite, run.room, run.distance_m, run.simulated)
+    try:
+        RigWatch(store.home.state).note(title, rig_fault(run), tell)
     except OSError:
-        if not queued:  # else the report would stay owed, and the owner be told at each new try
+        # An error leaves the report pending, and each new try would tell the owner again.
+        if not is_queued:
             raise
 
 
+def _is_wanted(run: RunRecord, settings: Telegram, is_change: bool) -> bool:
+    """Return whether `telegram.reports` asks for a report of this run now."""
+    if settings.reports == "every_run":
+        return True
+    # A subject that answers nothing does not wait for the digest.
+    return is_change and (settings.reports == "changes" or silence(run) is not None)
+
+
 def dispatch(store: Store, run: RunRecord, asked: bool) -> None:
-    """A run that somebody `asked` for is always reported."""
-    settings, outbox, fault = store.home.settings().telegram, Outbox(store.home.root), rig_fault(run)
+    """Queue what is due after a run: news of the rig, an entry in the digest, and the report.
+
+    Args:
+        asked: Somebody asked for this run, so it is reported whatever the settings say.
+    """
+    settings = store.home.settings().telegram
+    outbox = Outbox(store.home.root)
+    fault = rig_fault(run)
     if fault or has_tested(run):
         # The report of a run that was asked for tells of its fault.
         _watch_the_rig(store, run, outbox, () if fault and asked else settings.chat_ids)
     if not settings.chat_ids:
         return
     if settings.reports != "every_run":
-        outbox.add_to_digest(
-            run.id, f"{run.started.astimezone():%a %H:%M} {headline(run)}: {counts(run.figures.required)}"
-        )
-    name = " ".join([run.title, *["simulated"] * run.simulated, *run.selection.only])
-    is_news, cannot_wait = outbox.last_told(name) != _gist(run), silence(run) is not None
-    wanted = settings.reports == "every_run" or (is_news and (settings.reports == "changes" or cannot_wait))
+        started = f"{run.started.astimezone():%a %H:%M}"
+        line = f"{started} {headline(run)}: {counts(run.figures.required)}"
+        outbox.add_to_digest(run.id, DigestEntry(line=line, verdict=run.verdict))
+
+    label = ["simulated"] if run.simulated else []
+    name = " ".join([run.title, *label, *run.selection.only])
+    is_change = outbox.last_told(name) != _gist(run)
     # A failure that was measured before the rig broke is still one.
-    if asked or (wanted and (not fault or any(step.outcome.failed for step in run.steps))):
+    has_result = not fault or any(step.outcome.failed for step in run.steps)
+    if asked or (has_result and _is_wanted(run, settings, is_change)):
         _queue_report(store, run, settings, outbox)
     elif fault:
         return

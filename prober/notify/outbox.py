@@ -1,4 +1,14 @@
-"""Messages that wait to be sent. Each is a file for one chat, so that sending it is done by deleting it."""
+"""Messages that wait to be sent. Each is a file for one chat, which is deleted once it is sent.
+
+In the home's `outbox/`:
+
+    TIME_CHAT.json       a message that waits; TIME is in nanoseconds
+    TIME_CHAT.rejected   one that cannot be sent; it moves to `set-aside/` once the owner knows
+    chats.json           the new ids of groups that have become supergroups
+    digest/RUN.json      a run's entry in the next digest
+    owed/RUN.*           marks a run whose report is pending
+    told/TITLE.json      the gist of the last report on a suite at a site
+"""
 
 import base64
 import contextlib
@@ -12,12 +22,21 @@ from typing import Literal
 from pydantic import Field
 
 from prober.errors import InputError
-from prober.files import Stored, keep_out_of_git, read_before_replacing, read_stored, set_aside, write_stored
+from prober.files import (
+    Stored,
+    keep_out_of_git,
+    read_before_replacing,
+    read_stored,
+    set_aside,
+    write_stored,
+)
 from prober.secret import printable
 
-MAX_UTF16_UNITS = 4096
+MAX_UTF16_UNITS = 4096  # Telegram's limit for one text
 GENERAL_TOPIC = 0
-_NAME = re.compile(r"(?P<queued_ns>\d{20})_(?P<chat_id>-?\d+)")
+_MAX_CHARACTERS = MAX_UTF16_UNITS // 2  # a character may take two units
+_MAX_STEM_BYTES = 200
+_QUEUED_STEM = re.compile(r"\d{20}_-?\d+")
 
 
 class Message(Stored):
@@ -34,7 +53,7 @@ class Message(Stored):
 
     @property
     def lines(self) -> list[str]:
-        """Without markup."""
+        """The text without its markup, or a line that names the file."""
         if self.kind != "text":
             return [f"The file {self.filename}."]
         return html.unescape(re.sub("</?b>", "", self.content)).split("\n")
@@ -46,14 +65,21 @@ class Message(Stored):
 
 class Chats(Stored):
     schema_version: int = 1
-    moved: dict[int, int] = Field(default_factory=dict)
+    moved: dict[int, int] = Field(default_factory=dict)  # from the old id to the new one
 
 
-class Held(Stored):
+class DigestEntry(Stored):
     """A run's line in the next digest."""
 
     schema_version: int = 1
     line: str
+    verdict: str | None = None  # the run's. The first release did not store it.
+
+    @property
+    def passed(self) -> bool:
+        if self.verdict is None:
+            return " PASSED" in self.line
+        return self.verdict == "passed"
 
 
 class Told(Stored):
@@ -64,41 +90,52 @@ class Told(Stored):
 
 
 def cause_of(text: str) -> str:
-    """Two messages with the same cause differ only in their figures."""
+    """Mask the numbers in a message, so that two messages with the same cause are equal."""
     return re.sub(r"[-+]?[\d.]*\d", "#", text)
 
 
 def file_name(title: str) -> str:
-    return f"{title.replace('/', '-').lower().encode()[:200].decode(errors='ignore')}.json"
+    """Return the name of the JSON file that is kept for a run's title."""
+    stem = title.replace("/", "-").lower().encode()[:_MAX_STEM_BYTES]
+    return f"{stem.decode(errors='ignore')}.json"
 
 
 def texts(lines: list[str], topic: int | None = None) -> list[Message]:
-    """Lines as HTML messages that fit, the first line in bold. Cut first and escape second."""
-    limit = MAX_UTF16_UNITS // 2  # in characters, each of which may take two units
-    pieces = [
-        line[start : start + limit] for line in map(printable, lines) for start in range(0, len(line) or 1, limit)
-    ]
+    """Pack lines into as many HTML messages as they need, with the first line in bold."""
+    # Cutting comes before escaping, so that no cut falls inside an entity.
     groups: list[list[str]] = [[]]
-    for piece in pieces:
-        if len("\n".join([*groups[-1], piece])) > limit:
-            groups.append([])
-        groups[-1].append(piece)
-    escaped = [[html.escape(piece.encode(errors="replace").decode()) for piece in group] for group in groups]
+    for line in map(printable, lines):
+        for start in range(0, len(line) or 1, _MAX_CHARACTERS):
+            piece = line[start : start + _MAX_CHARACTERS]
+            if len("\n".join([*groups[-1], piece])) > _MAX_CHARACTERS:
+                groups.append([])
+            groups[-1].append(piece)
+    escaped = [[_escaped(piece) for piece in group] for group in groups]
     escaped[0][0] = f"<b>{escaped[0][0]}</b>"
-    return [Message(content=text, topic=topic) for group in escaped if (text := "\n".join(group).strip())]
+    contents = ["\n".join(group).strip() for group in escaped]
+    return [Message(content=content, topic=topic) for content in contents if content]
+
+
+def _escaped(text: str) -> str:
+    return html.escape(text.encode(errors="replace").decode())
 
 
 def is_queued_name(path: Path) -> bool:
-    """As against that of a copy, or of any other file."""
-    return bool(_NAME.fullmatch(path.stem))
+    """Return whether the file is named as `Outbox.put` names a message, which a copy is not."""
+    return bool(_QUEUED_STEM.fullmatch(path.stem))
 
 
 def chat_of(path: Path) -> int:
     return int(path.stem.partition("_")[2])
 
 
+def _queued_ns(path: Path) -> int:
+    return int(path.stem.partition("_")[0])
+
+
 def queued_s(path: Path) -> float:
-    return int(path.stem.partition("_")[0]) / 1e9
+    """Return the Unix time at which a message was queued."""
+    return _queued_ns(path) / 1e9
 
 
 class Outbox:
@@ -108,53 +145,62 @@ class Outbox:
         self._moved: dict[int, int] = {}  # also in memory, for when the disk is full
 
     def waiting(self) -> list[Path]:
-        """The oldest first."""
+        """List the messages that wait, the oldest first."""
         return sorted(filter(is_queued_name, self.folder.glob("*.json")))
 
     def strays(self) -> list[Path]:
-        """Files that lie among the messages and were never queued, such as the copies that a sync program leaves."""
+        """List the files that were never queued, such as the copies that a sync program leaves."""
         found = self.folder.glob("[!.]*.json")
         return [path for path in found if path != self._chats_file and not is_queued_name(path)]
 
     def put(self, chat_ids: tuple[int, ...], messages: list[Message]) -> list[Path]:
-        # Later than all that wait, even if the clock was set back.
-        numbers = itertools.count(max([time.time_ns(), *(int(path.stem[:20]) + 1 for path in self.waiting()[-1:])]))
-        placed = {self.folder / f"{next(numbers):020}_{chat_id}.json": one for one in messages for chat_id in chat_ids}
+        """Queue each message for each chat, and return their files."""
+        first_ns = time.time_ns()
+        if waiting := self.waiting():  # later than all that wait, even if the clock was set back
+            first_ns = max(first_ns, _queued_ns(waiting[-1]) + 1)
         keep_out_of_git(self.folder)
-        for path, message in placed.items():
+        paths = []
+        for at_ns, (message, chat_id) in enumerate(itertools.product(messages, chat_ids), first_ns):
+            path = self.folder / f"{at_ns:020}_{chat_id}.json"
             write_stored(path, message)
-        return list(placed)
+            paths.append(path)
+        return paths
 
     def reject(self, path: Path, why: str) -> None:
+        """Take a message out of the queue, and keep it with the reason."""
         aside = set_aside(path, ".rejected")
         with contextlib.suppress(InputError, OSError):  # a damaged file stays as it is
             write_stored(aside, read_stored(aside, Message, "").model_copy(update={"refusal": why}))
 
     def rejected(self) -> list[Path]:
-        """Those of which the owner has not heard yet."""
+        """List the rejected messages of which the owner has not heard yet."""
         return sorted(self.folder.glob("*.rejected"))
 
     def archive(self, rejected: Path) -> None:
-        (self.folder / "set-aside").mkdir(exist_ok=True)
-        set_aside(rejected.rename(self.folder / "set-aside" / f"{rejected.stem}.new"), ".rejected")
+        """Move a rejected message to `set-aside/`, without replacing one of the same name."""
+        folder = self.folder / "set-aside"
+        folder.mkdir(exist_ok=True)
+        set_aside(rejected.rename(folder / f"{rejected.stem}.new"), ".rejected")
 
-    def _chats(self) -> dict[int, int]:
+    def _moved_chats(self) -> dict[int, int]:
         try:
             return read_stored(self._chats_file, Chats, "").moved | self._moved
-        except InputError:  # there is none, or a damaged one: Telegram names the new id again when it is next asked
+        except InputError:
+            # The file is missing or damaged. Telegram names the new id again at the next send.
             return self._moved
 
     def current_id(self, chat_id: int) -> int:
-        """A group gets a new id when it becomes a supergroup."""
-        return self._chats().get(chat_id, chat_id)
+        """Return the id that a chat has now. A group gets a new one on becoming a supergroup."""
+        return self._moved_chats().get(chat_id, chat_id)
 
     def note_move(self, chat_id: int, new_id: int) -> None:
         self._moved[chat_id] = new_id
         with contextlib.suppress(OSError):
             read_before_replacing(self._chats_file, Chats)
-            write_stored(self._chats_file, Chats(moved=self._chats()))
+            write_stored(self._chats_file, Chats(moved=self._moved_chats()))
 
     def last_told(self, title: str) -> list[str] | None:
+        """Return the gist that `note_told` last stored for this title."""
         told = read_before_replacing(self.folder / "told" / file_name(title), Told)
         return told.gist if told else None
 
@@ -162,15 +208,17 @@ class Outbox:
         write_stored(self.folder / "told" / file_name(title), Told(gist=gist))
 
     def mark_report_pending(self, run_id: str, asked: bool) -> None:
-        """Before a run begins, so that its report is made even if it never ends."""
-        (self.folder / "owed").mkdir(parents=True, exist_ok=True)
-        (self.folder / "owed" / f"{run_id}.{'asked' if asked else 'scheduled'}").touch()
+        """Leave a marker before a run begins, so that it is reported even if it is killed."""
+        folder = self.folder / "owed"
+        folder.mkdir(parents=True, exist_ok=True)
+        (folder / f"{run_id}.{'asked' if asked else 'scheduled'}").touch()
 
     def pending_reports(self) -> list[Path]:
+        """List the markers that `mark_report_pending` left. The stem of each is a run's id."""
         return sorted(self.folder.glob("owed/[0-9]*"))
 
-    def add_to_digest(self, run_id: str, line: str) -> None:
-        write_stored(self.folder / "digest" / f"{run_id}.json", Held(line=line))
+    def add_to_digest(self, run_id: str, entry: DigestEntry) -> None:
+        write_stored(self.folder / "digest" / f"{run_id}.json", entry)
 
-    def held(self) -> list[Path]:
+    def digest_entries(self) -> list[Path]:
         return sorted(self.folder.glob("digest/[0-9]*.json"))

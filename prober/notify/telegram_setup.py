@@ -21,34 +21,55 @@ _WAIT_S = 300
 
 @dataclass(frozen=True)
 class Place:
+    """A chat, and in a forum the topic within it."""
+
     chat_id: int
     topic: int | None = None
 
 
-async def _where_the_code_is_said(bot: telegram.Bot, tell: Callable[[str], None]) -> Place:
-    """Anybody can write to a bot, so the first to do so need not be the owner."""
-    code, name, offset = secrets.token_hex(3), (await bot.get_me()).username, None
+async def _find_the_owners_chat(bot: telegram.Bot, tell: Callable[[str], None]) -> Place:
+    """Show a random code, and wait for the chat that sends it.
+
+    Anybody can write to a bot, so the first to do so need not be the owner.
+    """
+    code = secrets.token_hex(3)
+    name = (await bot.get_me()).username
     tell(f"In the chat that is to get the reports, send:  /start@{name} {code}")
+    offset = None
     async with asyncio.timeout(_WAIT_S):
         while True:
-            for update in await bot.get_updates(offset, timeout=20, allowed_updates=MESSAGE_UPDATES):
-                offset, message = update.update_id + 1, update.message or update.channel_post
+            updates = await bot.get_updates(offset, timeout=20, allowed_updates=MESSAGE_UPDATES)
+            for update in updates:
+                offset = update.update_id + 1
+                message = update.message or update.channel_post
                 if message and code in (message.text or "").split():
-                    await bot.get_updates(offset, timeout=0)  # confirms it, or the daemon would be given it again
-                    return Place(message.chat_id, message.message_thread_id if message.is_topic_message else None)
+                    # Confirm the update, or the daemon would be given it again.
+                    await bot.get_updates(offset, timeout=0)
+                    topic = message.message_thread_id if message.is_topic_message else None
+                    return Place(message.chat_id, topic)
 
 
-def greet(settings: Telegram, token: str, chat_id: int | None, tell: Callable[[str], None]) -> Place:
-    """Send a test message, and return where it went."""
+def greet(
+    settings: Telegram, token: str, chat_id: int | None, tell: Callable[[str], None]
+) -> Place:
+    """Send a test message, and return where it went.
+
+    Args:
+        chat_id: Without one, the owner is asked through `tell` to send a code from the chat.
+
+    Raises:
+        InputError: Telegram refuses or cannot be reached, or the code does not arrive.
+    """
 
     async def run() -> Place:
         async with connected(settings, token) as bot:
-            found = (
-                Place(chat_id, settings.topics.get(chat_id)) if chat_id else await _where_the_code_is_said(bot, tell)
-            )
+            if chat_id:
+                place = Place(chat_id, settings.topics.get(chat_id))
+            else:
+                place = await _find_the_owners_chat(bot, tell)
             text = "This is a test. The prober will send its reports here."
-            await bot.send_message(found.chat_id, text, message_thread_id=found.topic)
-            return found
+            await bot.send_message(place.chat_id, text, message_thread_id=place.topic)
+            return place
 
     try:
         return asyncio.run(run())
@@ -57,17 +78,22 @@ def greet(settings: Telegram, token: str, chat_id: int | None, tell: Callable[[s
     except TimeoutError:
         raise InputError("The code did not arrive within five minutes. Run this again.") from None
     except errors.TelegramError as error:
-        raise InputError(f"Telegram: {redacted(error.message, token)}. Check the network and the chat.") from None
+        why = redacted(error.message, token)
+        raise InputError(f"Telegram: {why}. Check the network and the chat.") from None
 
 
 def add_chat(home: Home, place: Place) -> bool:
-    """Only to a file without a `telegram` section, since editing one would lose its comments."""
+    """Append a `telegram` section to the settings file, and return whether that could be done.
+
+    A file in flow style, or with such a section, is left alone: editing would lose its comments.
+    """
     path = home.settings_file() or home.root / "prober.yaml"
     text = yaml_file.read_text(path) if path.exists() else ""
     if text.lstrip().startswith("{") or (text and "telegram" in yaml_file.top_level_keys(path)):
         return False
     section = f"telegram:\n  chat_ids: [{place.chat_id}]\n"
-    section += f"  topics: {{{place.chat_id}: {place.topic}}}\n" if place.topic else ""
+    if place.topic:
+        section += f"  topics: {{{place.chat_id}: {place.topic}}}\n"
     with replacing(path) as draft:
         draft.write_text(f"{text.rstrip()}\n\n{section}".lstrip(), encoding="utf-8")
     return True

@@ -1,1 +1,1 @@
-"""From stored takes to a record. It holds no device, so a run, an analysis and a recovery can all use it."""
+"""From stored takes to a record. It holds no device, and serves a run, analysis and recovery."""

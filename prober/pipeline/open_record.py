@@ -1,35 +1,63 @@
-"""The record of a run that is under way. Each change is stored at once, so it is true at any moment."""
+"""The record of a run under way. Each change is stored at once, so it is true at any moment."""
 
 import threading
 from collections.abc import Callable
 from datetime import UTC, datetime
-from typing import Any
+from typing import TypedDict, Unpack
 
+from prober.config.subject import Declared
 from prober.errors import InputError, RigError, warnings_to
 from prober.files import sha256, write_stored
+from prober.measure.conditions import Conditions, LevelBasis
 from prober.outcomes import Reason
 from prober.pipeline.progress import Progress
+from prober.plan.arms import ScenarioRun
 from prober.plan.plan import Plan
 from prober.results import provenance, rig_changes
 from prober.results.baseline import compare
-from prober.results.record import Change, Comparison, Model, Reset, RunRecord
+from prober.results.compare_arms import compare_arms
+from prober.results.record import Change, Comparison, Continuation, ModelVersion, Reset, RunRecord
 from prober.results.step_result import StepResult, blocked
 from prober.results.store import PLAN_FILE, Store
-from prober.results.summary import summarise, with_signs_of_life
+from prober.results.summarise import summarise
+from prober.results.summary import with_signs_of_life
 
 _NOT_RUN = "The run ended before this step did."
-_MOST_REWRITES = 50  # of a record, so that writing grows in step with a run. Changes between them go into its journal.
+# So that writing grows in step with a run. Changes between two rewrites go into its journal.
+_MOST_REWRITES = 50
+
+
+class RecordFields(TypedDict, total=False):
+    """The fields of a `RunRecord` that become known after its plan."""
+
+    analysis_of: str
+    calibration: Conditions | None
+    continued_by: Continuation | None
+    continues: list[str]
+    invalid: str | None
+    levels: LevelBasis | None
+    resets: list[Reset]
+    settings_set: dict[str, dict[str, str]]
+    signature: dict[str, str] | None
+    steps: list[StepResult]
+    subject: Declared
+    warnings: list[str]
 
 
 class OpenRecord:
+    """Claims a run's folder, and stores its plan and a record in which no step has run yet.
+
+    `on_start` is given the run's id before anything is stored. Any thread may call the methods.
+    """
+
     def __init__(
         self,
         store: Store,
         plan: Plan,
-        models: dict[str, Model],
+        models: dict[str, ModelVersion],
         progress: Progress,
         on_start: Callable[[str], None] | None = None,
-        **more: Any,
+        **known: Unpack[RecordFields],
     ) -> None:
         self._store, self._plan, self._progress = store, plan, progress
         self._lock = threading.RLock()
@@ -40,7 +68,6 @@ class OpenRecord:
             on_start(run_id)
         self.folder = store.run_folder(run_id)
         write_stored(self.folder / PLAN_FILE, plan)
-        planned = {"simulated", "suite", "room", "distance_m", "seed", "selection", "fixtures_sha256", "stand_ins"}
         self.record = RunRecord(
             id=run_id,
             status="running",
@@ -49,18 +76,26 @@ class OpenRecord:
             versions=provenance.versions(),
             models=models,
             steps=[blocked(step, Reason.NOT_RUN, _NOT_RUN) for step in plan.steps],
-            **plan.model_dump(include=planned),
+            simulated=plan.simulated,
+            suite=plan.suite,
+            room=plan.room,
+            distance_m=plan.distance_m,
+            seed=plan.seed,
+            selection=plan.selection,
+            invocation=plan.invocation,
+            fixtures_sha256=plan.fixtures_sha256,
+            stand_ins=plan.stand_ins,
         )
-        self.update(**more)
+        self.update(**known)
 
-    def update(self, **fields: Any) -> None:
+    def update(self, **fields: Unpack[RecordFields]) -> None:
         with self._lock:
             self.record = self.record.model_copy(update=fields)
             self._store.save_run(self.record)
             self._n_unsaved = 0
 
     def _note(self, change: Change) -> None:
-        """Of a change that `record` already has."""
+        """Stores a change that `record` already has."""
         self._n_unsaved += 1
         if self._n_unsaved * _MOST_REWRITES >= len(self.record.steps):
             self.update()
@@ -97,20 +132,20 @@ class OpenRecord:
         self.set_step(index, blocked(self._plan.steps[index], error.reason, str(error)))
 
     def block_the_rest(self, error: RigError) -> None:
-        self.update(
-            steps=[
-                blocked(planned, error.reason, str(error)) if result.reason is Reason.NOT_RUN else result
-                for planned, result in zip(self._plan.steps, self.record.steps, strict=False)
-            ]
-        )
+        steps = list(self.record.steps)
+        for index, result in enumerate(steps):
+            if result.reason is Reason.NOT_RUN:
+                steps[index] = blocked(self._plan.steps[index], error.reason, str(error))
+        self.update(steps=steps)
 
     def keep_only(self, n_steps: int) -> None:
-        """For a run of a set duration, whose plan has steps to spare."""
+        """Drops the spare steps of a run of a set duration."""
         with self._lock:
             self.update(steps=self.record.steps[:n_steps])
 
     def close(self, interrupted: bool) -> RunRecord:
-        ended = {"status": "interrupted" if interrupted else "complete", "finished": datetime.now(UTC)}
+        status = "interrupted" if interrupted else "complete"
+        ended = {"status": status, "finished": datetime.now(UTC)}
         with self._lock:
             self.record = concluded(self._store, self.record.model_copy(update=ended))
             self.update()
@@ -125,19 +160,24 @@ def _comparison(store: Store, run: RunRecord) -> Comparison:
     if bases:
         return compare(run, bases, store.home.settings().min_shift_ms)
     with warnings_to(lambda _: None):  # another run's damage is no part of this one's report
-        before = next((one.comparison for one in store.runs(run.is_like) if one.id != run.id and one.comparison), None)
-    was_there = before is not None and (before.status != "no_baseline" or bool(before.notes))
-    return Comparison(status="no_baseline", notes=[f"{store.baseline_file(run)} is gone."] if was_there else [])
+        others = (one.comparison for one in store.runs(run.is_like) if one.id != run.id)
+        before = next(filter(None, others), None)
+    had_a_baseline = before is not None and (before.status != "no_baseline" or bool(before.notes))
+    notes = [f"{store.baseline_file(run)} is gone."] if had_a_baseline else []
+    return Comparison(status="no_baseline", notes=notes)
 
 
 def concluded(store: Store, run: RunRecord) -> RunRecord:
-    """With its figures and the changes of its rig, and compared with its baseline."""
-    steps = with_signs_of_life(run.steps, {(one.scenario, one.attempt) for one in run.resets if one.by != "none"})
-    return run.model_copy(
-        update={
-            "steps": steps,
-            "summary": summarise(steps),
-            "comparison": _comparison(store, run),
-            "rig_notes": rig_changes.notes(run),
-        }
-    )
+    """Adds the summary, the changes of the rig, and the comparison: of an experiment's arms with
+    each other, and of any other run with its baseline.
+    """
+    resets = {
+        ScenarioRun(one.scenario, one.attempt, one.arm) for one in run.resets if one.by != "none"
+    }
+    steps = with_signs_of_life(run.steps, resets)
+    found = {"steps": steps, "summary": summarise(steps), "rig_notes": rig_changes.notes(run)}
+    if run.selection.vary:
+        found["experiment"] = compare_arms(steps, run.selection, store.home.settings().min_shift_ms)
+    else:
+        found["comparison"] = _comparison(store, run)
+    return run.model_copy(update=found)

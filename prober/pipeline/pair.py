@@ -44,8 +44,14 @@ def _read(file: Path) -> Sound:
     return recorded
 
 
-def analyze_pair(played_file: Path, heard_file: Path, transcribe: Callable[[Array], str]) -> PairResult:
-    """Each channel of the played file is a loudspeaker. The first channel of the heard file is the microphone."""
+def analyze_pair(
+    played_file: Path, heard_file: Path, transcribe: Callable[[Array], str]
+) -> PairResult:
+    """Times and transcribes the replies in two audio files.
+
+    Each channel of the played file is a loudspeaker, and the first of the heard file is the
+    microphone. `transcribe` is given each reply as 16 kHz samples.
+    """
     played, heard = _read(played_file), _read(heard_file)
     try:
         seen = observe_pair(played, Sound(heard.samples[:, 0], heard.rate_hz), Timing().quiet_s)

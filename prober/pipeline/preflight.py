@@ -19,8 +19,9 @@ from prober.config.suite import Suite
 from prober.judge.rubric import RubricJudge
 from prober.language.plain_answers import plain_answers
 from prober.measure import silero
+from prober.plan.arrange import arrange
 from prober.plan.plan import Plan
-from prober.plan.selection import Selection, arrange
+from prober.plan.selection import Selection
 from prober.stimulus import corpus, fixtures
 from prober.stimulus.fixtures import Fixture, Fixtures
 from prober.stimulus.packs import Packs
@@ -46,15 +47,16 @@ def _check_languages(suite: Suite, path: Path, settings: Settings) -> None:
     places: dict[yaml_file.Place, str | None] = {("language",): suite.language}
     for n_scenario, scenario in enumerate(suite.scenarios):
         for n_step, step in enumerate(scenario.steps):
-            places["scenarios", n_scenario, "steps", n_step, "expect"] = step.expect.language if step.expect else None
+            place: yaml_file.Place = ("scenarios", n_scenario, "steps", n_step)
+            if step.expect:
+                places[*place, "expect"] = step.expect.language
             if step.cue_answer:
-                places["scenarios", n_scenario, "steps", n_step, "cue_answer", "expect"] = (
-                    step.cue_answer.expect.language
-                )
+                places[*place, "cue_answer", "expect"] = step.cue_answer.expect.language
     for place, language in places.items():
         allowed = language == ANY_LANGUAGE and place != ("language",)
         if language and not (allowed or chosen.knows_language(language, model)):
-            message = f"{settings.recogniser.capitalize()} knows no language '{language}' with the model '{model}'."
+            name = settings.recogniser.capitalize()
+            message = f"{name} knows no language '{language}' with the model '{model}'."
             raise yaml_file.error_at(
                 path, place, f"{message} Write one like de or en, or choose another whisper_model."
             )
@@ -68,19 +70,26 @@ def check_file(path: Path) -> str:
         microphone = loaded.microphone
         if microphone.response_file:
             read_response(microphone.response_file)
-        return f"a room, {loaded.talker_db_spl:g} dB SPL, microphone {microphone.gap:g} m from the {microphone.beside}"
+        placement = f"{microphone.gap:g} m from the {microphone.beside}"
+        return f"a room, {loaded.talker_db_spl:g} dB SPL, microphone {placement}"
     if not isinstance(loaded, Suite):
         return "settings"
     _check_languages(loaded, path, Settings())
     variants = [variant.clips.values() for variant in (loaded.quick, loaded.held_out) if variant]
     with yaml_file.blaming(path):
         for clip in itertools.chain(loaded.clips.values(), *variants):
-            for file in decoding.files_in(clip.folder) if clip.folder else filter(None, [clip.file]):
+            for file in (
+                decoding.files_in(clip.folder) if clip.folder else filter(None, [clip.file])
+            ):
                 Fixture.from_file(file)
         for background in loaded.backgrounds.values():
-            for file in (*background.files, *(decoding.files_in(background.folder) if background.folder else ())):
+            for file in (
+                *background.files,
+                *(decoding.files_in(background.folder) if background.folder else ()),
+            ):
                 collections.deque(decoding.blocks(file), maxlen=0)
-    return f"a suite in '{loaded.language}', {len(list(loaded.steps()))} steps, {len(loaded.clips)} clips"
+    n_steps = len(list(loaded.steps()))
+    return f"a suite in '{loaded.language}', {n_steps} steps, {len(loaded.clips)} clips"
 
 
 def check_models(home: Home) -> Iterator[str]:
@@ -95,7 +104,10 @@ def check_models(home: Home) -> Iterator[str]:
 def rubric_warnings(plan: Plan, rubrics: RubricJudge | None) -> list[str]:
     """Of the steps that can only be uncertain, because nothing here can judge their rubric."""
     wanted = [
-        (planned, expect.rubric) for planned in plan.steps for expect in planned.step.expectations if expect.rubric
+        (planned, expect.rubric)
+        for planned in plan.steps
+        for expect in planned.step.expectations
+        if expect.rubric
     ]
     if rubrics and wanted and (trouble := rubrics.trouble()):
         keys = [planned.key for planned, _ in wanted]
@@ -103,18 +115,27 @@ def rubric_warnings(plan: Plan, rubrics: RubricJudge | None) -> list[str]:
         return []
     else:
         trouble = (
-            "Write `expect.answer`, name a local language model under `judge` in prober.yaml, or use `prober review`."
+            "Write `expect.answer`, name a local language model under `judge` in prober.yaml, or "
+            "use `prober review`."
         )
-        keys = [one.key for one, rubric in wanted if not plain_answers(rubric, one.words or "", plan.language)]
+        keys = [
+            one.key
+            for one, rubric in wanted
+            if not plain_answers(rubric, one.words or "", plan.language)
+        ]
     if not (keys := list(dict.fromkeys(keys))):
         return []
     listed = ", ".join(keys[:_MOST_LISTED]) + (" and more" if len(keys) > _MOST_LISTED else "")
-    return [f"The rubrics of {len(keys)} of the steps cannot be judged, so they cannot pass: {listed}. {trouble}"]
+    return [
+        f"The rubrics of {len(keys)} of the steps cannot be judged, so they cannot pass: {listed}. "
+        f"{trouble}"
+    ]
 
 
 def check_fixtures(home: Home, suite_name: str, simulated: bool) -> Iterator[str]:
     name, _, loaded = prepare(home, suite_name, Selection(stand_ins=simulated))
-    yield f"The fixtures of {name} are playable (clips: {len(loaded.entries)}, backgrounds: {len(loaded.backgrounds)})."
+    counts = f"clips: {len(loaded.entries)}, backgrounds: {len(loaded.backgrounds)}"
+    yield f"The fixtures of {name} are playable ({counts})."
 
 
 def prepare(home: Home, suite_name: str, selection: Selection) -> tuple[str, Suite, Fixtures]:
@@ -123,6 +144,7 @@ def prepare(home: Home, suite_name: str, selection: Selection) -> tuple[str, Sui
     settings = home.settings()
     _check_languages(written, home.suite_file(suite_name), settings)
     with yaml_file.blaming(home.suite_file(suite_name)):
-        suite = arrange(written, selection, settings.subject.wake_phrase, settings.subject.wake_before_stop)
+        subject = settings.subject
+        suite = arrange(written, selection, subject.wake_phrase, subject.wake_before_stop)
         entries = corpus.gather(suite, Packs(home.root), selection.stand_ins, settings.voices)
         return name, suite, fixtures.load(suite, entries)

@@ -1,12 +1,26 @@
 """How a run tells its caller what it is doing."""
 
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
 from prober.config.room import Site
-from prober.measure.calibration import Calibration
+from prober.results.record import RunRecord
 from prober.results.step_result import StepResult
+from prober.stages import Stage
+
+if TYPE_CHECKING:
+    from prober.measure.calibration import Calibration
 
 
 class Progress:
-    """Ignores everything. Override the methods that you want. `finished` and `warn` may come from another thread."""
+    """Ignores everything. Override the methods that you want.
+
+    `stage`, `finished` and `warn` may be called from another thread.
+    """
+
+    def stage(self, stage: Stage) -> None:
+        """A long wait has begun or has advanced, such as a download or a calibration."""
 
     def doing(self, what: str) -> None:
         """The present activity, which replaces the one before."""
@@ -21,7 +35,13 @@ class Progress:
         """A run has calibrated its site first."""
 
     def finished(self, index: int, n_steps: int, result: StepResult, revised: bool) -> None:
-        """A step has its result. It comes again, as `revised`, if later steps change its outcome."""
+        """A step has its result. It comes again, as `revised`, if later steps change that."""
+
+    def ended(self, record: RunRecord) -> None:
+        """A run's record is closed. Its report, if any, is not yet sent."""
+
+    def delivered(self, problems: list[str]) -> None:
+        """Sending the report has ended. Without `problems`, it has arrived."""
 
     @property
     def attended(self) -> bool:

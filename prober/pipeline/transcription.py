@@ -6,13 +6,13 @@ from dataclasses import dataclass
 from prober.asr.recogniser import Transcriber, Transcript
 from prober.audio.sound import Array
 from prober.judge.rubric import RubricJudge
-from prober.results.record import Model
+from prober.results.record import ModelVersion
 
 
 @dataclass(frozen=True)
 class Transcription:
     make: Callable[[], Transcriber]  # called in another process
-    models: dict[str, Model]
+    models: dict[str, ModelVersion]
     rubrics: RubricJudge | None = None
 
 

@@ -1,1 +1,1 @@
-"""All that is decided before any sound: the chosen steps, their order, and the time line of the backgrounds."""
+"""All that is decided before any sound: the chosen steps, their order, and the backgrounds."""

@@ -1,1 +1,1 @@
-"""Renderers of a record, and its delivery."""
+"""Renderers of a record: terminal, roll-up, page and exports."""

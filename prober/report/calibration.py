@@ -1,5 +1,7 @@
 """A calibration in words, with warnings where the room or the rig is not what it should be."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from prober.audio import levels
@@ -10,6 +12,7 @@ from prober.measure.acoustics import weights
 from prober.measure.calibration import Calibration
 from prober.measure.faults import NOISELESS_DBFS
 from prober.measure.spectra import STFT_32MS
+from prober.report.headline import simulated_mark
 
 # A furnished living room or office lies under both; a kitchen, hall or classroom over the third.
 QUIET_FLOOR_DB_A = 40.0
@@ -24,52 +27,87 @@ def _seconds(value: float | None) -> str:
     return f"{value:6.2f}" if value is not None else f"{'-':>6}"
 
 
-def _warnings(site: Site, calibration: Calibration, gains: Gains, floor_db_a: float | None) -> list[str]:
-    character, decay_s = site.room.character or site.name, calibration.acoustics.reverberation_s
-    found = []
+def _room_warnings(site: Site, decay_s: float | None, floor_db_a: float | None) -> Iterator[str]:
+    """Yield each way in which the room is not what it is called."""
+    character = site.room.character or site.name
     if character == "quiet" and floor_db_a is not None and floor_db_a > QUIET_FLOOR_DB_A:
-        found.append(f"this room is called quiet, but its floor is over {QUIET_FLOOR_DB_A:g} dB(A).")
+        yield f"this room is called quiet, but its floor is over {QUIET_FLOOR_DB_A:g} dB(A)."
     if character == "quiet" and decay_s and decay_s > QUIET_REVERBERATION_S:
-        found.append(f"this room is called quiet, but rings for {decay_s:.2f} s.")
+        yield f"this room is called quiet, but rings for {decay_s:.2f} s."
     if character == "reflective" and decay_s and decay_s < REFLECTIVE_REVERBERATION_S:
-        found.append(f"this room is called reflective, but rings for only {decay_s:.2f} s.")
+        yield f"this room is called reflective, but rings for only {decay_s:.2f} s."
+
+
+def _rig_warnings(calibration: Calibration, gains: Gains) -> Iterator[str]:
+    """Yield each sign that the rig is not set up as the room file says."""
     if gains.headroom_db < 0:
-        found.append("the loudspeaker is too quiet for some clips. Turn it up and calibrate again.")
-    geometry, direct_db = calibration.geometry, calibration.acoustics.direct_to_reverberant_db
-    if geometry.beside == "subject" and direct_db > _NEAR_DB_AT_1_M - levels.amplitude_db(geometry.distance_m):
-        found.append("the microphone seems to be near the loudspeaker. If it is, set `beside: loudspeaker`.")
+        yield "the loudspeaker is too quiet for some clips. Turn it up and calibrate again."
+    geometry = calibration.geometry
+    direct_db = calibration.acoustics.direct_to_reverberant_db
+    near_db = _NEAR_DB_AT_1_M - levels.amplitude_db(geometry.distance_m)
+    if geometry.beside == "subject" and direct_db > near_db:
+        yield (
+            "the microphone seems to be near the loudspeaker. If it is, set `beside: loudspeaker`."
+        )
     if calibration.flight_ms is not None:
-        flown_m, stated_m = calibration.flight_ms / 1000 * SOUND_M_PER_S, geometry.loudspeaker_to_microphone_m
+        flown_m = calibration.flight_ms / 1000 * SOUND_M_PER_S
+        stated_m = geometry.loudspeaker_to_microphone_m
         if abs(flown_m - stated_m) > _MAX_DISTANCE_ERROR_M:
-            found.append(f"sound takes as long to the microphone as for {flown_m:.1f} m, not {stated_m:g} m.")
+            yield (
+                f"sound takes as long to the microphone as for {flown_m:.1f} m, not {stated_m:g} m."
+            )
     if calibration.floor_dbfs < NOISELESS_DBFS and direct_db > _NO_ROOM_DB:
-        found.append("the input hears no room. Is it a monitor of the output, and not the microphone?")
-    return [f"Warning: {text}" for text in found]
+        yield "the input hears no room. Is it a monitor of the output, and not the microphone?"
+
+
+def _floor_db_a(site: Site, calibration: Calibration, gains: Gains) -> float | None:
+    """Return the A-weighted level of the noise floor, or None if absolute levels are not known."""
+    weighted = np.array(calibration.floor_spectrum) * weights(STFT_32MS.frequencies_hz, "A")
+    weighted *= microphone_correction(site.room, STFT_32MS.frequencies_hz) ** 2
+    return gains.db_spl(levels.power_db(weighted.sum()))
+
+
+def _talker_level(site: Site, calibration: Calibration, gains: Gains) -> str:
+    level = f"{site.room.talker_db_spl:g} dB SPL at the subject"
+    return {
+        "calibrated": level,
+        "estimate": f"{level}, an estimate until `prober level` measures it",
+        "uncalibrated": (
+            "uncalibrated: set the volume by ear to that of a person talking, or run `prober level`"
+        ),
+        "unreliable": (
+            f"unreliable: the gain changes by {calibration.gain_span_db:.0f} dB with the level. "
+            "Times hold."
+        ),
+    }[gains.basis]
 
 
 def describe(site: Site, calibration: Calibration) -> list[str]:
-    gains, acoustics = Gains(calibration, site.room), calibration.acoustics
-    weighted = np.array(calibration.floor_spectrum) * weights(STFT_32MS.frequencies_hz, "A")
-    weighted *= microphone_correction(site.room, STFT_32MS.frequencies_hz) ** 2
-    floor_db_a = gains.db_spl(levels.power_db(weighted.sum()))
-    floor = f"{calibration.floor_dbfs:.1f} dBFS" + ("" if floor_db_a is None else f", {floor_db_a:.1f} dB(A)")
-    talker = {
-        "calibrated": f"{site.room.talker_db_spl:g} dB SPL at the subject",
-        "estimate": f"{site.room.talker_db_spl:g} dB SPL at the subject, an estimate until `prober level` measures it",
-        "uncalibrated": "uncalibrated: set the volume by ear to that of a person talking, or run `prober level`",
-        "unreliable": f"unreliable: the gain changes by {calibration.gain_span_db:.0f} dB with the level. Times hold.",
-    }[gains.basis]
-    estimated = " (estimated for the subject's place)" if calibration.geometry.beside != "subject" else ""
+    """Return the lines that are shown after a calibration, with any warnings last."""
+    gains = Gains(calibration, site.room)
+    acoustics = calibration.acoustics
+    floor_db_a = _floor_db_a(site, calibration, gains)
+    floor = f"{calibration.floor_dbfs:.1f} dBFS"
+    if floor_db_a is not None:
+        floor += f", {floor_db_a:.1f} dB(A)"
+    delay = f"{calibration.device_delay_ms:.1f} ms, drift {calibration.drift_ppm:+.1f} ppm"
+    direct = f"direct to reverberant {acoustics.direct_to_reverberant_db:.1f} dB"
+    if calibration.geometry.beside != "subject":
+        direct += " (estimated for the subject's place)"
+    warnings = [
+        *_room_warnings(site, acoustics.reverberation_s, floor_db_a),
+        *_rig_warnings(calibration, gains),
+    ]
+    place = f"{site.name} at {distance_label(site.distance_m)}"
     return [
-        f"Calibrated {site.name} at {distance_label(site.distance_m)}{' (SIMULATED)' if site.simulated else ''}",
-        f"  Talker        {talker}",
+        f"Calibrated {place}{simulated_mark(site.simulated)}",
+        f"  Talker        {_talker_level(site, calibration, gains)}",
         f"  Headroom      {gains.headroom_db:.0f} dB",
         f"  Floor         {floor}",
-        f"  Device delay  {calibration.device_delay_ms:.1f} ms, drift {calibration.drift_ppm:+.1f} ppm",
-        f"  Room          C50 {acoustics.c50_db:.1f} dB, direct to reverberant "
-        f"{acoustics.direct_to_reverberant_db:.1f} dB{estimated}",
+        f"  Device delay  {delay}",
+        f"  Room          C50 {acoustics.c50_db:.1f} dB, {direct}",
         "  Octave, Hz  " + "".join(f"{decay.octave_hz:6}" for decay in acoustics.decays),
         "  T20, s      " + "".join(_seconds(decay.t20_s) for decay in acoustics.decays),
         "  T30, s      " + "".join(_seconds(decay.t30_s) for decay in acoustics.decays),
-        *_warnings(site, calibration, gains, floor_db_a),
+        *(f"Warning: {text}" for text in warnings),
     ]

@@ -1,4 +1,4 @@
-"""Charts of a run, sized for a phone. None where there is nothing to draw."""
+"""Charts of a run, sized for a phone. Each is an image file's bytes, or None if it is empty."""
 
 import io
 import itertools
@@ -10,16 +10,22 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from prober.measure.acoustics import Acoustics
+from prober.measure.conditions import Acoustics
+from prober.results.history import subject_changes
 from prober.results.record import RunRecord
-from prober.results.step_result import StepResult
-from prober.results.store import Store
-from prober.results.summary import grouped
+from prober.results.summary import Summary, grouped
+from prober.results.timings import TIMINGS, Timing
 
-NOW, BEFORE, STOP, BAD = "#1f5fbf", "#9aa3af", "#b45309", "#c62828"
+BLUE = "#1f5fbf"
+GREY = "#9aa3af"
+AMBER = "#b45309"
+RED = "#c62828"
+GREEN = "#1b7a43"
+_TIMING_COLOURS = (BLUE, GREY, AMBER, GREEN, "#6b4fa3")  # in the order of `TIMINGS`
+_VERDICT_COLOURS = {"passed": BLUE, "failed": RED, "regressed": RED, "inconclusive": GREY}
 MAX_ROWS = 26
-TREND_RUNS = 30
 _WIDTH_IN = 4.3
+_STEP_NAME_CHARACTERS = 22
 _STYLE: Any = {
     "font.size": 9,
     "text.parse_math": False,
@@ -35,120 +41,143 @@ _STYLE: Any = {
     "legend.frameon": False,
 }
 Format = Literal["svg", "png"]
+_TimesByStep = dict[str, list[float]]  # the values of one timing in ms, by step key
 
 
-def _drawn(draw: Callable[[list[Axes]], None], heights_in: list[float], simulated: bool, kind: Format) -> bytes:
+def drawn(
+    draw: Callable[[list[Axes]], None], heights_in: list[float], simulated: bool, kind: Format
+) -> bytes:
+    """Let `draw` fill a column of panels of these heights, and return the image."""
+    image = io.BytesIO()
     with matplotlib.rc_context(_STYLE):
         figure = Figure((_WIDTH_IN, sum(heights_in) + 0.2), layout="constrained")
         draw(list(figure.subplots(len(heights_in), squeeze=False, height_ratios=heights_in)[:, 0]))
         if simulated:
-            figure.suptitle("SIMULATED", x=0.99, ha="right", color=STOP, size=8, weight="bold")
-        figure.savefig(data := io.BytesIO(), format=kind, dpi=200)
-    return data.getvalue()
+            figure.suptitle("SIMULATED", x=0.99, ha="right", color=AMBER, size=8, weight="bold")
+        figure.savefig(image, format=kind, dpi=200)
+    return image.getvalue()
+
+
+def _times_by_step(runs: list[RunRecord], timing: Timing) -> _TimesByStep:
+    attempts = grouped((step for run in runs for step in run.steps), lambda step: step.key)
+    times_ms = {
+        key: [ms for ms in map(timing.counted_ms, own) if ms is not None]
+        for key, own in attempts.items()
+    }
+    return {key: own for key, own in times_ms.items() if own}
+
+
+def _draw_latency(ax: Axes, title: str, now: _TimesByStep, before: _TimesByStep) -> None:
+    keys = list(now)[:MAX_ROWS]
+    series = [("baseline", GREY, 22, before), ("this run", BLUE, 26, now)]
+    for label, colour, size, by_step in series:
+        times_ms = [ms for key in keys for ms in by_step.get(key, ())]
+        rows = [row for row, key in enumerate(keys) for _ in by_step.get(key, ())]
+        if times_ms:
+            ax.scatter(times_ms, rows, s=size, color=colour, label=label, linewidths=0)
+    ax.set_yticks(range(len(keys)), [key.partition("/")[2][:_STEP_NAME_CHARACTERS] for key in keys])
+    ax.set_title(f"{title} (first {MAX_ROWS} steps)" if len(now) > MAX_ROWS else title)
+    left_ms, right_ms = ax.get_xlim()
+    ax.set(ylim=(len(keys) - 0.4, -0.6), xlim=(min(left_ms, 0), 1.04 * right_ms))
+    ax.tick_params(length=0)
 
 
 def latency(run: RunRecord, bases: list[RunRecord], kind: Format = "svg") -> bytes | None:
-    """Each step's timing beside the baseline's."""
-    figures: dict[str, Callable[[StepResult], float | None]] = {
-        "Reply onset, ms": lambda step: step.usual_onset_ms,
-        "Stop, ms": lambda step: step.stop_ms,
-    }
-    if any(step.usual_answer_ms not in (None, step.onset_ms) for one in (run, *bases) for step in one.steps):
-        figures["Answer, ms"] = lambda step: step.usual_answer_ms
+    """Draw a panel for each timing, with each step's values beside the baseline's.
 
-    def timed(runs: list[RunRecord], title: str) -> dict[str, list[float]]:
-        steps = grouped((step for one in runs for step in one.steps), lambda step: step.key)
-        values = {key: [ms for ms in map(figures[title], own) if ms is not None] for key, own in steps.items()}
-        return {key: own for key, own in values.items() if own}
-
-    panels = {title: dict(list(now.items())[:MAX_ROWS]) for title in figures if (now := timed([run], title))}
+    A timing that often repeats another comes last, and only if it differs somewhere.
+    """
+    steps = [step for one in (run, *bases) for step in one.steps]
+    panels = []
+    for timing in sorted(TIMINGS, key=lambda timing: timing.often_equals is not None):
+        now = _times_by_step([run], timing)
+        if now and any(map(timing.adds_a_value, steps)):
+            panels.append((timing, now))
+    if not panels:
+        return None
 
     def draw(axes: list[Axes]) -> None:
-        for ax, (title, now) in zip(axes, panels.items(), strict=True):
-            for label, colour, size, values in (
-                ("baseline", BEFORE, 22, timed(bases, title)),
-                ("this run", NOW, 26, now),
-            ):
-                if points := [(ms, row) for row, key in enumerate(now) for ms in values.get(key, ())]:
-                    ax.scatter(
-                        x=[ms for ms, _ in points],
-                        y=[row for _, row in points],
-                        s=size,
-                        color=colour,
-                        label=label,
-                        linewidths=0,
-                    )
-            ax.set_yticks(range(len(now)), [key.partition("/")[2][:22] for key in now])
-            ax.set_title(title + f" (first {MAX_ROWS} steps)" * (len(timed([run], title)) > MAX_ROWS))
-            ax.set(ylim=(len(now) - 0.4, -0.6), xlim=(min(ax.get_xlim()[0], 0), 1.04 * ax.get_xlim()[1]))
-            ax.tick_params(length=0)
+        for ax, (timing, now) in zip(axes, panels, strict=True):
+            _draw_latency(ax, f"{timing.label}, ms", now, _times_by_step(bases, timing))
         if bases:
-            axes[0].get_figure().legend(*axes[0].get_legend_handles_labels(), loc="outside lower center", ncols=2)  # type: ignore[union-attr]
+            handles, labels = axes[0].get_legend_handles_labels()
+            axes[0].figure.legend(handles, labels, loc="outside lower center", ncols=2)
 
-    return _drawn(draw, [0.7 + 0.18 * len(now) for now in panels.values()], run.simulated, kind) if panels else None
+    heights_in = [0.7 + 0.18 * min(len(now), MAX_ROWS) for _, now in panels]
+    return drawn(draw, heights_in, run.simulated, kind)
 
 
 def success(run: RunRecord) -> bytes | None:
-    rates, half = run.figures.by_snr_db, run.figures.half_point
+    """Draw the share of requests that passed against the SNR, and mark where it is a half."""
+    summary = run.figures
+    rates = summary.by_snr_db
 
     def draw(axes: list[Axes]) -> None:
-        shares, lows, highs = 100 * np.array([(r.n / r.of, r.low, r.high) for r in rates.values()], float).T
-        axes[0].errorbar(
-            list(rates), shares, np.abs([shares - lows, highs - shares]), color=NOW, marker="o", ecolor=BEFORE
-        )
-        axes[0].set_xticks(list(rates), [f"{snr:g} dB\n{rate.n}/{rate.of}" for snr, rate in rates.items()])
-        axes[0].set(title="Requests passed, % (with 95 % bounds)", ylim=(-4, 104))
-        if half:
-            axes[0].axvline(half.snr_db, color=STOP, linestyle="--")
+        (ax,) = axes
+        rows = [(rate.n / rate.of, rate.low, rate.high) for rate in rates.values()]
+        percent, lows, highs = 100 * np.array(rows, float).T
+        errors = np.abs([percent - lows, highs - percent])
+        ax.errorbar(list(rates), percent, errors, color=BLUE, marker="o", ecolor=GREY)
+        labels = [f"{snr_db:g} dB\n{rate.n}/{rate.of}" for snr_db, rate in rates.items()]
+        ax.set_xticks(list(rates), labels)
+        ax.set(title="Requests passed, % (with 95 % bounds)", ylim=(-4, 104))
+        if summary.half_point:
+            ax.axvline(summary.half_point.snr_db, color=AMBER, linestyle="--")
 
-    return _drawn(draw, [2.4], run.simulated, "svg") if rates else None
+    return drawn(draw, [2.4], run.simulated, "svg") if rates else None
 
 
 def reverberation(acoustics: Acoustics, simulated: bool) -> bytes | None:
-    times_s = {f"{one.octave_hz}": time_s for one in acoustics.decays if (time_s := one.t30_s or one.t20_s)}
+    """Draw the reverberation time of each octave: its T30, or else its T20."""
+    by_octave = {str(decay.octave_hz): decay.t30_s or decay.t20_s for decay in acoustics.decays}
+    times_s = {octave: time_s for octave, time_s in by_octave.items() if time_s}
 
     def draw(axes: list[Axes]) -> None:
-        axes[0].bar_label(axes[0].bar(list(times_s), list(times_s.values()), color=NOW, width=0.6), fmt="%.2f")
-        axes[0].set(title="Reverberation time, s", xlabel="octave, Hz", ylim=(0, 1.2 * max(times_s.values())))
+        (ax,) = axes
+        bars = ax.bar(list(times_s), list(times_s.values()), color=BLUE, width=0.6)
+        ax.bar_label(bars, fmt="%.2f")
+        top_s = 1.2 * max(times_s.values())
+        ax.set(title="Reverberation time, s", xlabel="octave, Hz", ylim=(0, top_s))
 
-    return _drawn(draw, [1.9], simulated, "svg") if times_s else None
+    return drawn(draw, [1.9], simulated, "svg") if times_s else None
 
 
-def history(store: Store, run: RunRecord) -> list[RunRecord]:
-    """The whole runs of this suite and site that lead up to `run`, oldest first."""
-    alike = store.runs(run.is_like, until=run.id)
-    whole = (
-        one for one in alike if one.id == run.id or (one.status == "complete" and not (one.analysis_of or one.invalid))
-    )
-    return list(itertools.islice(whole, TREND_RUNS))[::-1]
+def _draw_medians(ax: Axes, summaries: list[Summary]) -> None:
+    lines = zip(TIMINGS, itertools.cycle(_TIMING_COLOURS))
+    # A timing that often repeats another is drawn first, so that the other covers it.
+    for timing, colour in sorted(lines, key=lambda line: line[0].often_equals is None):
+        spreads = [timing.spread(summary) for summary in summaries]
+        if timing.always_shown or any(spreads):
+            medians_ms = [spread.p50 if spread else np.nan for spread in spreads]
+            ax.plot(medians_ms, marker="o", markersize=4, color=colour, label=timing.legend_label)
+    bottom_ms, top_ms = ax.get_ylim()
+    ax.set(title="Median, ms", ylim=(min(bottom_ms, 0), 1.3 * top_ms))
+    ax.legend(ncols=3, loc="upper left", borderpad=0)
 
 
 def trend(runs: list[RunRecord]) -> bytes | None:
+    """Draw the median timings and the pass rate of two runs or more, given oldest first.
+
+    A numbered line marks each change of the subject.
+    """
+
     def draw(axes: list[Axes]) -> None:
+        of_medians, of_passes = axes
         summaries = [run.figures for run in runs]
-        for label, colour, name in (
-            ("answer", BEFORE, "answer_ms"),
-            ("onset", NOW, "onset_ms"),
-            ("Stop", STOP, "cancel_ms"),
-        ):
-            medians = [spread.p50 if (spread := getattr(one, name)) else np.nan for one in summaries]
-            axes[0].plot(medians, marker="o", markersize=4, color=colour, label=label)
-        axes[0].set(title="Median, ms", ylim=(min(axes[0].get_ylim()[0], 0), 1.3 * axes[0].get_ylim()[1]))
-        axes[0].legend(ncols=3, loc="upper left", borderpad=0)
-        rates = [one.required.passed for one in summaries]
-        colours = [
-            BAD if run.verdict in ("failed", "regressed") else NOW if run.verdict == "passed" else BEFORE
-            for run in runs
-        ]
-        axes[1].bar(
-            range(len(runs)),
-            [100 * rate.n / rate.of if rate.of else np.nan for rate in rates],
-            color=colours,
-            width=0.6,
-        )
-        axes[1].set(title="Required steps passed, %", ylim=(0, 100))
+        _draw_medians(of_medians, summaries)
+        rates = [summary.required.passed for summary in summaries]
+        percent = [100 * rate.n / rate.of if rate.of else np.nan for rate in rates]
+        colours = [_VERDICT_COLOURS[run.verdict] for run in runs]
+        of_passes.bar(range(len(runs)), percent, color=colours, width=0.6)
+        of_passes.set(title="Required steps passed, %", ylim=(0, 100))
         for ax in axes:
             ax.set_xticks([0, len(runs) - 1], [f"{runs[0].started.astimezone():%d %b}", "this run"])
             ax.set_xlim(-0.6, len(runs) - 0.4)
+        for number, index in enumerate(subject_changes(runs), 1):
+            for ax in axes:
+                ax.axvline(index - 0.5, color=AMBER, linestyle="--", linewidth=1)
+            of_medians.annotate(
+                f" {number}", (index - 0.5, 0.03), xycoords=("data", "axes fraction"), color=AMBER
+            )
 
-    return _drawn(draw, [1.9, 1.4], runs[-1].simulated, "svg") if len(runs) > 1 else None
+    return drawn(draw, [1.9, 1.4], runs[-1].simulated, "svg") if len(runs) > 1 else None

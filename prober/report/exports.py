@@ -6,83 +6,112 @@ import re
 from xml.etree import ElementTree
 
 from prober.outcomes import Outcome
-from prober.report.headline import headline
+from prober.report.headline import headline, simulated_mark
 from prober.report.rollup import against_baseline, caveats, standing_of_the_run
 from prober.report.tables import timing_text
 from prober.results.labels import Label
 from prober.results.record import RunRecord
+from prober.results.step_result import StepResult
+from prober.results.timings import TIMINGS
 
 _NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
+_JUNIT_COUNTS = {
+    "tests": "testcase",
+    "failures": "*/failure",
+    "errors": "*/error",
+    "skipped": "*/skipped",
+}
+_RUN_PROBLEMS = {"regressed": "failure", "inconclusive": "error"}
+# Programs may read CSV columns by position, so these stay as they are, and new ones go last.
 _STEP_COLUMNS = (
-    "scenario id attempt kind required group live outcome reason detail onset_ms cancel_ms cancel_is_bound "
-    "uncertainty_ms reply_length_ms exposure_s n_unwanted transcript"
+    "scenario id attempt kind required group live outcome reason detail onset_ms cancel_ms "
+    "cancel_is_bound uncertainty_ms reply_length_ms exposure_s n_unwanted transcript"
 )
-_LAST_COLUMNS = "answer_ms answer_uncertainty_ms cue_answer_ms cue_answer_uncertainty_ms"
+
+
+def _problem(run: RunRecord, step: StepResult) -> str | None:
+    """Return the JUnit element that says how the step did not pass, or None if it passed."""
+    if step.outcome is Outcome.PASS:
+        return None
+    another_arm_passed = step.arm and run.verdict == "passed"
+    if not (step.required and step.counts) or another_arm_passed:
+        return "skipped"
+    return "failure" if step.outcome.failed else "error"
 
 
 def junit(run: RunRecord) -> str:
-    """A required step that is blocked or uncertain is an error. A diagnostic one that did not pass is skipped."""
-    suite = ElementTree.Element("testsuite", name=run.title + " (SIMULATED)" * run.simulated, id=run.id)
+    """Return JUnit XML with a test case for each step, and one for the run's verdict.
+
+    A required step that is blocked or uncertain is an error. A diagnostic one that did not pass
+    is skipped, and so is one of an experiment in which another arm passed.
+    """
+    root = ElementTree.Element("testsuites")
+    title = run.title + simulated_mark(run.simulated)
+    suite = ElementTree.SubElement(root, "testsuite", name=title, id=run.id)
     suite.set("timestamp", f"{run.started:%Y-%m-%dT%H:%M:%S}")
 
-    def case(scenario: str, name: str, problem: str | None, kind: str, message: str, output: str) -> None:
-        element = ElementTree.SubElement(suite, "testcase", classname=f"{run.suite}.{scenario}", name=name)
+    def add_case(
+        scenario: str, name: str, problem: str | None, kind: str, message: str, output: str
+    ) -> None:
+        classname = f"{run.suite}.{scenario}"
+        case = ElementTree.SubElement(suite, "testcase", classname=classname, name=name)
         if problem:
-            ElementTree.SubElement(
-                element, problem, {"message": message} | ({} if problem == "skipped" else {"type": kind})
-            )
-        ElementTree.SubElement(element, "system-out").text = output
+            element = ElementTree.SubElement(case, problem, message=message)
+            if problem != "skipped":
+                element.set("type", kind)
+        ElementTree.SubElement(case, "system-out").text = output
 
     for step in run.steps:
-        problem = "skipped" if not step.required else "failure" if step.outcome.failed else "error"
-        output = "\n".join(
-            filter(None, [timing_text(step), "model-labelled" * bool(step.model_verdict), step.transcript])
-        )
+        labelled = "model-labelled" if step.model_verdict else None
+        output = "\n".join(filter(None, [timing_text(step), labelled, step.transcript]))
         name = step.label.partition("/")[2]
-        case(
-            step.scenario,
-            name,
-            None if step.outcome is Outcome.PASS else problem,
-            step.reason or "",
-            step.detail,
-            output,
-        )
-    problem_of_run = {"regressed": "failure", "inconclusive": "error"}.get(run.verdict)
+        add_case(step.scenario, name, _problem(run, step), step.reason or "", step.detail, output)
     about = " ".join([*standing_of_the_run(run), *against_baseline(run), *caveats(run)])
-    case("run", "verdict", problem_of_run, run.verdict, about, f"{headline(run)}\n{about}")
-    for name, tag in {
-        "tests": "testcase",
-        "failures": "*/failure",
-        "errors": "*/error",
-        "skipped": "*/skipped",
-    }.items():
-        suite.set(name, str(len(suite.findall(tag))))
-    root = ElementTree.Element("testsuites")
-    root.append(suite)
+    problem = _RUN_PROBLEMS.get(run.verdict)
+    add_case("run", "verdict", problem, run.verdict, about, f"{headline(run)}\n{about}")
+    for attribute, path in _JUNIT_COUNTS.items():
+        suite.set(attribute, str(len(suite.findall(path))))
     ElementTree.indent(root)
-    return _NOT_IN_XML.sub(" ", f'<?xml version="1.0" encoding="UTF-8"?>\n{ElementTree.tostring(root, "unicode")}\n')
+    xml = ElementTree.tostring(root, "unicode")
+    return _NOT_IN_XML.sub(" ", f'<?xml version="1.0" encoding="UTF-8"?>\n{xml}\n')
 
 
 def _cell(value: object) -> object:
-    """A spreadsheet would run text that begins like a formula."""
-    return f"'{value}" if isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@")) else value
+    """Put a quote before text that a spreadsheet would run as a formula."""
+    if isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@")):
+        return f"'{value}"
+    return value
+
+
+def _row(run: RunRecord, step: StepResult, listener_verdict: str | None) -> dict[str, object]:
+    row: dict[str, object] = {
+        "run": run.id,
+        "simulated": run.simulated,
+        "suite": run.suite,
+        "room": run.room,
+        "distance_m": run.distance_m,
+        **{name: getattr(step, name) for name in _STEP_COLUMNS.split()},
+        "snr_db": step.snr_db.asked if step.snr_db else None,
+        "clarity": step.clarity.score if step.clarity else None,
+        "model_verdict": step.model_verdict.outcome if step.model_verdict else None,
+        "listener_verdict": listener_verdict,
+    }
+    for timing in TIMINGS:
+        if timing.name not in row:
+            row[timing.name] = timing.measured_ms(step)
+            row[timing.bound_name] = timing.bound_ms(step)
+    if run.selection.vary:
+        row["arm"] = step.arm
+    return row
 
 
 def as_csv(run: RunRecord, labels: list[Label]) -> str:
-    """A row for each step, after the mark by which Excel knows UTF-8."""
+    """Return CSV with a row for each step, after the byte order mark by which Excel knows UTF-8."""
     latest = {label.step: label.verdict for label in labels}
-    rows = [
-        {"run": run.id, "simulated": run.simulated, "suite": run.suite, "room": run.room, "distance_m": run.distance_m}
-        | {name: getattr(step, name) for name in _STEP_COLUMNS.split()}
-        | {
-            "snr_db": step.snr_db.asked if step.snr_db else None,
-            "clarity": step.clarity.score if step.clarity else None,
-            "model_verdict": step.model_verdict.outcome if step.model_verdict else None,
-            "listener_verdict": latest.get(step.label),
-        }
-        | {name: getattr(step, name) for name in _LAST_COLUMNS.split()}
-        for step in run.steps
-    ]
+    rows = [_row(run, step, latest.get(step.label)) for step in run.steps]
     text = io.StringIO()
-    csv.writer(text, quoting=csv.QUOTE_NONNUMERIC).writerows([*rows[:1], *(map(_cell, row.values()) for row in rows)])
+    writer = csv.writer(text, quoting=csv.QUOTE_NONNUMERIC)
+    if rows:
+        writer.writerow(rows[0].keys())
+    writer.writerows(map(_cell, row.values()) for row in rows)
     return f"\ufeff{text.getvalue()}"

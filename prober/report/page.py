@@ -1,67 +1,46 @@
-"""A run as one HTML page that needs no network and runs no script."""
+"""A run as one HTML page that needs no network. Its one script only filters, zooms and plays."""
 
 import base64
-import io
-from dataclasses import dataclass
+import hashlib
+from collections.abc import Sequence
 from pathlib import Path
 
 import jinja2
-import soundfile
 
-from prober.audio.sound import RATE_HZ, Array
-from prober.errors import skipping_damaged, warn, warnings_to
-from prober.measure import take as takes
-from prober.measure.calibration import Calibration
-from prober.measure.clock import Clock
-from prober.measure.echo_cancel import EchoCanceller
-from prober.outcomes import Outcome
-from prober.report import charts, headline, rollup, tables
-from prober.report.picture import Picture, picture
-from prober.results import excerpt
+from prober.errors import warn, warnings_to
+from prober.report import (
+    charts,
+    experiment,
+    experiment_charts,
+    headline,
+    rollup,
+    subject_log,
+    tables,
+)
+from prober.report.media import data_url
+from prober.report.step_views import step_views
+from prober.results import history
 from prober.results.labels import Label, read_labels
 from prober.results.record import RunRecord
-from prober.results.step_result import StepResult
 from prober.results.store import Store
+from prober.results.timings import TIMINGS
+from prober.subject_log.events import stored_log
 
-MAX_DRAWN = 150  # steps, those that did not pass first; the rest get a line each
-MAX_AUDIO_BYTES = 12_000_000  # about an hour, and a page that can still be mailed
-
-
-@dataclass(frozen=True)
-class _Shown:
-    picture: Picture | None
-    audio: str | None
+_TEMPLATES = Path(__file__).parent / "templates"
 
 
-def _embedded(data: bytes | None, kind: str = "image/svg+xml") -> str | None:
-    return f"data:{kind};base64,{base64.b64encode(data).decode()}" if data else None
-
-
-def _mp3(samples: Array) -> bytes:
-    soundfile.write(
-        data := io.BytesIO(), samples, RATE_HZ, format="MP3", compression_level=0.7, bitrate_mode="CONSTANT"
-    )
-    return data.getvalue()
-
-
-def _shown(step: StepResult, folder: Path, calibration: Calibration | None, with_audio: bool) -> _Shown:
-    take = None
-    with skipping_damaged():
-        take = excerpt.stored_take(folder, step)
-    if not (take and calibration):
-        return _Shown(picture(step, None, 0), None)
-    rest, heard = None, excerpt.for_listening(take, calibration, step)
-    if step.prompt_ms is not None and step.take:
-        if (residual := takes.read_residual(folder / step.take)) is None:
-            clock = Clock(take.notes.delay_s, calibration.drift_ppm)
-            residual = EchoCanceller(calibration).cancel(take.recording, clock, take.notes.markers).residual
-        rest = excerpt.inside(residual, step)
-    audio = _embedded(_mp3(heard), "audio/mpeg") if with_audio and len(heard) else None
-    return _Shown(picture(step, rest, calibration.floor_dbfs), audio)
+def _labels_by_step(folder: Path, shareable: bool) -> dict[str, list[Label]]:
+    unquoted = {"reason": "", "listener": None, "speaker": None, "addressee": None}
+    labels: dict[str, list[Label]] = {}
+    for label in read_labels(folder):
+        shown = label.model_copy(update=unquoted) if shareable else label
+        labels.setdefault(label.step, []).append(shown)
+    return labels
 
 
 def _room(run: RunRecord) -> dict[str, str]:
-    if not (rig := run.calibration):
+    rig = run.calibration
+    if not rig:
         return {}
     return {
         "Microphone": f"{rig.geometry.gap_m:g} m from the {rig.geometry.beside}",
@@ -76,34 +55,54 @@ def _room(run: RunRecord) -> dict[str, str]:
 
 
 def without_words(run: RunRecord) -> RunRecord:
-    """For sharing: no transcript, nothing that may quote one, and no way to the audio."""
+    """Return a copy to share: no transcript, nothing that may quote one, no way to the audio."""
     steps = [step.without_words().model_copy(update={"take": None}) for step in run.steps]
     return run.model_copy(update={"steps": steps})
 
 
-def page(store: Store, run: RunRecord, shareable: bool = False) -> str:
-    """A damaged file costs only its own part. The page names it, unless it is to be shared."""
+def page(store: Store, run: RunRecord, shareable: bool = False, first: Sequence[str] = ()) -> str:
+    """Render a run as HTML.
+
+    A damaged file costs only its own part. The page names it, unless it is to be shared.
+
+    Args:
+        shareable: Leave out all audio, its images, and all words that were heard.
+        first: Steps with one of these in their label come first, and get their audio first.
+    """
     damage: list[str] = []
     with warnings_to(damage.append):
-        html = _page(store, run, shareable, [] if shareable else damage)
+        html = _page(store, run, shareable, first, [] if shareable else damage)
     for text in damage:
         warn(text)
     return html
 
 
-def _page(store: Store, run: RunRecord, shareable: bool, damage: list[str]) -> str:
-    folder, calibration = store.run_folder(run.id), store.run_calibration(run)
-    labels: dict[str, list[Label]] = {}
-    for label in read_labels(folder):
-        unquoted = {"reason": "", "listener": None, "speaker": None, "addressee": None}
-        labels.setdefault(label.step, []).append(label.model_copy(update=unquoted) if shareable else label)
-    run = without_words(run) if shareable else run
-    shown, n_bytes = {}, 0
-    for step in sorted(run.steps, key=lambda step: (step.outcome is Outcome.PASS, not step.take))[:MAX_DRAWN]:
-        shown[step.label] = _shown(step, folder, calibration, n_bytes < MAX_AUDIO_BYTES)
-        n_bytes += len(shown[step.label].audio or "")
+def _charts(store: Store, run: RunRecord, runs: list[RunRecord]) -> dict[str, str]:
+    """Return each chart that has something to show, as a data URL."""
+    images = {"barge_in": experiment_charts.barge_in(run)}
+    if run.has_rival_arms:
+        images["differences"] = experiment_charts.differences(run)
+    else:
+        images["latency"] = charts.latency(run, store.compared_runs(run))
+        images["success"] = charts.success(run)
+        images["trend"] = charts.trend(runs)
+    if calibration := store.run_calibration(run):
+        images["reverberation"] = charts.reverberation(calibration.acoustics, run.simulated)
+    return {name: data_url(image, "image/svg+xml") for name, image in images.items() if image}
+
+
+def _page(
+    store: Store, run: RunRecord, shareable: bool, first: Sequence[str], damage: list[str]
+) -> str:
+    """Fill the template. Warnings join `damage` while files are read, before it is rendered."""
+    folder = store.run_folder(run.id)
+    labels, log = _labels_by_step(folder, shareable), stored_log(folder)
+    if shareable:
+        run, log = without_words(run), log.without_words()
+    runs = [run] if run.has_rival_arms else history.history(store, run)
+    script = (_TEMPLATES / "page.js").read_text(encoding="utf-8")
     environment = jinja2.Environment(
-        loader=jinja2.FileSystemLoader(Path(__file__).parent),
+        loader=jinja2.FileSystemLoader(_TEMPLATES),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
@@ -113,17 +112,23 @@ def _page(store: Store, run: RunRecord, shareable: bool, damage: list[str]) -> s
         run=run,
         shareable=shareable,
         damage=damage,
+        experiment=experiment,
         headline=headline,
         rollup=rollup,
+        subject_log=subject_log,
         tables=tables,
-        shown=shown,
+        timings=TIMINGS,
+        views=step_views(store, run, log, not shareable, first),
+        log=log,
         labels=labels,
         numbers={step.label: number for number, step in enumerate(run.steps, 1)},
         shifts={shift.figure: shift for shift in run.comparison.shifts} if run.comparison else {},
         targets=tables.targets([run], store.home.settings().targets),
         room=_room(run),
-        latency=_embedded(charts.latency(run, store.compared_runs(run))),
-        success=_embedded(charts.success(run)),
-        reverberation=_embedded(charts.reverberation(calibration.acoustics, run.simulated) if calibration else None),
-        trend=_embedded(charts.trend(charts.history(store, run))),
+        charts=_charts(store, run, runs),
+        runs=runs,
+        changes=history.subject_changes(runs),
+        histories=history.step_histories(runs),
+        script=script,
+        script_sha256=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
     )

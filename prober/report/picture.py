@@ -1,95 +1,161 @@
-"""The picture of one step: where prompt, background, reply and cue lie in time. Places are percent of its width."""
+"""The picture of one step: lanes of sounds, events and timings on one time axis.
+
+Places are in percent of its width, so that it can be stretched.
+"""
 
 import math
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import NamedTuple
 
-import numpy as np
-
-from prober.audio import levels
-from prober.audio.sound import RATE_HZ, Array, Span
-from prober.results.excerpt import shown_span
+from prober.audio.sound import Span
+from prober.outcomes import EventKind
+from prober.report.tables import bound_text
 from prober.results.step_result import StepResult
+from prober.results.timings import named
+from prober.subject_log.events import LogKind, StepLog
 
-_NOT_THE_REPLY = ("earcon", "sound", "backchannel", "acknowledgement", "unasked", "other")
-_COLUMNS = 360
-_RANGE_DB = 40.0
-_LEAST_TOP_DB = 30.0  # over the floor, so that an empty room is drawn flat
-_TICKS_S = (1, 2, 5, 10, 20, 30, 60, 120)
+_TICKS_S = (1, 2, 5, 10, 20, 30, 60, 120, 300, 600)
+_MOST_TICK_INTERVALS = 6
+_MOST_EVENTS = 60
 
 
 @dataclass(frozen=True)
 class Box:
+    kind: str  # decides how it is drawn
     left: float
     width: float
+    text: str = ""
 
 
 @dataclass(frozen=True)
-class Mark:
-    kind: str
-    text: str
-    at: float
-    interval: Box  # that the figure measures
+class Lane:
+    kind: str  # decides its height
+    name: str
+    boxes: list[Box] = field(default_factory=list)
+    image: str | None = None  # a data URL
 
 
 @dataclass(frozen=True)
 class Picture:
-    lanes: dict[str, list[Box]]
-    outline: str | None  # of all that was not our own sound, as the points of a polygon 100 wide and high
-    marks: list[Mark]
+    span: Span  # in seconds from the prompt's end
+    lanes: list[Lane]
+    bounds: list[Box]  # of each timing's end, drawn across all lanes
     ticks: list[tuple[float, str]]
 
 
-def _outline(rest: Array, duration_s: float, floor_dbfs: float) -> str:
-    n_wanted = round(duration_s * RATE_HZ)
-    envelope = levels.moving_power(np.pad(rest[:n_wanted], (0, max(n_wanted - len(rest), 0))), levels.ENVELOPE_S)
-    level_db = np.array([levels.power_db(column.max()) for column in np.array_split(envelope, _COLUMNS)])
-    top_db = max(level_db.max(), floor_dbfs + _LEAST_TOP_DB)
-    halves = np.interp(level_db, (max(top_db - _RANGE_DB, floor_dbfs + 4), top_db), (1, 49))
-    places = np.linspace(0, 100, _COLUMNS)
-    return " ".join(
-        f"{x:.1f},{y:.0f}"
-        for x, y in zip(np.r_[places, places[::-1]], np.r_[50 - halves, 50 + halves[::-1]], strict=True)
-    )
+class _Interval(NamedTuple):
+    """A timing, in ms from the prompt's end."""
+
+    name: str
+    start_ms: float
+    length_ms: float
+    bound_ms: float | None
 
 
-def picture(step: StepResult, rest: Array | None, floor_dbfs: float) -> Picture | None:
-    """`rest` is the shown span of the recording without our own sound."""
-    if step.prompt_ms is None:
-        return None
-    shown = shown_span(step)
+@dataclass(frozen=True)
+class _TimeAxis:
+    """Turns milliseconds from the prompt's end into places."""
 
-    def place(ms: float) -> float:
-        return round(float(np.clip((ms / 1000 - shown.start_s) / shown.duration_s, 0, 1)) * 100, 2)
+    shown: Span
 
-    def box(one_ms: float, other_ms: float) -> Box:
-        return Box(place(min(one_ms, other_ms)), round(abs(place(other_ms) - place(one_ms)), 2))
+    def place(self, ms: float) -> float:
+        share = (ms / 1000 - self.shown.start_s) / self.shown.duration_s
+        return round(min(max(share, 0), 1) * 100, 3)
 
-    lanes = {
-        "prompt": [box(-step.prompt_ms, 0)] if step.prompt_ms else [],
-        "background": [Box(0, 100)] if step.background else [],
-        "reply": [box(part.start_ms, part.end_ms) for part in step.parts],
-        "other": [box(event.start_ms, event.end_ms) for event in step.events if event.kind in _NOT_THE_REPLY],
-        "cue": [box(step.cue.start_ms, step.cue.end_ms)] if step.cue else [],
-    }
-    marks = []
-    first = ("onset", step.onset_ms) if step.answer_ms in (None, step.onset_ms) else ("answer", step.answer_ms)
-    for name, ms in (first, ("late", step.late_reply_ms), ("effect", step.effect_ms)):
-        if ms is not None:
-            text = f"{name} {ms / 1000:.0f} s" if name == "effect" else f"{name} {ms:.0f} ms"
-            marks.append(
-                Mark("stop" if name == "effect" else "onset", text, place(ms), box(0, 0 if name == "effect" else ms))
-            )
+    def holds(self, ms: float) -> bool:
+        return self.shown.start_s <= ms / 1000 <= self.shown.end_s
+
+    def box(self, kind: str, one_ms: float, other_ms: float, text: str = "") -> Box:
+        width = round(abs(self.place(other_ms) - self.place(one_ms)), 3)
+        return Box(kind, self.place(min(one_ms, other_ms)), width, text)
+
+    def around(self, kind: str, ms: float, error_ms: float | None) -> Box:
+        return self.box(kind, ms - (error_ms or 0), ms + (error_ms or 0))
+
+    def ticks(self) -> list[tuple[float, str]]:
+        fitting_s = (one for one in _TICKS_S if self.shown.duration_s / one <= _MOST_TICK_INTERVALS)
+        every_s = next(fitting_s, _TICKS_S[-1])
+        first_s = math.ceil(self.shown.start_s / every_s) * every_s
+        times_s = range(first_s, math.floor(self.shown.end_s) + 1, every_s)
+        return [(self.place(1000 * time_s), f"{time_s} s") for time_s in times_s]
+
+
+def _intervals(step: StepResult) -> Iterator[_Interval]:
+    if step.onset_ms is not None:
+        yield _Interval("onset", 0, step.onset_ms, named("onset_ms").bound_ms(step))
+    if step.answer_ms is not None and step.answer_ms != step.onset_ms:
+        yield _Interval("answer", 0, step.answer_ms, step.answer_uncertainty_ms)
+    if step.late_reply_ms is not None:
+        yield _Interval("late reply", 0, step.late_reply_ms, None)
     if step.cue and step.cancel_ms is not None:
-        end_ms, text = step.cue.end_ms + step.cancel_ms, "silent" if step.cancel_is_bound else "stopped"
-        marks.append(Mark("stop", f"{text} {step.cancel_ms:.0f} ms", place(end_ms), box(step.cue.end_ms, end_ms)))
-    return Picture(
-        {name: boxes for name, boxes in lanes.items() if boxes or name == "reply"},
-        None if rest is None else _outline(rest, shown.duration_s, floor_dbfs),
-        marks,
-        [(place(1000 * time_s), f"{time_s} s") for time_s in _ticks_s(shown) if 3 < place(1000 * time_s) < 96],
-    )
+        name = "silent from" if step.cancel_is_bound else "stopped in"
+        yield _Interval(name, step.cue.end_ms, step.cancel_ms, step.uncertainty_ms)
+    if step.cue and step.cue_answer_ms is not None:
+        bound_ms = step.cue_answer_uncertainty_ms
+        yield _Interval("cue answered", step.cue.end_ms, step.cue_answer_ms, bound_ms)
+    if step.effect_ms is not None:
+        yield _Interval("effect", 0, step.effect_ms, None)
 
 
-def _ticks_s(shown: Span) -> range:
-    every_s = next((one for one in _TICKS_S if shown.duration_s / one <= 6), _TICKS_S[-1])
-    return range(math.ceil(shown.start_s / every_s) * every_s, math.floor(shown.end_s) + 1, every_s)
+def _timing_lanes(step: StepResult, axis: _TimeAxis) -> Iterator[Lane]:
+    for name, start_ms, length_ms, bound_ms in _intervals(step):
+        text = f"{length_ms:.0f}{' ms' if bound_ms is None else ''}{bound_text(bound_ms)}"
+        yield Lane("row", name, [axis.box("timing", start_ms, start_ms + length_ms, text)])
+
+
+def _our_lanes(step: StepResult, axis: _TimeAxis, name: str) -> Iterator[Lane]:
+    boxes = [Box("background", 0, 100)] if step.background else []
+    if step.prompt_ms:
+        boxes.append(axis.box("prompt", -step.prompt_ms, 0, "prompt"))
+    if step.cue:
+        boxes.append(axis.box("cue", step.cue.start_ms, step.cue.end_ms, "cue"))
+    if boxes:
+        yield Lane("row", name, boxes)
+
+
+def _event_lane(step: StepResult, axis: _TimeAxis) -> Lane:
+    """Records of the first release have parts of a reply, and no events."""
+    boxes = [axis.box("reply", part.start_ms, part.end_ms) for part in step.parts]
+    for event in step.events[:_MOST_EVENTS]:
+        if axis.holds(event.start_ms):
+            kind = "reply" if event.kind is EventKind.ANSWER else "other"
+            boxes.append(axis.box(kind, event.start_ms, event.end_ms, event.kind))
+    return Lane("row", "events", boxes)
+
+
+def _log_lanes(log: StepLog, axis: _TimeAxis) -> Iterator[Lane]:
+    for kind in LogKind:
+        boxes = []
+        for event in log.events:
+            if event.kind is kind and axis.holds(event.at_ms):
+                boxes.append(axis.around("doubt", event.at_ms, log.alignment_error_ms))
+                boxes.append(axis.box("logged", event.at_ms, event.at_ms))
+        if boxes:
+            yield Lane("row log", kind.label, boxes)
+
+
+def picture(step: StepResult, span: Span, sounds: list[Lane], log: StepLog | None) -> Picture:
+    """Lays out a measured step.
+
+    Args:
+        span: The time axis, in seconds from the prompt's end.
+        sounds: The images of its audio in that span, if that is there.
+    """
+    axis = _TimeAxis(span)
+    lanes = [*_our_lanes(step, axis, "we say"), *sounds, _event_lane(step, axis)]
+    lanes += _timing_lanes(step, axis)
+    if log:
+        lanes += _log_lanes(log, axis)
+    bounds = [
+        axis.around("bound", one.start_ms + one.length_ms, one.bound_ms) for one in _intervals(step)
+    ]
+    return Picture(span, lanes, bounds, axis.ticks())
+
+
+def baseline_lanes(step: StepResult, span: Span, sounds: list[Lane]) -> list[Lane]:
+    """Returns the lanes of the baseline's take, with its prompt ending where ours does."""
+    axis = _TimeAxis(span)
+    own = [*sounds, _event_lane(step, axis), *_timing_lanes(step, axis)]
+    lanes = [*_our_lanes(step, axis, "baseline"), *own]
+    return [Lane(f"{lane.kind} base", lane.name, lane.boxes, lane.image) for lane in lanes]

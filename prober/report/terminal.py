@@ -1,23 +1,30 @@
-"""Progress and results in the terminal. Users' text and transcripts are never read as markup."""
+"""Progress and results in the terminal. Text is never read as markup."""
 
+import contextlib
 import re
 import sys
-from typing import Self
+import threading
+from typing import TYPE_CHECKING, Self
 
 from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
 from prober.config.room import Site
-from prober.measure.calibration import Calibration
 from prober.outcomes import Outcome
 from prober.pipeline.progress import Progress
-from prober.report.calibration import describe
-from prober.report.rollup import rollup
+from prober.report import experiment, rollup
+from prober.report.stage_line import StageLine
+from prober.report.subject_log import stages_text
 from prober.report.tables import timing_text
 from prober.results.labels import Label
 from prober.results.record import RunRecord
 from prober.results.step_result import StepResult
+from prober.stages import Stage, stages_to
+from prober.subject_log.events import SubjectLog
+
+if TYPE_CHECKING:
+    from prober.measure.calibration import Calibration
 
 _COLOURS = {
     Outcome.PASS: "green",
@@ -26,25 +33,38 @@ _COLOURS = {
     Outcome.UNCERTAIN: "yellow",
     Outcome.BLOCKED: "magenta",
 }
-_VERDICT_COLOURS = {"passed": "green", "failed": "red", "regressed": "red", "inconclusive": "yellow"}
+_VERDICT_COLOURS = {
+    "passed": "green",
+    "failed": "red",
+    "regressed": "red",
+    "inconclusive": "yellow",
+}
 _TRANSCRIPT_CHARACTERS = 90
 
 
 def _plain(text: str, style: str = "") -> Text:
+    """Return text with each control character but the newline made a space."""
     return Text(re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]", " ", text), style)
 
 
-def _step(index: int, n_steps: int, result: StepResult, note: str = "", whole: bool = False) -> Text:
+def _step(
+    index: int, n_steps: int, result: StepResult, note: str = "", whole: bool = False
+) -> Text:
+    """Render a step's result. `whole` adds its checks, and does not shorten its transcript."""
     line = _plain(f"{index + 1:>{len(str(n_steps))}}/{n_steps} ")
     line.append(f"{result.outcome.upper():<9}", _COLOURS[result.outcome])
     line.append(_plain(f" {result.label}{note}  {timing_text(result)}"))
     words = result.transcript or ""
-    shortened = words if whole or len(words) <= _TRANSCRIPT_CHARACTERS else f"{words[:_TRANSCRIPT_CHARACTERS]}…"
-    more = [(result.detail, ""), (shortened and f"“{shortened}”", "dim")]
+    if not whole and len(words) > _TRANSCRIPT_CHARACTERS:
+        words = f"{words[:_TRANSCRIPT_CHARACTERS]}…"
+    more = [(result.detail, "")]
+    if words:
+        more.append((f"“{words}”", "dim"))
     if whole:
         more += [(check.line, "") for check in result.checks]
         if verdict := result.model_verdict:
-            more.append((f"Model-labelled by {verdict.model}: {verdict.outcome}. {verdict.reason}", "italic"))
+            opinion = f"Model-labelled by {verdict.model}: {verdict.outcome}. {verdict.reason}"
+            more.append((opinion, "italic"))
     for text, style in more:
         if text:
             line.append(_plain(f"\n      {text}", style))
@@ -52,21 +72,49 @@ def _step(index: int, n_steps: int, result: StepResult, note: str = "", whole: b
 
 
 class Terminal(Progress):
-    """Progress goes to standard error, so that standard output can be JSON."""
+    """Prints results to standard output, and progress to standard error, apart from any JSON.
+
+    Args:
+        transcripts: Whether progress shows what was said. Without, it is fit for a log.
+    """
 
     def __init__(self, transcripts: bool = True) -> None:
-        """Without `transcripts`, progress is fit for a log."""
         self._transcripts = transcripts
         self._out = Console(highlight=False, soft_wrap=True)
         self._progress = Console(stderr=True, highlight=False, soft_wrap=True)
-        self._status = self._progress.status("")
+        self._line = StageLine()
+        self._showing, self._spinner = contextlib.ExitStack(), contextlib.ExitStack()
+
+    def __rich__(self) -> Text:
+        """The status beside the spinner, which is drawn anew several times a second."""
+        return _plain(self._line.text())
 
     def __enter__(self) -> Self:
-        self._status.start()
+        """Shows the stages in one line that changes, or as plain lines without a terminal."""
+        self._showing.enter_context(stages_to(self.stage))
+        if self._progress.is_interactive:
+            self._showing.enter_context(self._spinner)
+            self._spinner.enter_context(self._progress.status(self, refresh_per_second=4))
+        else:
+            ended = threading.Event()
+            self._showing.callback(ended.set)
+            threading.Thread(target=self._log_until, args=[ended], daemon=True).start()
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._status.stop()
+        self._showing.close()
+
+    def _log_until(self, ended: threading.Event) -> None:
+        while not ended.wait(1):
+            self._log_stage()
+
+    def _log_stage(self) -> None:
+        if not self._progress.is_interactive and (text := self._line.due_in_a_log()):
+            self.note(text)
+
+    def stage(self, stage: Stage) -> None:
+        self._line.enter(stage)
+        self._log_stage()
 
     def note(self, text: str, style: str = "") -> None:
         self._progress.print(_plain(text, style))
@@ -82,11 +130,11 @@ class Terminal(Progress):
         return bool(sys.stdin and sys.stdin.isatty() and self._progress.is_terminal)
 
     def wait_for(self, request: str) -> None:
-        self._status.stop()
+        self._line = StageLine()  # the time left would count the person's
+        self.doing("waiting for you")
         self.tell(f"{request} Then press Enter.")
         if not sys.stdin.readline():
             raise KeyboardInterrupt
-        self._status.start()
 
     def show(self, lines: list[str], first_style: str = "bold") -> None:
         for index, line in enumerate(lines):
@@ -101,26 +149,46 @@ class Terminal(Progress):
         Console(highlight=False, width=None if self._out.is_terminal else 1000).print(table)
 
     def doing(self, what: str) -> None:
-        self._status.update(_plain(what))
+        self._line.activity = what
 
-    def calibrated(self, site: Site, calibration: Calibration) -> None:
+    def calibrated(self, site: Site, calibration: "Calibration") -> None:
+        from prober.report.calibration import describe  # it brings SciPy
+
         for line in describe(site, calibration):
             self.note(line)
 
     def finished(self, index: int, n_steps: int, result: StepResult, revised: bool) -> None:
         shown = result if self._transcripts else result.without_words()
-        self._progress.print(_step(index, n_steps, shown, " (revised)" * revised))
+        self._progress.print(_step(index, n_steps, shown, " (revised)" if revised else ""))
 
-    def steps(self, run: RunRecord, labels: list[Label]) -> None:
+    def steps(self, run: RunRecord, labels: list[Label], log: SubjectLog) -> None:
+        """Print each step in full, with what the subject's log and listeners say of it."""
         for index, result in enumerate(run.steps):
-            self._out.print(_step(index, len(run.steps), result, whole=True))
-            for label in (label for label in labels if label.step == result.label):
-                self._out.print(_plain(f"      A listener: {label.verdict}. {label.reason}", "italic"))
+            note = f" (from run {result.from_run})" if result.from_run else ""
+            self._out.print(_step(index, len(run.steps), result, note, whole=True))
+            if logged := log.steps.get(result.label):
+                for text in filter(None, [logged.explanation, stages_text(logged)]):
+                    self._out.print(_plain(f"      By its log: {text}", "cyan"))
+            for label in labels:
+                if label.step == result.label:
+                    text = f"      A listener: {label.verdict}. {label.reason}"
+                    self._out.print(_plain(text, "italic"))
 
     def result(self, run: RunRecord, as_json: bool = False) -> None:
-        self._status.stop()
+        """End the progress, and print the run's roll-up or its whole record."""
+        self._line = StageLine()
+        self._spinner.close()
         if as_json:
             print(run.model_dump_json(indent=1, ensure_ascii=True))
             return
         self._progress.print()
-        self.show(rollup(run), f"bold {_VERDICT_COLOURS[run.verdict]}")
+        self.rollup(run)
+
+    def rollup(self, run: RunRecord) -> None:
+        style = f"bold {_VERDICT_COLOURS[run.verdict]}"
+        if not (run.has_rival_arms and run.experiment):
+            self.show(rollup.rollup(run), style)
+            return
+        self.show(rollup.opening(run), style)
+        self.table(experiment.headings(run.experiment), experiment.table(run.experiment))
+        self.show(["", *rollup.closing(run)])

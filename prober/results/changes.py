@@ -1,31 +1,66 @@
 """Tests of whether paired steps fail more often, or take longer, than chance explains."""
 
 import math
-from collections.abc import Callable
 from dataclasses import dataclass
 from statistics import median_low
+from typing import Literal, NamedTuple
 
 import numpy as np
 from scipy import stats
 
+from prober.audio.sound import Array
 from prober.results.record import MIN_COMPARED, Shift, Tail
 from prober.results.step_result import StepResult
+from prober.results.timings import Timing
 
-# One-sided. Exact tests on few trials raise far fewer false alarms than their level: see `benchmarks/alarms.py`.
+# All levels are one-sided. Exact tests on few trials raise far fewer false alarms than their
+# level: see `benchmarks/alarms.py`.
 FAILURE_ALPHA = 0.035
-_MANY_STEPS, _FAILURE_ALPHA_OF_MANY = 10, 0.015
+_MANY_STEPS = 10
+_FAILURE_ALPHA_OF_MANY = 0.015
 SHIFT_ALPHA = 0.003
 TAIL_ALPHA = 0.01
 _RULED_OUT_ALPHA = 0.05
-_MATTERS = 2.5  # times the least change that is called one: half a second by default, which nobody overlooks
-_TAIL_SCATTERS = 3.0  # robust standard deviations over its step's usual time, from which a timing is in the tail
+# A slowing of this many times `min_shift_ms` must be ruled out for an all-clear. That is half a
+# second by default, which nobody overlooks.
+_MATTERS = 2.5
+# A timing is in the tail from this many robust standard deviations over its step's usual time.
+_TAIL_DEVIATIONS = 3.0
 _MAD_TO_DEVIATION = 1.4826  # for a normal distribution
-_NEW_TAIL_SHARE = 1 / 6  # over three times that of cold starts. It is enough against a baseline without any tail.
-_RUN_SCATTERS = 2.0  # a shift must also exceed this many standard deviations between whole baseline runs
-_STRAY_MS, _STRAY_SHARE = 1000.0, 0.1  # a cold start is this much slower than its step, and rarer than this
+# This share is enough against a baseline without any tail: over three times that of cold starts.
+_NEW_TAIL_SHARE = 1 / 6
+# A shift must also exceed this many standard deviations between whole baseline runs.
+_RUN_DEVIATIONS = 2.0
+# A cold start is this much slower than its step's usual time, and rarer than this.
+_COLD_START_MS = 1000.0
+_COLD_START_SHARE = 0.1
 
-Timings = list[tuple[list[list[float]], list[float]]]
-Pair = tuple[list[list[StepResult]], list[StepResult]]  # one step's attempts in each baseline run, and now
+
+class Pair(NamedTuple):
+    """One step's attempts in each run of the baseline, and in the run that is compared."""
+
+    runs: list[list[StepResult]]
+    now: list[StepResult]
+
+    @property
+    def before(self) -> list[StepResult]:
+        return [attempt for run in self.runs for attempt in run]
+
+    @property
+    def step(self) -> StepResult:
+        """The first attempt now, for what all attempts share, such as the key and the kind."""
+        return self.now[0]
+
+
+class _Times(NamedTuple):
+    """One step's values of a timing in each run of the baseline, and now."""
+
+    runs_ms: list[list[float]]
+    now_ms: list[float]
+
+    @property
+    def before_ms(self) -> Array:
+        return np.concatenate(self.runs_ms)
 
 
 def n_failed(steps: list[StepResult]) -> int:
@@ -33,53 +68,66 @@ def n_failed(steps: list[StepResult]) -> int:
 
 
 def chance_of_failures(pairs: list[Pair]) -> float:
-    """Of as many failures now or more, had each step's failures fallen on its attempts at random.
+    """Return the chance of at least as many failures as there are now, if nothing has changed.
 
-    This is the exact Cochran-Mantel-Haenszel test.
+    Each step's failures would then fall on its attempts at random. This is the exact
+    Cochran-Mantel-Haenszel test.
     """
-    chances = np.ones(1)
-    for runs, now in pairs:
-        attempts = [*now, *(step for run in runs for step in run)]
-        if n := n_failed(attempts):
-            chances = np.convolve(chances, stats.hypergeom.pmf(np.arange(len(now) + 1), len(attempts), n, len(now)))
-    return float(chances[sum(n_failed(now) for _, now in pairs) :].sum())
+    chances = np.ones(1)  # of each number of failures now
+    for pair in pairs:
+        attempts = [*pair.now, *pair.before]
+        n_now = len(pair.now)
+        if n_failures := n_failed(attempts):
+            of_step = stats.hypergeom.pmf(np.arange(n_now + 1), len(attempts), n_failures, n_now)
+            chances = np.convolve(chances, of_step)
+    n_failed_now = sum(n_failed(pair.now) for pair in pairs)
+    return float(chances[n_failed_now:].sum())
 
 
 def failure_alpha(n_steps: int) -> float:
+    """Return the level at which `chance_of_failures` over so many steps shows a regression."""
     return FAILURE_ALPHA if n_steps < _MANY_STEPS else _FAILURE_ALPHA_OF_MANY
 
 
-def _winsorise(rows: Timings) -> Timings:
-    """Winsorises the few slowest, before and now alike. One cold start would else hide any change in its scatter."""
-    moved_ms = np.median([np.median(now) - np.median(np.concatenate(runs)) for runs, now in rows])
-    usual_ms = [median_low([*np.concatenate(runs), *np.subtract(now, moved_ms)]) for runs, now in rows]
+def _winsorise(rows: list[_Times]) -> list[_Times]:
+    """Cap the few slowest timings, before and now alike.
 
-    over_ms = [
-        ms - usual - shifted
-        for (runs, now), usual in zip(rows, usual_ms, strict=True)
-        for timings, shifted in ((np.concatenate(runs), 0), (now, moved_ms))
-        for ms in timings
-    ]
-    most_ms = max(float(np.quantile(over_ms, 1 - _STRAY_SHARE, method="lower")), _STRAY_MS)
+    One cold start would else hide any change in its scatter.
+    """
+    moved_ms = np.median([np.median(row.now_ms) - np.median(row.before_ms) for row in rows])
+    usual_ms = [median_low([*row.before_ms, *np.subtract(row.now_ms, moved_ms)]) for row in rows]
+    excess_ms = []
+    for row, usual in zip(rows, usual_ms, strict=True):
+        excess_ms += [ms - usual for ms in row.before_ms]
+        excess_ms += [ms - usual - moved_ms for ms in row.now_ms]
+    quantile_ms = float(np.quantile(excess_ms, 1 - _COLD_START_SHARE, method="lower"))
+    max_excess_ms = max(quantile_ms, _COLD_START_MS)
     return [
-        (
-            [[min(ms, usual + most_ms) for ms in run] for run in runs],
-            [min(ms, usual + moved_ms + most_ms) for ms in now],
+        _Times(
+            [[min(ms, usual + max_excess_ms) for ms in run] for run in row.runs_ms],
+            [min(ms, usual + moved_ms + max_excess_ms) for ms in row.now_ms],
         )
-        for (runs, now), usual in zip(rows, usual_ms, strict=True)
+        for row, usual in zip(rows, usual_ms, strict=True)
     ]
 
 
-def _tail(rows: Timings, least_ms: float) -> Tail | None:
-    """A step's usual time is its median over the baseline and this run, so that both are counted alike."""
-    before_ms, now_ms = list[float](), list[float]()
-    for runs, now in rows:
-        usual_ms = median_low([*np.concatenate(runs), *now])
-        before_ms += [ms - usual_ms for run in runs for ms in run]
-        now_ms += [ms - usual_ms for ms in now]
-    apart_ms = np.sort(np.abs([*before_ms, *now_ms]))[len(rows) :]  # without each step's median itself
-    limit_ms = max(least_ms, _TAIL_SCATTERS * _MAD_TO_DEVIATION * float(np.median(apart_ms)))
-    if not (slow_ms := [ms for ms in now_ms if ms > limit_ms]):
+def _tail(rows: list[_Times], least_ms: float) -> Tail | None:
+    """Count the timings that lie far over their step's usual time. None if none does now.
+
+    The usual time is the median over the baseline and this run, so that both are counted alike.
+    """
+    before_ms: list[float] = []
+    now_ms: list[float] = []
+    for row in rows:
+        usual_ms = median_low([*row.before_ms, *row.now_ms])
+        before_ms += [ms - usual_ms for run in row.runs_ms for ms in run]
+        now_ms += [ms - usual_ms for ms in row.now_ms]
+    # Each step's median gives a deviation of zero, which is left out.
+    deviations_ms = np.sort(np.abs([*before_ms, *now_ms]))[len(rows) :]
+    mad_ms = float(np.median(deviations_ms))
+    limit_ms = max(least_ms, _TAIL_DEVIATIONS * _MAD_TO_DEVIATION * mad_ms)
+    slow_ms = [ms for ms in now_ms if ms > limit_ms]
+    if not slow_ms:
         return None
     return Tail(
         n=len(slow_ms),
@@ -91,79 +139,100 @@ def _tail(rows: Timings, least_ms: float) -> Tail | None:
 
 
 def _is_beyond_chance(tail: Tail) -> bool:
-    """By Fisher's exact test, or because the baseline has no tail that could explain this one."""
+    """Whether the tail is new: by Fisher's exact test, or because the baseline has none."""
     if tail.n < MIN_COMPARED:
         return False
-    chance = stats.hypergeom.sf(tail.n - 1, tail.of + tail.of_in_baseline, tail.n + tail.n_in_baseline, tail.of)
-    return bool(chance <= TAIL_ALPHA) or (not tail.n_in_baseline and tail.n >= _NEW_TAIL_SHARE * tail.of)
+    n_timings = tail.of + tail.of_in_baseline
+    n_slow = tail.n + tail.n_in_baseline
+    if stats.hypergeom.sf(tail.n - 1, n_timings, n_slow, tail.of) <= TAIL_ALPHA:
+        return True
+    return not tail.n_in_baseline and tail.n >= _NEW_TAIL_SHARE * tail.of
 
 
 def _has_grown(tail: Tail) -> bool:
-    """By more than one timing, which may be a cold start."""
+    """Whether the tail has grown by more than one timing. A single one may be a cold start."""
     return tail.n - tail.of * tail.n_in_baseline / tail.of_in_baseline > 1
 
 
 @dataclass(frozen=True)
 class _MeanChange:
     ms: float
-    scatter_ms: float | None = None  # the change that chance explains
+    scatter_ms: float | None = None  # the change that chance explains; None for too few timings
     at_most_ms: float = math.inf
 
+    def finding(self, min_ms: float) -> Literal["slower", "faster", "unchanged", "too_few"]:
+        if self.scatter_ms is None:
+            return "too_few"
+        if abs(self.ms) <= max(self.scatter_ms, min_ms):
+            return "unchanged"
+        return "slower" if self.ms > 0 else "faster"
 
-def _between_runs_ms(rows: Timings) -> float:
-    """The standard deviation that the offsets of whole baseline runs let one expect of this run's."""
-    over_ms = [[np.subtract(run, np.concatenate(runs).mean()) for run in runs] for runs, _ in rows]
-    offsets_ms = [joined.mean() for run in zip(*over_ms, strict=True) if len(joined := np.concatenate(run))]
-    return float(np.std(offsets_ms, ddof=1) * np.sqrt(1 + 1 / len(offsets_ms))) if len(offsets_ms) > 1 else 0.0
+
+def _between_runs_ms(rows: list[_Times]) -> float:
+    """Return the standard deviation to expect of this run's offset, from those of baseline runs."""
+    by_step = [[np.subtract(run, row.before_ms.mean()) for run in row.runs_ms] for row in rows]
+    by_run = [np.concatenate(run) for run in zip(*by_step, strict=True)]
+    offsets_ms = [run.mean() for run in by_run if len(run)]
+    if len(offsets_ms) < 2:
+        return 0.0
+    return float(np.std(offsets_ms, ddof=1) * np.sqrt(1 + 1 / len(offsets_ms)))
 
 
-def _mean_change(rows: Timings) -> _MeanChange:
-    """A t-test of the steps' changes, each weighted by its number of timings."""
-    before, after = [np.concatenate(runs) for runs, _ in rows], [np.array(now) for _, now in rows]
-    changes = np.array([new.mean() - old.mean() for old, new in zip(before, after, strict=True)])
-    weights = np.array([1 / (1 / len(old) + 1 / len(new)) for old, new in zip(before, after, strict=True)])
-    change_ms = float(np.average(changes, weights=weights))
+def _mean_change(rows: list[_Times]) -> _MeanChange:
+    """Make a t-test of the steps' changes, each weighted by its number of timings."""
+    before = [row.before_ms for row in rows]
+    after = [np.array(row.now_ms) for row in rows]
+    steps = list(zip(before, after, strict=True))
+    changes_ms = np.array([new.mean() - old.mean() for old, new in steps])
+    weights = np.array([1 / (1 / len(old) + 1 / len(new)) for old, new in steps])
+    change_ms = float(np.average(changes_ms, weights=weights))
     if sum(map(len, after)) < MIN_COMPARED:
         return _MeanChange(change_ms)
     # The scatter of one timing shows within each step, and in how unevenly the steps changed.
-    squares = sum(len(one) * one.var() for one in (*before, *after)) + weights @ (changes - change_ms) ** 2
+    squares_within = sum(len(one) * one.var() for one in (*before, *after))
+    squares_between = weights @ (changes_ms - change_ms) ** 2
     freedom = sum(len(one) - 1 for one in (*before, *after)) + len(rows) - 1
-    error_ms = np.sqrt(squares / freedom / weights.sum())
+    error_ms = np.sqrt((squares_within + squares_between) / freedom / weights.sum())
     by_chance_ms, bound_ms = stats.t.isf((SHIFT_ALPHA, _RULED_OUT_ALPHA), freedom) * error_ms
-    scatter_ms = max(by_chance_ms, _RUN_SCATTERS * _between_runs_ms(rows))
+    scatter_ms = max(by_chance_ms, _RUN_DEVIATIONS * _between_runs_ms(rows))
     return _MeanChange(change_ms, round(float(scatter_ms), 1), change_ms + float(bound_ms))
 
 
-def shift(figure: str, value: Callable[[StepResult], float | None], pairs: list[Pair], min_ms: float) -> Shift | None:
-    """None if no step has this timing both now and in the baseline."""
+def shift(timing: Timing, pairs: list[Pair], min_ms: float) -> Shift | None:
+    """Test how a timing has moved, in its mean and in its tail.
 
-    def timed(steps: list[StepResult]) -> list[float]:
-        return [ms for step in steps if (ms := value(step)) is not None]
+    `min_ms` is the least change that is called one. Returns None if no step has the timing both
+    now and in the baseline.
+    """
 
-    rows = [([timed(run) for run in runs], timed(now)) for runs, now in pairs]
-    if not (rows := [(runs, now) for runs, now in rows if now and any(runs)]):
+    def values_ms(steps: list[StepResult]) -> list[float]:
+        return [ms for ms in map(timing.counted_ms, steps) if ms is not None]
+
+    rows = [_Times([values_ms(run) for run in pair.runs], values_ms(pair.now)) for pair in pairs]
+    rows = [row for row in rows if row.now_ms and any(row.runs_ms)]
+    if not rows:
         return None
-    mean, tail, finding = _mean_change(_winsorise(rows)), _tail(rows, _MATTERS * min_ms), "too_few"
-    if mean.scatter_ms is not None:
-        finding = "unchanged" if abs(mean.ms) <= max(mean.scatter_ms, min_ms) else "slower" if mean.ms > 0 else "faster"
+    mean = _mean_change(_winsorise(rows))
+    finding = mean.finding(min_ms)
+    tail = _tail(rows, _MATTERS * min_ms)
+    tail_grew = tail is not None and _has_grown(tail)
     only_in_tail = finding != "slower" and tail is not None and _is_beyond_chance(tail)
-    finding, tail_grew = "slower" if only_in_tail else finding, tail is not None and _has_grown(tail)
-    before_ms = [ms for runs, _ in rows for run in runs for ms in run]
-    # Among so few, the slowest is no stray to be capped.
+    if only_in_tail:
+        finding = "slower"
+    # Among so few, the slowest is no cold start to be capped.
     change_ms = _mean_change(rows).ms if finding == "too_few" else mean.ms
-    return Shift.model_validate(
-        {
-            "figure": figure,
-            "n_pairs": len(rows),
-            "baseline_p50_ms": np.median(before_ms).round(1),
-            "baseline_p95_ms": np.percentile(before_ms, 95).round(1),
-            "p50_ms": np.median([ms for _, now in rows for ms in now]).round(1),
-            "change_ms": round(change_ms, 1),
-            "scatter_ms": mean.scatter_ms,
-            "finding": finding,
-            "tail": tail,
-            "only_in_tail": only_in_tail,
-            "doubtful": finding != "slower" and (tail_grew or mean.at_most_ms > _MATTERS * min_ms),
-            "looks_slower": change_ms > min_ms or tail_grew,
-        }
+    before_ms = np.concatenate([row.before_ms for row in rows])
+    return Shift(
+        figure=timing.name,
+        n_pairs=len(rows),
+        baseline_p50_ms=np.median(before_ms).round(1),
+        baseline_p95_ms=np.percentile(before_ms, 95).round(1),
+        p50_ms=np.median([ms for row in rows for ms in row.now_ms]).round(1),
+        change_ms=round(change_ms, 1),
+        scatter_ms=mean.scatter_ms,
+        finding=finding,
+        tail=tail,
+        only_in_tail=only_in_tail,
+        doubtful=finding != "slower" and (tail_grew or mean.at_most_ms > _MATTERS * min_ms),
+        looks_slower=change_ms > min_ms or tail_grew,
     )

@@ -10,7 +10,9 @@ from prober.results.store import Store
 
 
 @dataclass(frozen=True)
-class Cell:
+class ChecklistCell:
+    """The state of one room at one distance, and the id of the run that shows it."""
+
     room: str
     distance_m: float
     state: str = "missing"
@@ -18,30 +20,44 @@ class Cell:
     run: str | None = None
 
 
-def _cell(run: RunRecord) -> Cell:
+def _cell(run: RunRecord) -> ChecklistCell:
     chosen = run.selection
+    is_varied = chosen.sweep_snr_db or chosen.sweep_cue or chosen.vary
+    is_partial = chosen.only or chosen.quick or is_varied or run.status != "complete"
+    required = [step for step in run.counted_steps if step.required]
     shortfalls = {
         "only simulated": run.simulated,
-        "only in part": chosen.only or chosen.quick or chosen.sweep_snr_db or run.status != "complete",
+        "only in part": is_partial,
         "invalid": run.invalid,
-        "blocked": any(step.required and step.outcome is Outcome.BLOCKED for step in run.steps),
+        "blocked": any(step.outcome is Outcome.BLOCKED for step in required),
     }
-    why = next((name for name, applies in shortfalls.items() if applies), None)
-    return Cell(run.room, run.distance_m, f"missing: {why}" if why else f"done: {run.verdict}", not why, run.id)
+    shortfall = next((name for name, applies in shortfalls.items() if applies), None)
+    state = f"missing: {shortfall}" if shortfall else f"done: {run.verdict}"
+    return ChecklistCell(run.room, run.distance_m, state, done=not shortfall, run=run.id)
 
 
-def coverage(store: Store, suite: str, wanted: Checklist) -> list[Cell]:
-    """Each cell shows its newest whole run, or else its newest attempt. Other places that are done are listed too."""
-    cells = {place: Cell(*place) for place in itertools.product(wanted.rooms, wanted.distances)}
+def coverage(store: Store, suite: str, wanted: Checklist) -> list[ChecklistCell]:
+    """Return a cell for each place of the checklist, and for any other place that is done.
+
+    A cell shows the newest whole run at its place, or else the newest attempt.
+    """
+    places = itertools.product(wanted.rooms, wanted.distances)
+    cells = {place: ChecklistCell(*place) for place in places}
+
+    def is_done(place: tuple[str, float]) -> bool:
+        return place in cells and cells[place].done
+
+    def is_untried(place: tuple[str, float]) -> bool:
+        return place in cells and not cells[place].run
 
     def may_count(run: Heading) -> bool:
-        known = cells.get((run.room, run.distance_m))
-        return (
-            run.suite == suite and (not run.simulated or bool(known and not known.run)) and not (known and known.done)
-        )
+        place = (run.room, run.distance_m)
+        if run.suite != suite or is_done(place):
+            return False
+        return not run.simulated or is_untried(place)
 
     for cell in map(_cell, store.runs(may_count)):
-        known = cells.get((cell.room, cell.distance_m))
-        if (cell.done and not (known and known.done)) or (known and not known.run):
-            cells[cell.room, cell.distance_m] = cell
+        place = (cell.room, cell.distance_m)
+        if (cell.done and not is_done(place)) or is_untried(place):
+            cells[place] = cell
     return [cells[place] for place in sorted(cells)]

@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 
 from prober.audio import levels
-from prober.audio.sound import Array, Span
+from prober.audio.sound import RATE_HZ, Samples16k, Span
 from prober.config.step import Kind
 from prober.measure import take as takes
 from prober.measure.calibration import Calibration
@@ -15,33 +15,65 @@ from prober.results.step_result import StepResult
 
 _LISTENING_DBFS = -14.0  # of the loudest moment, as in ordinary speech at -26 dBFS
 _MOST_GAIN_DB = 40.0  # so that a silent room stays quiet
+_BEFORE_PROMPT_S = 0.7
+_AFTER_CUE_MS = 1500
+_AFTER_EFFECT_MS = 2000
+_AFTER_ALL_MS = 1000
 
 
 def shown_span(step: StepResult) -> Span:
-    """In seconds from the prompt's end."""
-    spoken = [event for event in step.events if event.kind in (EventKind.ANSWER, EventKind.ACKNOWLEDGEMENT)]
-    ends_ms = [part.end_ms for part in (*step.parts, *spoken)] + ([step.cue.end_ms + 1500] if step.cue else [])
-    ends_ms += [step.effect_ms + 2000] if step.effect_ms else []
-    # Where silence or doubt is the finding, all that was listened to is the evidence.
-    whole = not ends_ms or step.kind is Kind.NO_REPLY or step.outcome in (Outcome.PARTIAL, Outcome.UNCERTAIN)
-    end_ms = (step.listened_ms or 0) if whole else max(*ends_ms, 0) + 1000
-    return Span(-(step.prompt_ms or 0) / 1000 - 0.7, end_ms / 1000)
+    """Return the part of a step that is drawn and played, in seconds from the prompt's end."""
+    spoken = (EventKind.ANSWER, EventKind.ACKNOWLEDGEMENT)
+    ends_ms = [part.end_ms for part in step.parts]
+    ends_ms += [event.end_ms for event in step.events if event.kind in spoken]
+    if step.cue:
+        ends_ms.append(step.cue.end_ms + _AFTER_CUE_MS)
+    if step.effect_ms:
+        ends_ms.append(step.effect_ms + _AFTER_EFFECT_MS)
+    in_doubt = step.outcome in (Outcome.PARTIAL, Outcome.UNCERTAIN)
+    if not ends_ms or step.kind is Kind.NO_REPLY or in_doubt:
+        # Where silence or doubt is the finding, all that was listened to is the evidence.
+        end_ms = step.listened_ms or 0
+    else:
+        end_ms = max(*ends_ms, 0) + _AFTER_ALL_MS
+    return Span(-(step.prompt_ms or 0) / 1000 - _BEFORE_PROMPT_S, end_ms / 1000)
 
 
 def stored_take(run_folder: Path, step: StepResult) -> takes.Take | None:
-    return takes.load(run_folder / step.take) if step.take and takes.has_audio(run_folder / step.take) else None
+    """Load the step's take. Returns None if it has none, or if its audio was pruned."""
+    if step.take and takes.has_audio(run_folder / step.take):
+        return takes.load(run_folder / step.take)
+    return None
 
 
-def inside(samples: Array, step: StepResult) -> Array:
-    """The shown span of 16 kHz samples on the take's played time line."""
-    return samples if step.prompt_end_s is None else samples[shown_span(step).shifted(step.prompt_end_s).indices()]
+def inside(samples: Samples16k, step: StepResult, span: Span) -> Samples16k:
+    """Cut a span out of samples that lie on the time line of what the take played.
+
+    The span counts from the prompt's end, and is silent where the take does not reach. A step
+    that was not measured has no such moment, and all its samples are returned.
+    """
+    if step.prompt_end_s is None:
+        return samples
+    in_take = span.shifted(step.prompt_end_s)
+    n_wanted = round(span.duration_s * RATE_HZ)
+    n_before = max(round(-in_take.start_s * RATE_HZ), 0)
+    return np.pad(samples[in_take.indices()], (n_before, n_wanted))[:n_wanted]
 
 
-def for_listening(take: takes.Take, calibration: Calibration, step: StepResult) -> Array:
-    """What the microphone heard, at 16 kHz and a level that is safe to play."""
-    heard = inside(align(take.recording.heard[:, calibration.wiring.microphone], Clock(take.notes.delay_s, 0)), step)
-    loudest_dbfs = levels.power_db(levels.moving_power(heard, levels.ENVELOPE_S).max(initial=0))
+def heard_in(take: takes.Take, calibration: Calibration) -> Samples16k:
+    """Return what the microphone heard, on the time line of what the take played."""
+    microphone = take.recording.heard[:, calibration.wiring.microphone]
+    return align(microphone, Clock(take.notes.delay_s, 0))
+
+
+def at_listening_level(samples: Samples16k) -> Samples16k:
+    """Return the samples at a level that is safe to play."""
+    loudest_dbfs = levels.power_db(levels.moving_power(samples, levels.ENVELOPE_S).max(initial=0))
+    gain = levels.amplitude_of(min(_LISTENING_DBFS - loudest_dbfs, _MOST_GAIN_DB))
     limit = levels.amplitude_of(levels.PEAK_LIMIT_DBFS)
-    return np.asarray(
-        np.clip(heard * levels.amplitude_of(min(_LISTENING_DBFS - loudest_dbfs, _MOST_GAIN_DB)), -limit, limit)
-    )
+    return np.asarray(np.clip(samples * gain, -limit, limit))
+
+
+def for_listening(take: takes.Take, calibration: Calibration, step: StepResult) -> Samples16k:
+    """Return what the microphone heard in the shown span, at a level that is safe to play."""
+    return at_listening_level(inside(heard_in(take, calibration), step, shown_span(step)))

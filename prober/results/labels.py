@@ -1,4 +1,7 @@
-"""What listeners said of a run's steps. Labels lie beside the record, and never change it or each other."""
+"""What listeners said of a run's steps.
+
+Labels lie beside the record, and never change it or each other.
+"""
 
 import math
 from datetime import datetime
@@ -13,7 +16,6 @@ from prober.files import Stored, read_before_replacing, read_stored, write_store
 from prober.outcomes import Outcome
 from prober.results.record import RunRecord
 from prober.results.step_result import StepResult
-from prober.stimulus.fixtures import seeded
 
 LABELS_FILE = "labels.json"
 _LOCK_FILE = ".labels.lock"
@@ -35,30 +37,46 @@ class Labels(Stored):
 
 
 def read_labels(folder: Path) -> list[Label]:
-    """A damaged file gives a warning, and no labels."""
+    """Read the labels in a run's folder. A damaged file gives a warning, and no labels."""
     with skipping_damaged():
         return stored_labels(folder)
     return []
 
 
 def stored_labels(folder: Path) -> list[Label]:
+    """Read the labels in a run's folder.
+
+    Raises:
+        InputError: If their file is damaged.
+    """
     path = folder / LABELS_FILE
     return read_stored(path, Labels, "Its labels are left out.").labels if path.exists() else []
 
 
 def add_label(folder: Path, label: Label) -> None:
-    with locks.trying(folder / _LOCK_FILE, patience_s=math.inf):  # another listener may be adding one
+    # Another listener may be adding one.
+    with locks.trying(folder / _LOCK_FILE, patience_s=math.inf):
         before = read_before_replacing(folder / LABELS_FILE, Labels) or Labels()
         write_stored(folder / LABELS_FILE, Labels(labels=[*before.labels, label]))
 
 
 def to_review(run: RunRecord, labels: list[Label], n_sampled: int) -> list[StepResult]:
-    """What is doubtful and a seeded sample of the rest, of the steps that have audio and no label yet."""
+    """Choose the steps to play to a listener: the doubtful ones, and a seeded sample of the rest.
+
+    Steps without audio and steps that have a label are left out.
+    """
+
+    from prober.stimulus.fixtures import (
+        seeded,  # it brings NumPy, which reading labels does not need
+    )
+
+    def is_doubtful(step: StepResult) -> bool:
+        return step.outcome is Outcome.UNCERTAIN or step.model_verdict is not None
+
     heard = [step for step in run.steps if step.take and step.outcome is not Outcome.BLOCKED]
-    doubtful = [step for step in heard if step.outcome is Outcome.UNCERTAIN or step.model_verdict]
-    others = [
-        step for step in heard if step.transcript and step.outcome is not Outcome.UNCERTAIN and not step.model_verdict
-    ]
-    sample = [others[index] for index in sorted(seeded(run.seed, run.id).permutation(len(others))[:n_sampled])]
+    doubtful = [step for step in heard if is_doubtful(step)]
+    others = [step for step in heard if step.transcript and not is_doubtful(step)]
+    drawn = seeded(run.seed, run.id).permutation(len(others))[:n_sampled]
+    sample = [others[index] for index in sorted(drawn)]
     done = {label.step for label in labels}
     return [step for step in (*doubtful, *sample) if step.label not in done]

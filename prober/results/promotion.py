@@ -1,4 +1,7 @@
-"""Making runs the baseline. What the baseline knew of a step is kept unless the new runs know that step too."""
+"""Making runs the baseline.
+
+What the baseline knew of a step is kept unless the new runs know that step too.
+"""
 
 from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
@@ -14,12 +17,21 @@ _MOST_NAMED = 3
 
 
 def _check_usable(run: RunRecord) -> None:
+    if run.selection.vary:
+        raise InputError(
+            f"Run {run.id} is an experiment, so it cannot be a baseline. Put the chosen settings "
+            "into the suite or prober.yaml, run without --vary, and promote that run."
+        )
     if run.status != "complete":
-        raise InputError(f"Run {run.id} did not finish, so it cannot be a baseline. Promote a complete run.")
+        raise InputError(
+            f"Run {run.id} did not finish, so it cannot be a baseline. Promote a complete run."
+        )
     if run.invalid:
         raise InputError(f"Run {run.id} cannot be a baseline. {run.invalid}")
     if not any(step.judged for step in run.steps):
-        raise InputError(f"No step of run {run.id} passed or failed, so it cannot be a baseline. Run again.")
+        raise InputError(
+            f"No step of run {run.id} passed or failed, so it cannot be a baseline. Run again."
+        )
 
 
 def _passed(runs: Sequence[RunRecord]) -> set[str]:
@@ -35,12 +47,36 @@ def _named(keys: set[str]) -> str:
     return ", ".join(sorted(keys)[:_MOST_NAMED]) + more
 
 
+def _check_alike(runs: list[RunRecord]) -> None:
+    for index, run in enumerate(runs):
+        for other in runs[:index]:
+            if difference := unlike(run, other):
+                raise InputError(
+                    f"Runs {other.id} and {run.id} differ in {difference}. "
+                    "Pool only runs that are alike."
+                )
+
+
+def _check_not_far_worse(runs: Sequence[RunRecord], earlier: list[RunRecord]) -> None:
+    tried_again = _passed(earlier) & _judged(runs)
+    failing = tried_again - _passed(runs)
+    if failing and 2 * len(failing) >= len(tried_again):
+        raise InputError(
+            f"{len(failing)} of {len(tried_again)} steps that pass in the baseline fail in run "
+            f"{runs[0].id}, so later runs would be held against too little. Promote a better run, "
+            "or use `prober baseline promote --force`."
+        )
+
+
 def _kept(earlier: list[RunRecord], runs: list[RunRecord]) -> Iterator[RunRecord]:
-    """The earlier runs, each cut down to the steps that the new ones left out or could not judge."""
-    judged, planned = _judged(runs), {step.key for run in runs for step in run.steps}
+    """Yield the earlier runs, cut down to the steps that the new ones left out or did not judge."""
+    judged = _judged(runs)
+    planned = {step.key for run in runs for step in run.steps}
     partial = all(run.selection.is_partial for run in runs)
     for old in earlier:
-        steps = [one for one in old.steps if one.judged and one.key not in judged and (partial or one.key in planned)]
+        steps = [step for step in old.steps if step.judged and step.key not in judged]
+        if not partial:  # what a whole run lacks is no longer in the suite
+            steps = [step for step in steps if step.key in planned]
         if steps and not any(unlike(run, old) for run in runs):
             yield old.model_copy(update={"steps": steps, "summary": None, "comparison": None})
 
@@ -48,15 +84,28 @@ def _kept(earlier: list[RunRecord], runs: list[RunRecord]) -> Iterator[RunRecord
 def _notes(
     earlier: list[RunRecord], runs: list[RunRecord], kept: list[RunRecord], whole: list[RunRecord]
 ) -> Iterator[str]:
-    """All in which the baseline is weaker than it was, or than its suite."""
+    """Yield a sentence for each way in which the baseline is weaker than before, or than its suite.
+
+    Args:
+        earlier: The runs of the baseline before.
+        runs: The runs that are promoted.
+        kept: What remains of `earlier`.
+        whole: All runs of the new baseline.
+    """
+    failing = _passed(earlier) & (_judged(runs) - _passed(runs))
+    dropped = _judged(earlier) - _judged(whole)
+    required = {step.key for run in runs for step in run.steps if step.required}
+    never_passed = required - _passed(whole) - failing
     if kept:
-        yield f"It keeps its earlier results of the steps that were not judged now: {_named(_judged(kept))}."
-    if failing := _passed(earlier) & (_judged(runs) - _passed(runs)):
-        yield f"These steps passed before, and a failure of theirs may now count as known: {_named(failing)}."
-    if dropped := _judged(earlier) - _judged(whole):
+        names = _named(_judged(kept))
+        yield f"It keeps its earlier results of the steps that were not judged now: {names}."
+    if failing:
+        names = _named(failing)
+        yield f"These steps passed before, and a failure of theirs may now count as known: {names}."
+    if dropped:
         yield f"It no longer holds {_named(dropped)}."
-    if unknown := {step.key for run in runs for step in run.steps if step.required} - _passed(whole) - failing:
-        yield f"It has no pass of {_named(unknown)}, so no regression can show there."
+    if never_passed:
+        yield f"It has no pass of {_named(never_passed)}, so no regression can show there."
     if not earlier and all(run.selection.only for run in runs):
         yield "It holds only a part of the suite."
     shifts = (shift for run in runs for shift in compare(run, earlier).shifts)
@@ -65,24 +114,28 @@ def _notes(
 
 
 def promote(store: Store, *runs: RunRecord, add: bool = False, force: bool = False) -> Baseline:
-    """With `add`, they join the baseline's runs. `force` takes runs that fail half or more of what passed there."""
+    """Store the runs as the baseline of their suite and site.
+
+    Args:
+        store: Where the baseline lies.
+        runs: One run or more.
+        add: Pool them with the runs of the present baseline.
+        force: Take them even if they fail half or more of the steps that pass in it.
+
+    Raises:
+        InputError: If a run is unfinished or shows nothing, if two are not alike, or if they fail
+            that much without `force`.
+    """
     for run in runs:
         _check_usable(run)
     joined = store.baseline_runs(runs[0]) if add else []
-    # An analysis is the same sound again, and no second trial.
-    pooled = list({run.analysis_of or run.id: run for run in (*joined, *runs)}.values())
-    for index, run in enumerate(pooled):
-        for other in pooled[:index]:
-            if what := unlike(run, other):
-                raise InputError(f"Runs {other.id} and {run.id} differ in {what}. Pool only runs that are alike.")
-    before = read_before_replacing(path := store.baseline_file(runs[0]), Baseline)
+    pooled = list({run.origin: run for run in (*joined, *runs)}.values())
+    _check_alike(pooled)
+    path = store.baseline_file(runs[0])
+    before = read_before_replacing(path, Baseline)
     earlier = before.runs if before else []
-    tried_again = _passed(earlier) & _judged(runs)
-    if (failing := tried_again - _passed(runs)) and 2 * len(failing) >= len(tried_again) and not force:
-        raise InputError(
-            f"{len(failing)} of {len(tried_again)} steps that pass in the baseline fail in run {runs[0].id}, so later "
-            "runs would be held against too little. Promote a better run, or use `prober baseline promote --force`."
-        )
+    if not force:
+        _check_not_far_worse(runs, earlier)
     kept = list(_kept(earlier, pooled))
     notes = list(_notes(earlier, list(runs), kept, [*pooled, *kept]))
     baseline = Baseline(promoted=datetime.now(UTC), runs=[*pooled, *kept], notes=notes)
@@ -91,5 +144,8 @@ def promote(store: Store, *runs: RunRecord, add: bool = False, force: bool = Fal
 
 
 def described(baseline: Baseline) -> list[str]:
-    first, listed = baseline.runs[0], ", ".join(f"{run.id} ({run.verdict})" for run in baseline.runs)
-    return [f"The {'simulated ' * first.simulated}baseline of {first.title} is now {listed}.", *baseline.notes]
+    """Return the lines that tell the tester what the baseline now is."""
+    first = baseline.runs[0]
+    name = "simulated baseline" if first.simulated else "baseline"
+    listed = ", ".join(f"{run.id} ({run.verdict})" for run in baseline.runs)
+    return [f"The {name} of {first.title} is now {listed}.", *baseline.notes]

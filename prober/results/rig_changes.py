@@ -17,12 +17,13 @@ def _typical(values_db: Iterable[float | None]) -> float | None:
 
 
 def stale_calibration(run: RunRecord) -> str | None:
-    """Why the calibration no longer gives the levels, if it does not."""
+    """Say why the calibration no longer gives the levels. Returns None if it still does."""
     change_db = _typical(step.volume_change_db for step in run.steps) or 0.0
     if run.calibration and abs(change_db) > MAX_VOLUME_CHANGE_DB + run.calibration.gain_span_db:
         return (
-            f"{_STALE}: our sound arrives {change_db:+.1f} dB off. The output was corrected as far as is safe, "
-            "which is wrong if it was the input gain that changed. Run `prober calibrate`."
+            f"{_STALE}: our sound arrives {change_db:+.1f} dB off. The output was corrected as "
+            "far as is safe, which is wrong if it was the input gain that changed. "
+            "Run `prober calibrate`."
         )
     if any(step.reason is Reason.VOLUME_CHANGED for step in run.steps):
         return f"{_STALE}: a volume or the input gain has changed. Run `prober calibrate`."
@@ -30,13 +31,18 @@ def stale_calibration(run: RunRecord) -> str | None:
 
 
 def notes(run: RunRecord) -> list[str]:
-    found = [stale] if (stale := stale_calibration(run)) else []
+    """Return a sentence for each change of the volume, the echo path or the noise floor."""
+    found = []
+    if stale := stale_calibration(run):
+        found.append(stale)
     path_db = _typical(step.path_change_db for step in run.steps)
     if path_db is not None and path_db > NOTED_PATH_CHANGE_DB:
-        found.append("The echo path has changed since the calibration. It was estimated again from each step.")
+        found.append(
+            "The echo path has changed since the calibration. "
+            "It was estimated again from each step."
+        )
     floor_db = _typical(step.floor_change_db for step in run.steps) or 0.0
     if abs(floor_db) > MAX_FLOOR_CHANGE_DB:
-        found.append(
-            f"The room is {abs(floor_db):.0f} dB {'louder' if floor_db > 0 else 'quieter'} than at calibration."
-        )
+        direction = "louder" if floor_db > 0 else "quieter"
+        found.append(f"The room is {abs(floor_db):.0f} dB {direction} than at calibration.")
     return found

@@ -1,14 +1,18 @@
 """What a record holds of one step. What was not measured is None."""
 
-from collections.abc import Callable
-from typing import Any
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
 
 from pydantic import Field
 
 from prober.config.step import Kind, Turn, step_key
 from prober.files import Stored
 from prober.outcomes import EventKind, Outcome, Reason
-from prober.plan.plan import PlannedStep
+from prober.plan.arms import ScenarioRun
+
+if TYPE_CHECKING:
+    from prober.plan.plan import PlannedStep
 
 # These are only looked for once the subject has spoken, or stopped, at the right time.
 _OF_WORDS_OR_EFFECT = (
@@ -25,36 +29,77 @@ _OF_WORDS_OR_EFFECT = (
 
 
 class Check(Stored):
+    """The result of one check on the words of a reply.
+
+    Attributes:
+        name: The key of `expect`.
+        passed: Whether the reply met it.
+        detail: What was checked. It holds none of the reply's words.
+        sure: False where it has not passed because the rules cannot decide.
+        quote: The words of the reply that kept it from passing.
+    """
+
     name: str
     passed: bool
-    detail: str  # holds none of the reply's words
-    sure: bool = True  # False where it has not passed because the rules cannot decide
-    quote: str | None = None  # the words of the reply that kept it from passing
+    detail: str
+    sure: bool = True
+    quote: str | None = None
 
     @property
     def line(self) -> str:
-        status = "ok" if self.passed else "FAILED" if self.sure else "UNSURE"
-        return f"{status:6} {self.detail}" + (f': "{self.quote}"' if self.quote else "")
+        """The check as the terminal shows it."""
+        not_passed = "FAILED" if self.sure else "UNSURE"
+        status = "ok" if self.passed else not_passed
+        quote = f': "{self.quote}"' if self.quote else ""
+        return f"{status:6} {self.detail}{quote}"
 
 
 class Part(Stored):
-    """A stretch of sound, counted like `onset_ms`."""
+    """A stretch of sound, in milliseconds from the end of the prompt.
+
+    Attributes:
+        start_ms, end_ms: Its first and its last sound.
+    """
 
     start_ms: float
     end_ms: float
 
 
-class Event(Part):
+class TimedEvent(Part):
+    """Something that happened in a step.
+
+    Attributes:
+        kind: What it was.
+        text: Its words, if it was speech.
+    """
+
     kind: EventKind
     text: str | None = None
 
 
 class Level(Stored):
+    """A level that the suite asked for, and what the rig reached, if that can be known.
+
+    Attributes:
+        asked, achieved: Both in dB.
+    """
+
     asked: float
     achieved: float | None = None
 
 
 class Clarity(Stored):
+    """How clear a reply was, as a score from 1 to 5, and the figures behind the score.
+
+    Attributes:
+        score, limited_by: The worst mark, and the figure that gave it.
+        confidence: The geometric mean of the recogniser's token probabilities.
+        over_noise_db: The reply's loudest twentieth, over the floor and the residual echo.
+        crest_db: Its peaks over its RMS.
+        n_dropouts: Breaks in mid-word.
+        words_per_s: Its pace, from six words on.
+    """
+
     score: float
     limited_by: str | None
     confidence: float
@@ -65,26 +110,52 @@ class Clarity(Stored):
 
 
 class ModelVerdict(Stored):
-    """A language model's opinion on a rubric."""
+    """A language model's opinion on a rubric.
+
+    Attributes:
+        model: The model's name.
+        outcome, reason: What it found, and why. The reason may quote the reply.
+    """
 
     model: str
     outcome: Outcome
-    reason: str  # may quote the reply
+    reason: str
 
 
 class _Verdict(Stored):
-    """Which step it was, and how it ended."""
+    """Which step it was, and how it ended.
+
+    Attributes:
+        scenario, id: The step's names in its suite.
+        attempt: Which playing of it this is, from 1.
+        arm: The arm of an experiment.
+        trial: A number that the arms' turns at one conversation share.
+        kind, required, group, background, turn, live: As the suite gives them.
+        prompt, words: The prompt's name among the fixtures, and its words.
+        cue_words: The words of the cue.
+        cue_after_s, cue_level_db: The cue as planned: from the answer's onset, and relative to the
+            talker.
+        rubric, expect: What the suite expects of the words. Records of the first release lack
+            `expect`.
+        outcome: How the step ended.
+        reason, detail: Why it did not pass, as a name and as a sentence with any remedy.
+    """
 
     scenario: str
     id: str
     attempt: int = 1
+    arm: str | None = None
+    trial: int | None = None
     kind: Kind
     required: bool
     group: str | None = None
-    prompt: str | None = None  # its name among the fixtures
-    words: str | None = None  # of the prompt
+    prompt: str | None = None
+    words: str | None = None
+    cue_words: str | None = None
+    cue_after_s: float | None = None
+    cue_level_db: float | None = None
     rubric: str | None = None
-    expect: dict[str, Any] | None = None  # the keys that its suite sets. Records of the first release lack it.
+    expect: dict[str, Any] | None = None
     background: str | None = None
     turn: Turn | None = None
     live: bool = False
@@ -94,18 +165,46 @@ class _Verdict(Stored):
 
 
 class SubjectFigures(Stored):
-    """What the subject did, and when. Times count from the end of the prompt unless they say otherwise."""
+    """What the subject did, and when.
+
+    Times count from the end of the prompt unless they say otherwise. docs/figures.md defines each.
+
+    Attributes:
+        onset_ms: To the first filler or answer.
+        answer_ms: To the answer.
+        cancel_ms: From the cue's end to the last sound of the interrupted answer.
+        cue_answer_ms: From the cue's end to the cue's own answer.
+        uncertainty_ms: The error bound of `cancel_ms`, or else of `onset_ms`. A timing without one
+            has no bound.
+        onset_uncertainty_ms, answer_uncertainty_ms, cue_answer_uncertainty_ms: The bounds of those
+            timings.
+        events: All that happened, in order.
+        cancel_from_cue_start_ms: `cancel_ms`, counted from the cue's start.
+        cancel_is_bound: No cut or fade was heard, so the subject reacted no sooner than
+            `cancel_ms`.
+        first_sound_ms: To the first sound that is not the prober's. It may be anybody's.
+        reply_length_ms: From the reply's first sound to its last.
+        parts, gaps_ms: Its stretches of speech, and the silences between them.
+        late_reply_ms: To a reply that came after the timeout.
+        prompt_ms: The prompt's length.
+        prompt_end_s: Where the prompt ends in the take.
+        cue: When the cue was played.
+        listened_ms: To the end of listening.
+        effect_ms: To the sound that the reply promised.
+        cut_short: The prober ended the reply, after all that counts was heard.
+        exposure_s, n_unwanted: The time in which a false reply or an abort could happen, and how
+            many did.
+    """
 
     onset_ms: float | None = None
     answer_ms: float | None = None
     cancel_ms: float | None = None
-    cue_answer_ms: float | None = None  # from the cue's end
-    # A timing whose uncertainty is None has no bound. The first is that of `cancel_ms` or else of `onset_ms`.
+    cue_answer_ms: float | None = None
     uncertainty_ms: float | None = None
     onset_uncertainty_ms: float | None = None
     answer_uncertainty_ms: float | None = None
     cue_answer_uncertainty_ms: float | None = None
-    events: list[Event] = Field(default_factory=list)
+    events: list[TimedEvent] = Field(default_factory=list)
     cancel_from_cue_start_ms: float | None = None
     cancel_is_bound: bool | None = None
     first_sound_ms: float | None = None
@@ -113,18 +212,29 @@ class SubjectFigures(Stored):
     parts: list[Part] = Field(default_factory=list)
     gaps_ms: list[float] = Field(default_factory=list)
     late_reply_ms: float | None = None
-    prompt_ms: float | None = None  # its length
-    prompt_end_s: float | None = None  # in the take
+    prompt_ms: float | None = None
+    prompt_end_s: float | None = None
     cue: Part | None = None
     listened_ms: float | None = None
     effect_ms: float | None = None
-    cut_short: bool = False  # the prober ended the reply, after all that counts was heard
+    cut_short: bool = False
     exposure_s: float | None = None
-    n_unwanted: int | None = None  # replies or aborts in that time
+    n_unwanted: int | None = None
 
 
 class RigFigures(Stored):
-    """The levels that the rig reached in a step, and how it has changed since its calibration."""
+    """The levels that the rig reached in a step, and how it has changed since its calibration.
+
+    Attributes:
+        talker_db_spl, background_db_spl: The levels at the subject.
+        snr_db: The talker against the background.
+        device_delay_ms: The round trip through the sound devices.
+        drift_ppm: How much faster the input's clock runs than the output's.
+        echo_removed_db: The echo return loss enhancement.
+        path_change_db: The change of the echo path since the calibration, relative to that path.
+        volume_change_db: The change of volume since then, of the loudspeaker that changed most.
+        floor_change_db: The change of the room's floor since then.
+    """
 
     talker_db_spl: Level | None = None
     snr_db: Level | None = None
@@ -132,44 +242,78 @@ class RigFigures(Stored):
     device_delay_ms: float | None = None
     drift_ppm: float | None = None
     echo_removed_db: float | None = None
-    path_change_db: float | None = None  # of the echo path since the calibration, against that path
-    volume_change_db: float | None = None  # since the calibration, of the loudspeaker that changed most
+    path_change_db: float | None = None
+    volume_change_db: float | None = None
     floor_change_db: float | None = None
 
 
 class StepResult(RigFigures, SubjectFigures, _Verdict):
-    """One step of a record, with the fields of all three bases."""
+    """One attempt at one step.
 
-    alive_afterwards: bool | None = None  # of silence in that time: the subject replied later, so it did not hang
+    Attributes:
+        alive_afterwards: Of a silence that passed: the subject replied later, and so did not just
+            hang.
+        transcript: The reply's words.
+        checks: One for each key of `expect`.
+        clarity: How clear the reply was.
+        model_verdict: A language model's opinion on the rubric.
+        take: The folder of its audio, relative to the record.
+        from_run: The earlier run that played it, which this one continues.
+        played_again: A run that continues the one that played it has played it again.
+    """
+
+    alive_afterwards: bool | None = None
     transcript: str | None = None
     checks: list[Check] = Field(default_factory=list)
     clarity: Clarity | None = None
     model_verdict: ModelVerdict | None = None
-    take: str | None = None  # the folder of its audio, relative to the record
+    take: str | None = None
+    from_run: str | None = None
+    played_again: bool = False
 
     @property
     def key(self) -> str:
+        """The name of the step, which all its attempts share."""
         return step_key(self.scenario, self.id)
 
     @property
     def label(self) -> str:
-        return self.key if self.attempt == 1 else f"{self.key}#{self.attempt}"
+        """The name of this attempt, which is unique in a run."""
+        name = self.key if self.attempt == 1 else f"{self.key}#{self.attempt}"
+        return f"{name} [{self.arm}]" if self.arm else name
+
+    @property
+    def scenario_run(self) -> ScenarioRun:
+        return ScenarioRun(self.scenario, self.attempt, self.arm)
+
+    @property
+    def counts(self) -> bool:
+        """False only where it showed nothing and was played again. A failure always counts."""
+        return self.judged or not self.played_again
 
     @property
     def judged(self) -> bool:
+        """Whether it passed or failed, and so was neither uncertain nor blocked."""
         return self.outcome is Outcome.PASS or self.outcome.failed
 
     @property
     def behaved(self) -> bool | None:
-        """Whether the subject spoke and fell silent when it should, whatever it said. None if that is not known."""
+        """Whether the subject spoke and fell silent when it should, whatever it said.
+
+        None if that is not known.
+        """
         if self.outcome is Outcome.PASS or self.reason in _OF_WORDS_OR_EFFECT:
             return True
         return False if self.outcome.failed else None
 
     @property
     def has_usual_reply(self) -> bool:
-        """Not one that was meant to interrupt, nor one that was not asked for."""
-        return self.kind.wants_speech and self.turn in (None, Turn.WHOLE) and self.reason is not Reason.TURN_SPLIT
+        """Whether a reply here is an ordinary one: asked for, and not meant to interrupt."""
+        return (
+            self.kind.wants_speech
+            and self.turn in (None, Turn.WHOLE)
+            and self.reason is not Reason.TURN_SPLIT
+        )
 
     @property
     def usual_onset_ms(self) -> float | None:
@@ -181,17 +325,18 @@ class StepResult(RigFigures, SubjectFigures, _Verdict):
 
     @property
     def stop_ms(self) -> float | None:
-        """For statistics: of a Stop whose cut was heard."""
+        """The `cancel_ms` of a Stop whose cut was heard. Only those count in statistics."""
         return self.cancel_ms if self.kind is Kind.STOP and not self.cancel_is_bound else None
 
-    def without_words(self) -> "StepResult":
-        """Without its transcript, and without all that may quote it."""
+    def without_words(self) -> StepResult:
+        """Return a copy without the transcript, and without all that may quote it."""
+        verdict = self.model_verdict
         return self.model_copy(
             update={
                 "transcript": None,
                 "events": [event.model_copy(update={"text": None}) for event in self.events],
                 "checks": [check.model_copy(update={"quote": None}) for check in self.checks],
-                "model_verdict": self.model_verdict and self.model_verdict.model_copy(update={"reason": ""}),
+                "model_verdict": verdict.model_copy(update={"reason": ""}) if verdict else None,
             }
         )
 
@@ -206,17 +351,13 @@ class StepResult(RigFigures, SubjectFigures, _Verdict):
         transcript: str | None = None,
         clarity: Clarity | None = None,
         take: str | None = None,
-    ) -> "StepResult":
-        which = planned.step.model_dump(include={"id", "kind", "required", "group", "live", "background", "turn"})
-        which |= {"prompt": planned.step.prompt, "words": planned.words}
-        which["rubric"] = planned.step.expect.rubric if planned.step.expect else None
-        written = planned.step.model_dump(mode="json", include={"expect", "cue_answer"}, exclude_defaults=True)
-        of_cue = {"cue_answer": written["cue_answer"]["expect"]} if "cue_answer" in written else {}
-        which["expect"] = written.get("expect", {}) | of_cue
+    ) -> StepResult:
+        """Make the result of a planned step from its outcome and its groups of figures."""
+        fields = _description(planned)
         for group in figures:
-            which |= dict(group)
+            fields |= dict(group)
         return cls(
-            **which,
+            **fields,
             scenario=planned.scenario,
             attempt=planned.attempt,
             outcome=outcome,
@@ -228,14 +369,28 @@ class StepResult(RigFigures, SubjectFigures, _Verdict):
         )
 
 
-# The timings that are summed up and compared, each with the value that a step gives to that.
-TIMINGS: dict[str, Callable[[StepResult], float | None]] = {
-    "onset_ms": lambda step: step.usual_onset_ms,
-    "answer_ms": lambda step: step.usual_answer_ms,
-    "cancel_ms": lambda step: step.stop_ms,
-    "cue_answer_ms": lambda step: step.cue_answer_ms,
-}
+def _description(planned: PlannedStep) -> dict[str, Any]:
+    """Return the fields of a result that repeat what the suite says of the step."""
+    step = planned.step
+    copied = {"id", "kind", "required", "group", "live", "background", "turn"}
+    written = step.model_dump(mode="json", include={"expect", "cue_answer"}, exclude_defaults=True)
+    expect = written.get("expect", {})
+    if "cue_answer" in written:
+        expect["cue_answer"] = written["cue_answer"]["expect"]
+    return step.model_dump(include=copied) | {
+        "prompt": step.prompt,
+        "words": planned.words,
+        "arm": planned.arm,
+        "trial": planned.trial,
+        "cue_words": planned.cue_words,
+        "cue_after_s": planned.timing.cue_after_s if step.cue else None,
+        "cue_level_db": step.cue_level_db if step.cue else None,
+        "rubric": step.expect.rubric if step.expect else None,
+        "expect": expect,
+    }
 
 
-def blocked(planned: PlannedStep, reason: Reason, detail: str, take: str | None = None) -> StepResult:
+def blocked(
+    planned: PlannedStep, reason: Reason, detail: str, take: str | None = None
+) -> StepResult:
     return StepResult.of(planned, Outcome.BLOCKED, reason=reason, detail=detail, take=take)

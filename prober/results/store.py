@@ -1,4 +1,9 @@
-"""Where runs, calibrations and baselines lie in a home. Simulated calibrations and baselines are kept apart."""
+"""Where runs, calibrations and baselines lie in a home.
+
+Simulated calibrations and baselines are kept apart from real ones.
+"""
+
+from __future__ import annotations
 
 import contextlib
 import itertools
@@ -7,6 +12,7 @@ import re
 from collections.abc import Callable, Iterator
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from pydantic import Field
 
@@ -15,9 +21,19 @@ from prober.config.room import Site
 from prober.config.values import distance_label
 from prober.config.yaml_file import suggest
 from prober.errors import InputError, skipping_damaged, warn
-from prober.files import Stored, keep_out_of_git, read_before_replacing, read_stored, remove_drafts, write_stored
-from prober.measure.calibration import Calibration, Geometry, Wiring
+from prober.files import (
+    Stored,
+    keep_out_of_git,
+    read_before_replacing,
+    read_stored,
+    remove_drafts,
+    write_stored,
+)
+from prober.measure.conditions import Geometry, Wiring
 from prober.results.record import Change, Heading, RunRecord
+
+if TYPE_CHECKING:
+    from prober.measure.calibration import Calibration
 
 RECORD_FILE = "run.json"
 JOURNAL_FILE = "journal.jsonl"
@@ -29,7 +45,7 @@ _CLOCKS_DIFFER_BY = timedelta(minutes=10)  # at most, where runs are copied from
 
 
 class Baseline(Stored):
-    """Holds whole records, so that it outlives the runs' folders."""
+    """The runs that later ones are compared with, held whole so as to outlive their folders."""
 
     schema_version: int = 1
     promoted: datetime
@@ -37,57 +53,86 @@ class Baseline(Stored):
     notes: list[str] = Field(default_factory=list)  # on what its promotion kept, lost or lacks
 
 
+def _calibration_model() -> type[Calibration]:
+    """Imports it late, since it brings SciPy, and listing runs must be quick."""
+    from prober.measure.calibration import Calibration
+
+    return Calibration
+
+
 def read_baseline(path: Path) -> Baseline:
     return read_stored(path, Baseline, "Promote a run again.")
 
 
 def take_folder(index: int) -> str:
+    """Return the folder of the step at this index, relative to its run's."""
     return f"takes/{index + 1:03}"
 
 
 class Store:
-    def __init__(self, home: Home) -> None:
-        self.home, self._root = home, home.root
+    """Finds, reads and writes the calibrations, baselines and runs of one home."""
 
-    def _site_file(self, folder: str, room: str, distance_m: float, simulated: bool, suite: str = "") -> Path:
-        apart = f"{folder}/simulated" if simulated else f"{folder}/real"
-        return self._root / apart / suite / f"{room}-{distance_label(distance_m)}.json"
+    def __init__(self, home: Home) -> None:
+        self.home = home
+        self._root = home.root
+
+    def _site_file(
+        self, folder: str, room: str, distance_m: float, simulated: bool, suite: str = ""
+    ) -> Path:
+        kind = "simulated" if simulated else "real"
+        return self._root / folder / kind / suite / f"{room}-{distance_label(distance_m)}.json"
 
     def calibration_file(self, site: Site) -> Path:
         return self._site_file("calibration", site.name, site.distance_m, site.simulated)
 
     def calibration(self, site: Site) -> Calibration | None:
-        """None if there is none, or if the room file now describes another rig."""
+        """Read the site's calibration. A damaged one is restored from the last run there.
+
+        Returns None if there is none, or if the room file now describes another rig.
+
+        Raises:
+            InputError: If it is damaged, and no run has a copy.
+        """
         path = self.calibration_file(site)
         if not path.exists():
             return None
         try:
-            stored = read_stored(path, Calibration, "Run `prober calibrate` again.")
+            stored = read_stored(path, _calibration_model(), "Run `prober calibrate` again.")
         except InputError:
-            if not (copy := self._calibration_of_last_run(site)):
+            copy = self._calibration_of_last_run(site)
+            if not copy:
                 raise
-            self.save_calibration(site, stored := copy)
-            warn(f"{path}: is restored from the last run here. If you calibrated since, run `prober calibrate` again.")
-        return stored if (stored.geometry, stored.wiring) == (Geometry.of(site), Wiring.of(site)) else None
+            stored = copy
+            self.save_calibration(site, stored)
+            warn(
+                f"{path}: is restored from the last run here. "
+                "If you calibrated since, run `prober calibrate` again."
+            )
+        same_rig = (stored.geometry, stored.wiring) == (Geometry.of(site), Wiring.of(site))
+        return stored if same_rig else None
 
     def _calibration_of_last_run(self, site: Site) -> Calibration | None:
-        here = (site.name, site.distance_m, site.simulated or site.room.audio.simulated)
-        runs = self.runs(lambda run: (run.room, run.distance_m, run.simulated) == here)
-        last = next((run for run in runs if run.calibration and not run.analysis_of), None)
-        return self.run_calibration(last) if last else None
+        for run in self.runs_at(site):
+            if run.calibration and not run.analysis_of:
+                return self.run_calibration(run)
+        return None
 
     def last_calibration(self, site: Site) -> Calibration | None:
-        """What a new calibration may keep an absolute level from: one with the same microphone in the same role."""
+        """Return the site's calibration if it has the same microphone in the same role.
+
+        A new calibration may keep its absolute level.
+        """
         try:
-            stored = read_stored(self.calibration_file(site), Calibration, "")
+            stored = read_stored(self.calibration_file(site), _calibration_model(), "")
         except InputError:  # there is none, or a damaged one, which calibrating again mends
             return None
         same = (Geometry.of(site).beside, Wiring.of(site).microphone)
         return stored if (stored.geometry.beside, stored.wiring.microphone) == same else None
 
     def save_calibration(self, site: Site, calibration: Calibration) -> None:
-        read_before_replacing(self.calibration_file(site), Calibration)
-        write_stored(self.calibration_file(site), calibration)
+        path = self.calibration_file(site)
+        read_before_replacing(path, _calibration_model())
+        write_stored(path, calibration)
 
     def baseline_file(self, run: Heading) -> Path:
         suite = "+".join(filter(None, [run.suite, run.selection.variant]))
@@ -105,11 +150,14 @@ class Store:
         return baseline.runs if baseline else []
 
     def compared_runs(self, run: RunRecord) -> list[RunRecord]:
-        """Those that `run` was compared with, as far as they are still there and whole."""
-        ids = run.comparison.baseline_runs if run.comparison and run.comparison.status == "compared" else []
+        """Return the runs that `run` was compared with, as far as they can still be read."""
+        if not run.comparison or run.comparison.status != "compared":
+            return []
+        ids = run.comparison.baseline_runs
         held: dict[str, RunRecord] = {}
-        with skipping_damaged():
-            held = {base.id: base for base in self.baseline_runs(run)} if ids else {}
+        if ids:
+            with skipping_damaged():
+                held = {base.id: base for base in self.baseline_runs(run)}
         for run_id in ids:
             with skipping_damaged():
                 if run_id not in held and (self.run_folder(run_id) / RECORD_FILE).exists():
@@ -117,22 +165,23 @@ class Store:
         return [held[run_id] for run_id in ids if run_id in held]
 
     def run_calibration(self, run: RunRecord) -> Calibration | None:
-        """The run's own copy. In place of a damaged one, that of its site, if it is still the same."""
+        """Return the run's copy of its calibration, or else its site's, if that is the same."""
         own = self.run_folder(run.id) / CALIBRATION_FILE
         with skipping_damaged():
             if own.exists():
-                return read_stored(own, Calibration, "The run's audio needs it.")
+                return read_stored(own, _calibration_model(), "The run's audio needs it.")
         with contextlib.suppress(InputError):
             of_site = self._site_file("calibration", run.room, run.distance_m, run.simulated)
-            stored = read_stored(of_site, Calibration, "")
-            return stored if run.calibration and stored.created == run.calibration.created else None
+            stored = read_stored(of_site, _calibration_model(), "")
+            if run.calibration and stored.created == run.calibration.created:
+                return stored
         return None
 
     def run_folder(self, run_id: str) -> Path:
         return self._root / "results" / run_id
 
     def new_run(self, started: datetime, simulated: bool) -> str:
-        """Claim a folder that no other run has. Ids are in UTC, so they sort by time."""
+        """Claim a folder that no other run has, and return its id. Ids sort by time, in UTC."""
         keep_out_of_git(self._root / "results")
         stem = f"{started:{_ID_TIME}}{'-simulated' if simulated else ''}"
         for count in itertools.count(1):
@@ -145,19 +194,24 @@ class Store:
         return run_id
 
     def remove_unstarted(self, run_id: str) -> None:
-        """The folder of a run that was killed before it had a record."""
-        remove_drafts(folder := self.run_folder(run_id))
+        """Remove the folder of a run that was killed before it had a record."""
+        folder = self.run_folder(run_id)
+        remove_drafts(folder)
         if not (folder / "takes").exists():
             (folder / PLAN_FILE).unlink(missing_ok=True)
         with contextlib.suppress(OSError):
             folder.rmdir()
 
     def save_run(self, run: RunRecord) -> None:
+        """Replace the record, and remove the journal that it now includes."""
         write_stored(self.run_folder(run.id) / RECORD_FILE, run)
         (self.run_folder(run.id) / JOURNAL_FILE).unlink(missing_ok=True)
 
     def note_change(self, run_id: str, change: Change) -> None:
-        """As safe as saving the whole record, at a cost that does not grow with it."""
+        """Append to the run's journal.
+
+        That is as safe as saving the whole record, at a cost that does not grow with it.
+        """
         with (self.run_folder(run_id) / JOURNAL_FILE).open("a", encoding="utf-8") as file:
             file.write(change.model_dump_json() + "\n")
             file.flush()
@@ -167,42 +221,62 @@ class Store:
         changes = []
         with contextlib.suppress(FileNotFoundError):
             for line in (self.run_folder(run_id) / JOURNAL_FILE).read_bytes().splitlines():
-                with contextlib.suppress(ValueError):  # half written: that step is assessed again from its take
+                # The step of a half-written line is assessed again from its take.
+                with contextlib.suppress(ValueError):
                     changes.append(Change.model_validate_json(line))
         return changes
 
     def run_ids(self) -> list[str]:
-        """The oldest first."""
-        return sorted((path.parent.name for path in self._root.glob(f"results/*/{RECORD_FILE}")), key=self._place)
+        """Return the ids of all runs that have a record, the oldest first."""
+        records = self._root.glob(f"results/*/{RECORD_FILE}")
+        return sorted((path.parent.name for path in records), key=self._time_order)
 
-    def _place(self, run_id: str) -> tuple[bool, str, str]:
-        """In time. A folder that the tester renamed keeps that of its first name.
+    def _time_order(self, run_id: str) -> tuple[bool, str, str]:
+        """Return a key that sorts runs by time. A renamed folder keeps the place of its first name.
 
-        A run that is dated in the future was made under a wrong clock, so it is older than those made since.
+        A run that is dated in the future was made under a wrong clock, so it is older than those
+        made since.
         """
         first_id = run_id
-        with contextlib.suppress(OSError, ValueError):
-            first_id = run_id if _OWN_ID.match(run_id) else self._heading(run_id).id
-        misdated = _OWN_ID.match(first_id) and first_id > f"{datetime.now(UTC) + _CLOCKS_DIFFER_BY:{_ID_TIME}}"
+        if not _OWN_ID.match(run_id):
+            with contextlib.suppress(OSError, ValueError):
+                first_id = self._heading(run_id).id
+        latest_id = f"{datetime.now(UTC) + _CLOCKS_DIFFER_BY:{_ID_TIME}}"
+        misdated = _OWN_ID.match(first_id) and first_id > latest_id
         return not misdated, first_id, run_id
 
     def _heading(self, run_id: str) -> Heading:
         return Heading.model_validate_json((self.run_folder(run_id) / RECORD_FILE).read_bytes())
 
     def run(self, name: str = "latest") -> RunRecord:
-        """By id, by the path of its folder or record, or the latest."""
+        """Read the run that a tester names: by id, by the path of its folder or record, or latest.
+
+        Raises:
+            InputError: If there is no such run, or its record is damaged.
+        """
+        results = self._root / "results"
         ids = self.run_ids()
         if not ids:
-            raise InputError(f"{self._root / 'results'}: holds no run. Make one with `prober run`.")
+            raise InputError(f"{results}: holds no run. Make one with `prober run`.")
         run_id = ids[-1] if name == "latest" else Path(name.removesuffix(RECORD_FILE)).name
         if run_id not in ids:
-            raise InputError(f"{self._root / 'results'}: there is no run '{name}'. {suggest(run_id, ids)}")
+            raise InputError(f"{results}: there is no run '{name}'. {suggest(run_id, ids)}")
         return self.read(run_id)
 
-    def runs(self, fits: Callable[[Heading], bool] = lambda _: True, until: str | None = None) -> Iterator[RunRecord]:
-        """The newest first. Only those that fit are read whole, as they are asked for. Damaged ones are warned of."""
-        last = until and self._place(until)
-        for run_id in reversed([one for one in self.run_ids() if not last or self._place(one) <= last]):
+    def runs(
+        self, fits: Callable[[Heading], bool] = lambda _: True, until: str | None = None
+    ) -> Iterator[RunRecord]:
+        """Yield runs, the newest first. A damaged one is skipped with a warning.
+
+        Args:
+            fits: Chooses runs by their headings. Only those are read whole, as they are asked for.
+            until: The id of the newest run to yield.
+        """
+        ids = self.run_ids()
+        if until:
+            last = self._time_order(until)
+            ids = [run_id for run_id in ids if self._time_order(run_id) <= last]
+        for run_id in reversed(ids):
             with contextlib.suppress(OSError, ValueError):  # reading it whole says what is wrong
                 if not fits(self._heading(run_id)):
                     continue
@@ -212,16 +286,29 @@ class Store:
             if found:
                 yield found
 
+    def listed(self, suite: str | None, room: str | None, last: int | None) -> list[RunRecord]:
+        """Return the last runs of a suite in a room, the newest first. None stands for any."""
+        fitting = self.runs(lambda one: suite in (None, one.suite) and room in (None, one.room))
+        return list(itertools.islice(fitting, last))
+
+    def runs_at(self, site: Site) -> Iterator[RunRecord]:
+        """Yield the runs of any suite at a site, the newest first."""
+        # A run through a command that the room file calls simulated is recorded as simulated.
+        here = (site.name, site.distance_m, site.simulated or site.room.audio.simulated)
+        return self.runs(lambda run: (run.room, run.distance_m, run.simulated) == here)
+
     def read_as_stored(self, run_id: str) -> RunRecord:
-        """With the id that it had before the tester may have renamed its folder."""
+        """Read a record with the id that it had before any renaming, and without its journal."""
         return read_stored(self.run_folder(run_id) / RECORD_FILE, RunRecord, "Choose another run.")
 
     def read(self, run_id: str) -> RunRecord:
+        """Read a record with its folder's name as its id, and with its journal applied."""
         changes = self._changes(run_id)  # first, since saving the record removes them
         record = self.read_as_stored(run_id).model_copy(update={"id": run_id})
         return record.with_changes(changes) if record.status == "running" else record
 
 
 def open_store(root: Path) -> Store:
+    """Return the store of the home at `root`, which must exist."""
     Home(root).require()
     return Store(Home(root))

@@ -2,22 +2,29 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable
-from typing import TypeVar
-
-import numpy as np
+from typing import Literal, TypeVar
 
 from prober.config.step import Kind
 from prober.files import Stored
 from prober.outcomes import Outcome
-from prober.results.statistics import Hourly, Interval, Rate, Snr50, Spread, by_scenario, half_point
-from prober.results.step_result import TIMINGS, StepResult
+from prober.plan.arms import ScenarioRun
+from prober.results.rates import Hourly, Interval, Rate, Snr50, Spread
+from prober.results.step_result import StepResult
+from prober.results.timings import TimingSpreads
 
 MIN_SWEPT_SNRS = 3  # in one scenario; with fewer, the requests differ more than their SNRs do
 K = TypeVar("K", bound=Hashable)
 
 
 class Tally(Stored):
-    """Blocked steps are no part of the rate. Uncertain ones are, and count as not passed."""
+    """How many steps passed.
+
+    Blocked steps are no part of the rate. Uncertain ones are, and count as not passed.
+
+    Attributes:
+        passed: The pass rate.
+        n_uncertain, n_blocked: The steps that ended so.
+    """
 
     passed: Rate
     n_uncertain: int
@@ -31,26 +38,51 @@ class Tally(Stored):
         return cls(passed=rate, n_uncertain=outcomes.count(Outcome.UNCERTAIN), n_blocked=n_blocked)
 
 
-class Summary(Stored):
+class _Passes(Stored):
+    """The part of a run's summary that counts its required steps.
+
+    Attributes:
+        required: The steps that make the verdict.
+        n_scenarios: The playings of scenarios that hold them.
+        passed_by_scenario: The pass rate's interval, by a bootstrap over those.
+    """
+
     required: Tally
     n_scenarios: int
     passed_by_scenario: Interval | None
-    onset_ms: Spread | None
-    answer_ms: Spread | None = None
-    cancel_ms: Spread | None
-    cue_answer_ms: Spread | None = None
+
+
+class Summary(TimingSpreads, _Passes):
+    """The figures of a run. Its JSON has the fields of the last base first.
+
+    Attributes:
+        clarity: The replies' scores.
+        n_model_labelled: The steps that a language model judged.
+        diagnostic: The steps that are not required.
+        groups: The steps of each group.
+        false_replies: Replies that nobody asked for.
+        unproven_exposure_s: Silence that is left out of `false_replies`, since no later reply
+            showed the subject alive.
+        aborts: Replies that broke off unasked.
+        by_snr_db: The requests that succeeded at each SNR.
+        half_point: The SNR at which half of them do.
+    """
+
     clarity: Spread | None
     n_model_labelled: int
     diagnostic: Tally | None
     groups: dict[str, Tally]
     false_replies: Hourly | None
-    unproven_exposure_s: float = 0.0  # of silence that is left out of `false_replies`
+    unproven_exposure_s: float = 0.0
     aborts: Hourly | None
     by_snr_db: dict[float, Rate]
     half_point: Snr50 | None
 
 
-def grouped(steps: Iterable[StepResult], key: Callable[[StepResult], K | None]) -> dict[K, list[StepResult]]:
+def grouped(
+    steps: Iterable[StepResult], key: Callable[[StepResult], K | None]
+) -> dict[K, list[StepResult]]:
+    """Group steps by a key, in order. Steps whose key is None are left out."""
     groups = defaultdict(list)
     for step in steps:
         if (name := key(step)) is not None:
@@ -59,61 +91,52 @@ def grouped(steps: Iterable[StepResult], key: Callable[[StepResult], K | None]) 
 
 
 def hourly(steps: list[StepResult], kind: Kind) -> Hourly | None:
+    """Return the rate of unwanted replies or aborts in the steps of a kind.
+
+    Silence does not count if the subject gave no sign of life afterwards.
+    """
     exposed = [step for step in steps if step.kind is kind and step.exposure_s and step.judged]
     exposed = [step for step in exposed if step.alive_afterwards is not False]
-    exposure_s = round(sum(step.exposure_s or 0 for step in exposed), 2)
-    return Hourly.counted(sum(step.n_unwanted or 0 for step in exposed), exposure_s) if exposed else None
+    if not exposed:
+        return None
+    return Hourly.counted(sum(step.n_unwanted or 0 for step in exposed), total_exposure_s(exposed))
 
 
-def with_signs_of_life(steps: list[StepResult], resets: set[tuple[str, int]]) -> list[StepResult]:
-    """A subject that hangs is silent too. So silence is noted with whether the subject reacted to a later step.
+def total_exposure_s(steps: Iterable[StepResult]) -> float:
+    return round(sum(step.exposure_s or 0 for step in steps), 2)
 
-    `resets` are the scenarios, each with its attempt, before which the subject was reset, which may have revived it.
+
+def with_signs_of_life(steps: list[StepResult], resets: set[ScenarioRun]) -> list[StepResult]:
+    """Set `alive_afterwards` in each silence that passed, since a subject that hangs is silent too.
+
+    Args:
+        steps: All steps of a run, in order.
+        resets: The scenarios before which the subject was reset. A reset
+            may have revived it, so a reply after one proves nothing of the steps before.
     """
-    alive, later, noted = False, None, []
+    alive = False
+    next_scenario = None
+    noted = []
     for step in reversed(steps):
-        alive = alive and not (later in resets and later != (step.scenario, step.attempt))
-        silent = step.kind is Kind.NO_REPLY and step.exposure_s and step.outcome is Outcome.PASS
+        scenario = step.scenario_run
+        if next_scenario in resets and next_scenario != scenario:
+            alive = False
+        passed = step.outcome is Outcome.PASS
+        silent = step.kind is Kind.NO_REPLY and step.exposure_s and passed
         noted.append(step.model_copy(update={"alive_afterwards": alive}) if silent else step)
-        alive = alive or step.onset_ms is not None or (step.kind.wants_speech and step.outcome is Outcome.PASS)
-        later = (step.scenario, step.attempt)
+        if step.onset_ms is not None or (step.kind.wants_speech and passed):
+            alive = True
+        next_scenario = scenario
     return noted[::-1]
 
 
-def _by_snr_db(steps: list[StepResult]) -> dict[float, Rate]:
-    def snr_db(step: StepResult) -> float | None:
-        return step.snr_db.asked if step.snr_db and step.kind is Kind.REPLY and step.judged else None
-
-    scenarios = grouped(steps, lambda step: step.scenario).values()
-    swept = (step for own in scenarios if len(grouped(own, snr_db)) >= MIN_SWEPT_SNRS for step in own)
-    return {snr: Tally.of(own).passed for snr, own in sorted(grouped(swept, snr_db).items())}
-
-
-def summarise(steps: list[StepResult]) -> Summary:
-    required, diagnostic = ([step for step in steps if step.required == wanted] for wanted in (True, False))
-    by_snr_db = _by_snr_db(steps)
-    scenarios = grouped(required, lambda step: (step.scenario, step.attempt)).values()
-
-    def each(value: Callable[[StepResult], float | None]) -> list[list[float]]:
-        return [[found for step in own if (found := value(step)) is not None] for own in scenarios]
-
-    passed = each(lambda step: None if step.outcome is Outcome.BLOCKED else step.outcome is Outcome.PASS)
-    timings = {name: Spread.of(each(value)) for name, value in TIMINGS.items()}
-    return Summary(
-        required=Tally.of(required),
-        n_scenarios=len(scenarios),
-        passed_by_scenario=by_scenario(passed, np.mean),
-        onset_ms=timings["onset_ms"],
-        answer_ms=timings["answer_ms"],
-        cancel_ms=timings["cancel_ms"],
-        cue_answer_ms=timings["cue_answer_ms"],
-        clarity=Spread.of(each(lambda step: step.clarity.score if step.clarity else None)),
-        n_model_labelled=sum(step.judged and bool(step.model_verdict) for step in steps),
-        diagnostic=Tally.of(diagnostic) if diagnostic else None,
-        groups={name: Tally.of(own) for name, own in grouped(steps, lambda step: step.group).items()},
-        false_replies=hourly(steps, Kind.NO_REPLY),
-        unproven_exposure_s=round(sum(step.exposure_s or 0 for step in steps if step.alive_afterwards is False), 2),
-        aborts=hourly(steps, Kind.NO_STOP),
-        by_snr_db=by_snr_db,
-        half_point=half_point(by_snr_db) if by_snr_db else None,
-    )
+def verdict_of(steps: list[StepResult]) -> Literal["passed", "failed", "inconclusive"]:
+    """Return what these steps alone show."""
+    required = [step.outcome for step in steps if step.required and step.counts]
+    if any(outcome.failed for outcome in required):
+        return "failed"
+    # Where nothing passed, nothing was shown, even if nothing was required.
+    shown = any(step.outcome is Outcome.PASS for step in steps)
+    if shown and all(outcome is Outcome.PASS for outcome in required):
+        return "passed"
+    return "inconclusive"

@@ -1,7 +1,7 @@
 """Release targets: met, missed, or not yet shown by the trials so far."""
 
 import bisect
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal
 
@@ -9,17 +9,21 @@ from prober.config.settings import Targets
 from prober.config.step import Kind
 from prober.config.values import duration_label
 from prober.outcomes import UNANSWERED, Outcome
-from prober.results.statistics import Hourly, Rate
+from prober.results.rates import Hourly, Rate
 from prober.results.step_result import StepResult
 from prober.results.summary import hourly
+from prober.results.timings import StepValue
 
 State = Literal["met", "missed", "not yet shown"]
+Trials = list[bool | None]  # good, bad, or None for one in doubt
 _P95 = 0.95
 _MOST_TRIALS = 10**7
 
 
 @dataclass(frozen=True)
 class TargetStatus:
+    """How far the trials show one target, and what it would take to show it."""
+
     name: str
     target: str
     seen: str
@@ -31,18 +35,28 @@ class TargetStatus:
     def finding(self) -> str:
         if self.more_trials:
             return f"not yet shown: {self.more_trials} more trials"
-        return f"not yet shown: {self.more_hours:.1f} more hours" if self.more_hours else self.state
+        if self.more_hours:
+            return f"not yet shown: {self.more_hours:.1f} more hours"
+        return self.state
 
 
 def _uncertain(n: int) -> str:
     return f", {n} uncertain" if n else ""
 
 
-def _share(name: str, target: str, trials: list[bool | None], least: float, none_bad: bool = False) -> TargetStatus:
-    """None is a trial in doubt. A target is met only if all those were bad, and missed only if all were good."""
-    n_good, n_doubtful = trials.count(True), trials.count(None)
+def _share(
+    name: str, target: str, trials: Trials, least: float, none_bad: bool = False
+) -> TargetStatus:
+    """Hold the share of good trials against `least`. With `none_bad`, one bad trial misses it.
+
+    It is met only if it would be with all trials in doubt bad, and missed only if it would be
+    with all of them good.
+    """
+    n_good = trials.count(True)
+    n_doubtful = trials.count(None)
     seen = f"{n_good} of {len(trials)}{_uncertain(n_doubtful)}"
-    if (none_bad and False in trials) or (Rate.counted(n_good + n_doubtful, len(trials)).high or 1) < least:
+    at_best = Rate.counted(n_good + n_doubtful, len(trials)).high or 1
+    if (none_bad and False in trials) or at_best < least:
         return TargetStatus(name, target, seen, "missed")
     if none_bad and n_doubtful:  # no number of further trials would settle those
         return TargetStatus(name, target, seen, "not yet shown")
@@ -50,62 +64,67 @@ def _share(name: str, target: str, trials: list[bool | None], least: float, none
     def is_met_after(n_more: int) -> bool:
         return (Rate.counted(n_good + n_more, len(trials) + n_more).low or 0) >= least
 
-    more = bisect.bisect_left(range(_MOST_TRIALS), True, key=is_met_after)
-    return TargetStatus(name, target, seen, "not yet shown" if more else "met", more or None)
+    n_needed = bisect.bisect_left(range(_MOST_TRIALS), True, key=is_met_after)
+    if n_needed:
+        return TargetStatus(name, target, seen, "not yet shown", more_trials=n_needed)
+    return TargetStatus(name, target, seen, "met")
 
 
 def _per_hour(name: str, steps: list[StepResult], kind: Kind, most: float) -> TargetStatus:
-    """Each step in doubt may have been an event."""
-    rate, n_doubtful = hourly(steps, kind), sum(step.kind is kind and step.behaved is None for step in steps)
-    n, hours = (rate.n, rate.exposure_s / 3600) if rate else (0, 0.0)
-    target, seen = f"at most {most:g} an hour", f"{n} in {duration_label(3600 * hours)}{_uncertain(n_doubtful)}"
+    """Hold the events an hour against `most`. Each step in doubt may have been an event."""
+    rate = hourly(steps, kind)
+    n_events = rate.n if rate else 0
+    hours = rate.exposure_s / 3600 if rate else 0.0
+    n_doubtful = sum(step.kind is kind and step.behaved is None for step in steps)
+    target = f"at most {most:g} an hour"
+    seen = f"{n_events} in {duration_label(3600 * hours)}{_uncertain(n_doubtful)}"
     if rate and rate.at_least > most:
         return TargetStatus(name, target, seen, "missed")
-    if (more_hours := Hourly.counted(n + n_doubtful, 3600).at_most / most - hours) <= 0:
+    more_hours = Hourly.counted(n_events + n_doubtful, 3600).at_most / most - hours
+    if more_hours <= 0:
         return TargetStatus(name, target, seen, "met")
     return TargetStatus(name, target, seen, "not yet shown", more_hours=max(more_hours, 0.1))
 
 
-def _passed(steps: Iterable[StepResult]) -> list[bool | None]:
+def _recall(name: str, trials: Trials, least: float) -> TargetStatus:
+    return _share(name, f"at least {100 * least:g}%", trials, least)
+
+
+def _passed(steps: Iterable[StepResult]) -> Trials:
     return [step.outcome is Outcome.PASS if step.judged else None for step in steps]
 
 
 def _in_time(
-    steps: Iterable[StepResult], timing: Callable[[StepResult], float | None], limit_ms: float
-) -> list[bool | None]:
-    """A step that failed with nothing to time was not in time. One that passed so says nothing of speed."""
-    return [
-        step.behaved if (ms := timing(step)) is None else ms <= limit_ms
-        for step in steps
-        if timing(step) is not None or not step.behaved
-    ]
+    name: str, steps: Iterable[StepResult], value_ms: StepValue, limit_ms: float
+) -> TargetStatus:
+    """Hold a timing's 95th percentile against a limit, as the share of trials within it.
+
+    A step that failed with nothing to time was not in time. One that passed with nothing to time
+    says nothing of speed.
+    """
+    trials: Trials = []
+    for step in steps:
+        ms = value_ms(step)
+        if ms is not None:
+            trials.append(ms <= limit_ms)
+        elif not step.behaved:
+            trials.append(step.behaved)
+    return _share(name, f"95% within {limit_ms:g} ms", trials, _P95)
 
 
 def target_statuses(all_steps: list[StepResult], targets: Targets) -> list[TargetStatus]:
-    """Over the required steps that were not blocked. A 95th percentile is shown as 95 % of trials within its limit."""
+    """Hold the required steps that were not blocked against each release target."""
     steps = [step for step in all_steps if step.required and step.outcome is not Outcome.BLOCKED]
     replies = [step for step in steps if step.kind is Kind.REPLY]
     stops = [step for step in steps if step.kind is Kind.STOP and step.reason not in UNANSWERED]
     asked = [step for step in steps if step.has_usual_reply or step.reason in UNANSWERED]
     others = [step for step in steps if step.kind is Kind.NO_REPLY and step.prompt]
-    quick_stops = _in_time(stops, lambda step: step.stop_ms, targets.stop_p95_ms)
-    quick_replies = _in_time(asked, lambda step: step.usual_onset_ms, targets.onset_p95_ms)
     return [
-        _share(
-            "Requests answered rightly",
-            f"at least {100 * targets.turn_recall:g}%",
-            _passed(replies),
-            targets.turn_recall,
-        ),
-        _share(
-            "Stops obeyed",
-            f"at least {100 * targets.stop_recall:g}%",
-            [step.behaved for step in stops],
-            targets.stop_recall,
-        ),
+        _recall("Requests answered rightly", _passed(replies), targets.turn_recall),
+        _recall("Stops obeyed", [step.behaved for step in stops], targets.stop_recall),
         _share("Other voices ignored", "every one", _passed(others), _P95, none_bad=True),
         _per_hour("False replies", steps, Kind.NO_REPLY, targets.false_replies_per_hour),
         _per_hour("Aborts", steps, Kind.NO_STOP, targets.aborts_per_hour),
-        _share("Stops in time", f"95% within {targets.stop_p95_ms:g} ms", quick_stops, _P95),
-        _share("Replies in time", f"95% within {targets.onset_p95_ms:g} ms", quick_replies, _P95),
+        _in_time("Stops in time", stops, lambda step: step.stop_ms, targets.stop_p95_ms),
+        _in_time("Replies in time", asked, lambda step: step.usual_onset_ms, targets.onset_p95_ms),
     ]

@@ -1,4 +1,4 @@
-"""Ties a calibration to dB SPL, by a sound level meter at the subject or a calibrator on the microphone."""
+"""Ties a calibration to dB SPL, by a meter at the subject or a calibrator on the microphone."""
 
 from contextlib import closing
 from datetime import UTC, datetime
@@ -14,8 +14,9 @@ from prober.config.room import Room
 from prober.errors import InputError, RigError
 from prober.measure import faults
 from prober.measure.acoustics import Weighting
-from prober.measure.calibration import Calibration, LevelReference
+from prober.measure.calibration import Calibration
 from prober.measure.clock import Clock
+from prober.measure.conditions import LevelReference
 from prober.measure.delay import MAX_DELAY_S
 from prober.measure.echo_cancel import EchoCanceller
 from prober.measure.echo_delay import CONTEXT_S
@@ -29,36 +30,50 @@ from prober.stimulus import noise
 METER_PERIODS = 6  # 12 s: time to walk to the meter and let it settle
 TONE_S = 3.0
 MIN_OVER_FLOOR_DB = 10.0  # then the floor adds under 0.5 dB to a meter's reading
-_OFFSETS_DB = (84.0, 174.0)  # full scale of any microphone, as the room file's sensitivity allows it
+# Full scale of any microphone, as the room file's sensitivity allows it.
+_OFFSETS_DB = (84.0, 174.0)
 _SOFTER_DB = 20.0  # the volume may have been turned up since the calibration
-_MIN_TONE_SHARE = 0.95
+_MIN_TONE_SHARE = 0.95  # of all power, within `_TONE_WIDTH` of the strongest frequency
+_TONE_WIDTH = 0.03
+_LOWEST_TONE_HZ = 200  # calibrators give 250 Hz or 1 kHz, and mains hum lies under this
 
 
 def _reference(source: str, offset_db: float, given_db: float) -> LevelReference:
     if not _OFFSETS_DB[0] <= offset_db <= _OFFSETS_DB[1]:
-        raise InputError(f"{given_db:g} dB would put the microphone's full scale at {offset_db:.0f} dB SPL. Check it.")
+        raise InputError(
+            f"{given_db:g} dB would put the microphone's full scale at {offset_db:.0f} dB SPL. "
+            f"Check it."
+        )
     fields = {"created": datetime.now(UTC), "source": source, "offset_db": round(offset_db, 2)}
     return LevelReference.model_validate(fields)
 
 
 def _meter_noise_dbfs(calibration: Calibration, room: Room) -> float:
     """Unless the ceiling lowers it, it is the same however often the level is set."""
-    untied, tied = Gains(calibration.model_copy(update={"level_reference": None}), room), Gains(calibration, room)
+    untied = Gains(calibration.model_copy(update={"level_reference": None}), room)
+    tied = Gains(calibration, room)
     at_ceiling_dbfs = tied.talker_noise_dbfs() + room.ceiling_db_spl - room.talker_db_spl
     return min(untied.talker_noise_dbfs(), at_ceiling_dbfs, LOUDEST_NOISE_DBFS)
 
 
 def play_meter_noise(device: Duplex, calibration: Calibration, room: Room) -> None:
-    """Raises unless a soft noise arrives as the calibration says, and the loud one is well over the floor."""
+    """Plays a soft noise to check the volume, and then the noise that a meter is to read.
+
+    Raises:
+        RigError: The soft one does not arrive as calibrated, or the other would be near the floor.
+    """
     with closing(device):
         check_same_devices(device, calibration)
         level_dbfs = _meter_noise_dbfs(calibration, room)
-        if Gains(calibration, room).noise_at_subject_dbfs(level_dbfs, "Z") < calibration.floor_dbfs + MIN_OVER_FLOOR_DB:
-            raise RigError(Reason.LOUDSPEAKER_TOO_WEAK, "The noise is too near the room's floor for a meter to read.")
+        at_subject_dbfs = Gains(calibration, room).noise_at_subject_dbfs(level_dbfs, "Z")
+        if at_subject_dbfs < calibration.floor_dbfs + MIN_OVER_FLOOR_DB:
+            raise RigError(
+                Reason.LOUDSPEAKER_TOO_WEAK,
+                "The noise is too near the room's floor for a meter to read.",
+            )
         scheduler, talker = StreamScheduler(device, room.audio), calibration.wiring.talker
-        lead = scheduler.play(
-            noise.marker(0, WAKE_S + 1), talker, levels.amplitude_of(level_dbfs - _SOFTER_DB), SETTLE_S
-        )
+        soft_gain = levels.amplitude_of(level_dbfs - _SOFTER_DB)
+        lead = scheduler.play(noise.marker(0, WAKE_S + 1), talker, soft_gain, SETTLE_S)
         scheduler.advance_to(lead.end_s + MAX_DELAY_S)
         recording, span = scheduler.cut(0)[1], Span(lead.end_s - 1, lead.end_s)
         canceller = EchoCanceller(calibration)
@@ -66,20 +81,26 @@ def play_meter_noise(device: Duplex, calibration: Calibration, room: Room) -> No
             raise RigError(Reason.LOUDSPEAKER_UNHEARD, "The microphone does not hear the noise.")
         clock = Clock(estimate.lag_s, calibration.drift_ppm).counted_from(-estimate.time_s)
         heard = recording.excerpt(Span(span.start_s - CONTEXT_S, span.end_s), clock.delay_s)
-        gain_db = canceller.gains_db(canceller.cancel(heard, clock), Span(0, 1).shifted(CONTEXT_S))[talker]
+        cancelled = canceller.cancel(heard, clock)
+        gain_db = canceller.gains_db(cancelled, Span(0, 1).shifted(CONTEXT_S))[talker]
         faults.check_volume(gain_db - calibration.faint_gain_db, talker)
-        scheduler.advance_to(
-            scheduler.play(noise.periods(METER_PERIODS), talker, levels.amplitude_of(level_dbfs)).end_s + 1
-        )
+        loud = scheduler.play(noise.periods(METER_PERIODS), talker, levels.amplitude_of(level_dbfs))
+        scheduler.advance_to(loud.end_s + 1)
 
 
-def from_meter(calibration: Calibration, room: Room, reading_db: float, weighting: Weighting) -> LevelReference:
-    expected_dbfs = Gains(calibration, room).noise_at_subject_dbfs(_meter_noise_dbfs(calibration, room), weighting)
+def from_meter(
+    calibration: Calibration, room: Room, reading_db: float, weighting: Weighting
+) -> LevelReference:
+    """The reference that a meter's reading of `play_meter_noise` gives."""
+    level_dbfs = _meter_noise_dbfs(calibration, room)
+    expected_dbfs = Gains(calibration, room).noise_at_subject_dbfs(level_dbfs, weighting)
     return _reference("meter", reading_db - expected_dbfs, reading_db)
 
 
-def from_calibrator(device: Duplex, calibration: Calibration, room: Room, tone_db_spl: float) -> LevelReference:
-    """Listens only."""
+def from_calibrator(
+    device: Duplex, calibration: Calibration, room: Room, tone_db_spl: float
+) -> LevelReference:
+    """Listens to a calibrator's tone, and returns the reference that it gives."""
     with closing(device):
         check_same_devices(device, calibration)
         scheduler = StreamScheduler(device, room.audio)
@@ -88,7 +109,11 @@ def from_calibrator(device: Duplex, calibration: Calibration, room: Room, tone_d
     faults.check_microphone(tone, calibration.floor_dbfs)
     powers = power(fft.rfft((tone - tone.mean()) * np.hanning(len(tone))))
     frequencies_hz = fft.rfftfreq(len(tone), 1 / DEVICE_RATE_HZ)
-    near = np.abs(frequencies_hz / max(frequencies_hz[powers.argmax()], 1) - 1) < 0.03
-    if powers[near].sum() < _MIN_TONE_SHARE * powers.sum() or frequencies_hz[powers.argmax()] < 200:
-        raise InputError("The microphone hears no calibrator's tone. Seat the calibrator on it, and switch it on.")
+    tone_hz = frequencies_hz[powers.argmax()]
+    near = np.abs(frequencies_hz / max(tone_hz, 1) - 1) < _TONE_WIDTH
+    if powers[near].sum() < _MIN_TONE_SHARE * powers.sum() or tone_hz < _LOWEST_TONE_HZ:
+        raise InputError(
+            "The microphone hears no calibrator's tone. "
+            "Seat the calibrator on it, and switch it on."
+        )
     return _reference("calibrator", tone_db_spl - levels.rms_dbfs(tone - tone.mean()), tone_db_spl)

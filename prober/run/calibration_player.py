@@ -10,7 +10,7 @@ from prober.calibration.rig import FAINT_STEP_DB, N_PERIODS, CalibrationRecordin
 from prober.config.room import Site
 from prober.errors import RigError
 from prober.measure import faults
-from prober.measure.calibration import Geometry, LevelReference, Wiring
+from prober.measure.conditions import Geometry, LevelReference, Wiring
 from prober.measure.delay import MAX_DELAY_S, MIN_SCORE, estimate_delay, whiten
 from prober.measure.echo_delay import CONTEXT_S
 from prober.measure.spectra import STFT_32MS, floor_spectrum, power
@@ -19,11 +19,13 @@ from prober.run.stream_scheduler import SETTLE_S, WAKE_S, StreamScheduler
 from prober.stimulus import noise
 
 FLOOR_S = 3.0
-# Tried in turn while the loudspeaker's volume is unknown. The last is what uncalibrated speech plays at.
+# Tried in turn while the loudspeaker's volume is unknown. The last is what uncalibrated speech
+# plays at.
 SEARCH_LEVELS_DBFS = (-56.0, -41.0, UNCALIBRATED_DBFS)
 LOUDEST_NOISE_DBFS = levels.PEAK_LIMIT_DBFS - noise.CREST_DB
 OVER_TALKER_DB = 3.0  # the level of the periods
-TRIAL_STEPS_DB = (0.0, -18.0, 5.0)  # against the periods: the usual, the soft and the loud moments of speech
+# Against the periods: the usual, the soft and the loud moments of speech.
+TRIAL_STEPS_DB = (0.0, -18.0, 5.0)
 _CLEAR_DB = 6.0  # over the floor, which then makes the path seem 1 dB louder at most
 _FIRST_SEED = 1_000_000  # no run plays this many markers
 
@@ -47,9 +49,8 @@ class CalibrationPlayer:
     def floor(self) -> Array:
         self.scheduler.advance(SETTLE_S + FLOOR_S)
         microphone = self._microphone(SETTLE_S)
-        return floor_spectrum(
-            power(STFT_32MS.forward(resample(microphone - microphone.mean(), DEVICE_RATE_HZ, RATE_HZ)))
-        )
+        heard = resample(microphone - microphone.mean(), DEVICE_RATE_HZ, RATE_HZ)
+        return floor_spectrum(power(STFT_32MS.forward(heard)))
 
     def path_gain_db(self, channel: int, floor_dbfs: float) -> float:
         """Raise the noise until it is clearly heard."""
@@ -67,37 +68,55 @@ class CalibrationPlayer:
             if (estimate := estimate_delay(*white, last_second, anywhere)).found:
                 self.delay_s = estimate.lag_s
                 self.slept |= not at_once and estimate.score > 3 * MIN_SCORE
-                heard_dbfs = faults.quietest_dbfs(heard[last_second.shifted(self.delay_s).indices()])
+                arrived = last_second.shifted(self.delay_s)
+                heard_dbfs = faults.quietest_dbfs(heard[arrived.indices()])
                 if heard_dbfs > floor_dbfs + _CLEAR_DB or level_dbfs == SEARCH_LEVELS_DBFS[-1]:
                     return heard_dbfs - level_dbfs
         if not np.ptp(microphone):
             raise RigError(Reason.MICROPHONE_DEAD, "The microphone gives digital silence.")
         if heard_at_first:
-            raise RigError(Reason.MICROPHONE_PROCESSING, "Our noise was heard at first, and then removed.")
+            raise RigError(
+                Reason.MICROPHONE_PROCESSING, "Our noise was heard at first, and then removed."
+            )
         if floor_dbfs < faults.NOISELESS_DBFS:
-            raise RigError(Reason.MICROPHONE_MUTED, "The microphone hears neither the room nor the loudspeaker.")
-        finding = f"The microphone is alive, but does not hear the loudspeaker on channel {channel}."
+            raise RigError(
+                Reason.MICROPHONE_MUTED,
+                "The microphone hears neither the room nor the loudspeaker.",
+            )
+        finding = (
+            f"The microphone is alive, but does not hear the loudspeaker on channel {channel}."
+        )
         raise RigError(Reason.LOUDSPEAKER_UNHEARD, finding)
 
     def levels_dbfs(self, path_gain_db: float, by_ear_db: float) -> tuple[float, float]:
         """The output level for the periods, and the highest that any noise may have."""
         offset_db = self._offset_db
         if offset_db is None:
-            return UNCALIBRATED_DBFS + by_ear_db, UNCALIBRATED_DBFS + by_ear_db + max(TRIAL_STEPS_DB)
-        # The ceiling is held at the microphone: beside the loudspeaker, that errs on the quiet side.
-        highest_dbfs = min(self.room.ceiling_db_spl - 1 - offset_db - path_gain_db, LOUDEST_NOISE_DBFS)
+            level_dbfs = UNCALIBRATED_DBFS + by_ear_db
+            return level_dbfs, level_dbfs + max(TRIAL_STEPS_DB)
+        # The ceiling is held at the microphone: beside the loudspeaker, that errs on the quiet
+        # side.
+        at_ceiling_dbfs = self.room.ceiling_db_spl - 1 - offset_db - path_gain_db
+        highest_dbfs = min(at_ceiling_dbfs, LOUDEST_NOISE_DBFS)
         # Only the direct sound is louder there, so allow for half of the distance law.
-        nearer_db = levels.amplitude_db(self.geometry.distance_m / self.geometry.loudspeaker_to_microphone_m) / 2
+        times_nearer = self.geometry.distance_m / self.geometry.loudspeaker_to_microphone_m
+        nearer_db = levels.amplitude_db(times_nearer) / 2
         wanted_db_spl = self.room.talker_db_spl + OVER_TALKER_DB + nearer_db
         return min(wanted_db_spl - offset_db - path_gain_db, highest_dbfs), highest_dbfs
 
-    def programme(self, levels_dbfs: dict[int, tuple[float, float]], with_periods: bool) -> CalibrationRecording:
-        """Nothing is computed while this plays, so the stream cannot stall and one clock fits it all."""
+    def programme(
+        self, levels_dbfs: dict[int, tuple[float, float]], with_periods: bool
+    ) -> CalibrationRecording:
+        """Plays the periodic noise and the linearity probes, at the `levels_dbfs` of each channel.
+
+        Nothing is computed meanwhile, so the stream cannot stall and one clock fits it all.
+        """
         scheduler, periods, trials = self.scheduler, {}, []
         origin_s = at_s = scheduler.now_s
         awake = self.wiring.talker
         for channel, (level_dbfs, _) in levels_dbfs.items() if with_periods else ():
-            span = scheduler.play(noise.periods(N_PERIODS), channel, levels.amplitude_of(level_dbfs), at_s)
+            gain = levels.amplitude_of(level_dbfs)
+            span = scheduler.play(noise.periods(N_PERIODS), channel, gain, at_s)
             periods[channel], at_s = span.shifted(-origin_s), span.end_s
             awake = channel
         for channel, (level_dbfs, highest_dbfs) in levels_dbfs.items():
@@ -107,6 +126,7 @@ class CalibrationPlayer:
                 gain = levels.amplitude_of(min(level_dbfs + step_db, highest_dbfs))
                 at_s = scheduler.play(self._burst(lead_s + 1), channel, gain, at_s).end_s
                 awake = channel
-                trials.append(LinearityProbe(channel, Span(at_s - 1, at_s).shifted(-origin_s), step_db))
+                last_second = Span(at_s - 1, at_s).shifted(-origin_s)
+                trials.append(LinearityProbe(channel, last_second, step_db))
         scheduler.advance_to(at_s + self.delay_s + 0.5)
         return CalibrationRecording(scheduler.cut(origin_s)[1], self.delay_s, periods, trials)

@@ -12,15 +12,21 @@ from prober.outcomes import Reason
 
 
 def open_device(audio: Audio, calibration: Calibration | None = None) -> Duplex:
-    """A calibration that names no `channels` was measured with just those in use open, and holds only that way."""
+    """Opens the pipe or PortAudio.
+
+    A calibration that names no `channels` was measured with just those in use open, and holds only
+    that way.
+    """
     if audio.command:
         return PipeDevice(audio.command, audio.n_inputs)
     exact_channels = calibration is not None and "channels" not in calibration.devices
-    return PortAudioDevice(audio.output, audio.input, audio.n_outputs, audio.n_inputs, exact_channels)
+    return PortAudioDevice(
+        audio.output, audio.input, audio.n_outputs, audio.n_inputs, exact_channels
+    )
 
 
 def _stable(name: str | None) -> str | None:
-    """Without what changes when devices are plugged in: ALSA's number of the card, and the first's among equals."""
+    """A device's name without ALSA's number of the card, and without "(no. 1)", which change."""
     return name and re.sub(r"\((?:plug)?hw:\d+,", "(hw:", name).removesuffix(" (no. 1)")
 
 
@@ -29,7 +35,9 @@ def changed_device(device: Duplex, calibration: Calibration) -> str | None:
     for role in ("output", "input", "command"):
         now, then = device.names.get(role), calibration.devices.get(role)
         if _stable(now) != _stable(then):
-            return f"The {role} is now {now or 'none'!r}, and was {then or 'none'!r} at calibration."
+            return (
+                f"The {role} is now {now or 'none'!r}, and was {then or 'none'!r} at calibration."
+            )
     for direction, kind in SERVER_KINDS.items():
         now, then = device.names.get(kind), calibration.devices.get(kind)
         if then and now != then:

@@ -9,7 +9,7 @@ import signal
 import subprocess
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import IO
 
 from prober.config.subject import ASK, Profile
 from prober.errors import RigError
@@ -20,7 +20,8 @@ STATE_DEADLINE_S = 10.0
 _BUSY = (409, 423, 429)  # HTTP statuses
 _NO_ROUTE_ON_MACOS = "Errno 65"
 LOCAL_NETWORK = (
-    "From macOS 15 on, a service reaches the local network only if its Python is allowed to, under System Settings > "
+    "From macOS 15 on, a service reaches the local network only if its Python is allowed to, under "
+    "System Settings > "
     "Privacy & Security > Local Network. A tunnel to 127.0.0.1 needs no permission."
 )
 _CANNOT_RUN = (126, 127, 255)  # from a shell, and from ssh: the check itself was never made
@@ -46,10 +47,20 @@ class Hooks:
     def missing_programs(self) -> dict[str, str]:
         """A sentence for each command that could not be started, by its name."""
         profile = self.profile
-        commands = {"reset": profile.reset, "configure": profile.configure, "silence": profile.silence}
-        programs = {name: one[0] for name, one in (profile.commands | commands).items() if one and one != ASK}
+        commands = {
+            "reset": profile.reset,
+            "configure": profile.configure,
+            "silence": profile.silence,
+            "log_command": profile.log_command,
+        }
+        programs = {
+            name: one[0]
+            for name, one in (profile.commands | commands).items()
+            if one and one != ASK
+        }
         return {
-            name: f"The program of the command '{name}' is missing, or may not be run. Check it in prober.yaml."
+            name: f"The program of the command '{name}' is missing, or may not be run. "
+            f"Check it in prober.yaml."
             for name, program in programs.items()
             if not shutil.which(self._home / program if "/" in program else program)
         }
@@ -59,19 +70,38 @@ class Hooks:
         for process in list(self._running):
             _kill(process)
 
-    def succeeds(self, name: str, command: tuple[str, ...], settings: Mapping[str, str] | None = None) -> bool:
-        """Raises if the command cannot say. At its deadline it is killed, with its children."""
+    def succeeds(
+        self,
+        name: str,
+        command: tuple[str, ...],
+        settings: Mapping[str, str] | None = None,
+        output: IO[bytes] | None = None,
+    ) -> bool:
+        """Runs a command, and returns whether it exits with 0. What it prints goes to `output`.
+
+        Raises:
+            RigError: It could not be run, or was killed with its children at its deadline.
+        """
         environment = os.environ | {SETTINGS_VARIABLE: json.dumps(settings or {})}
-        silent: dict[str, Any] = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.DEVNULL)
         try:
-            process = subprocess.Popen(command, cwd=self._home, env=environment, start_new_session=True, **silent)
+            process = subprocess.Popen(
+                command,
+                cwd=self._home,
+                env=environment,
+                start_new_session=True,
+                stdin=subprocess.DEVNULL,
+                stdout=output or subprocess.DEVNULL,
+                stderr=subprocess.DEVNULL,
+            )
         except OSError as error:
-            raise RigError(Reason.HOOK_FAILED, f"The command '{name}' cannot be started ({error.strerror}).") from None
+            finding = f"The command '{name}' cannot be started ({error.strerror})."
+            raise RigError(Reason.HOOK_FAILED, finding) from None
         self._running.add(process)
         try:
             code = process.wait(self.profile.command_deadline_s)
         except subprocess.TimeoutExpired:
-            finding = f"The command '{name}' hung, and was killed after {self.profile.command_deadline_s:g} s."
+            deadline_s = self.profile.command_deadline_s
+            finding = f"The command '{name}' hung, and was killed after {deadline_s:g} s."
             raise RigError(Reason.HOOK_FAILED, finding) from None
         finally:
             _kill(process)
@@ -81,7 +111,9 @@ class Hooks:
             raise RigError(Reason.HOOK_FAILED, f"The command '{name}' ended with code {code}.")
         return code == 0
 
-    def run(self, name: str, command: tuple[str, ...], settings: Mapping[str, str] | None = None) -> None:
+    def run(
+        self, name: str, command: tuple[str, ...], settings: Mapping[str, str] | None = None
+    ) -> None:
         if not self.succeeds(name, command, settings):
             raise RigError(Reason.HOOK_FAILED, f"The command '{name}' failed.")
 
@@ -94,14 +126,18 @@ class Hooks:
         try:
             response = httpx.get(self.profile.state_url, timeout=STATE_DEADLINE_S, trust_env=False)
             if response.status_code in _BUSY:
-                raise RigError(Reason.SUBJECT_BUSY, f"The subject is in use (HTTP {response.status_code}).")
+                raise RigError(
+                    Reason.SUBJECT_BUSY, f"The subject is in use (HTTP {response.status_code})."
+                )
             state = dict(response.raise_for_status().json())
         except (httpx.HTTPError, httpx.InvalidURL, ValueError, TypeError) as error:
             finding = f"The subject's state cannot be read ({type(error).__name__})."
-            finding += f" {LOCAL_NETWORK}" * (_NO_ROUTE_ON_MACOS in str(error))
+            if _NO_ROUTE_ON_MACOS in str(error):
+                finding += f" {LOCAL_NETWORK}"
             raise RigError(Reason.SUBJECT_NOT_READY, finding) from None
         if must_be_ready and state.get("busy"):
             raise RigError(Reason.SUBJECT_BUSY, "The subject says that it is busy.")
         if must_be_ready and not state.get("ready", True):
             raise RigError(Reason.SUBJECT_NOT_READY, "The subject says that it is not ready.")
-        return {key: _brief(json.dumps(state[key], sort_keys=True)) for key in self.profile.signature if key in state}
+        present = [key for key in self.profile.signature if key in state]
+        return {key: _brief(json.dumps(state[key], sort_keys=True)) for key in present}

@@ -1,7 +1,7 @@
 """Listens while the stream runs: keeps the clock with markers, and notes when somebody speaks.
 
-It uses the same measuring code as the assessment afterwards, on the last few seconds. What it hears only
-steers the run. No figure comes from it.
+It uses the same measuring code as the assessment afterwards, on the last few seconds. What it hears
+only steers the run. No figure comes from it.
 """
 
 import math
@@ -21,35 +21,50 @@ from prober.measure.delay import MAX_DELAY_S
 from prober.measure.echo_cancel import EchoCanceller
 from prober.measure.echo_delay import CONTEXT_S
 from prober.measure.speech import Utterance
-from prober.measure.voice import BYSTANDER_MARGIN_DB, SAME_LEVEL_DB, SPEECHLIKE, Voice, share_in_this_room, typical
+from prober.measure.voice import (
+    BYSTANDER_MARGIN_DB,
+    SAME_LEVEL_DB,
+    SPEECHLIKE,
+    Voice,
+    share_in_this_room,
+    typical,
+)
 from prober.outcomes import Reason
 from prober.run.stream_scheduler import BLOCK_S, WAKE_S, StreamScheduler
 from prober.run.volume import VolumeTrim
 from prober.stimulus import noise
 
-# A marker that goes unheard is tried again after noise that wakes the loudspeaker, then louder by these steps.
-# A level that was needed twice running is kept, for a loudspeaker that mutes faint sound.
+# A marker that goes unheard is tried again after noise that wakes the loudspeaker, then louder by
+# these steps. A level that was needed twice running is kept, for a loudspeaker that mutes faint
+# sound.
 _LOUDER_MARKERS_DB = (0.0, 7.0, 14.0, 20.0)
-# Unasked speech that is still heard in the second half of this is a television or a bystander, not a greeting.
+# Unasked speech that is still heard in the second half of this is a television or a bystander, not
+# a greeting.
 SURVEY_S = 15.0
 _SHORT_SURVEY_S = 6.0  # is enough when nobody speaks
 _LONGEST_LOOK_S = 2.0  # longer looks would stall the stream
 _OVERLAP_S = 1.0  # heard again at each look, since Silero needs a run-up
 _MARKER_TAIL_S = 0.1
+_SURELY_PAST_S = 0.01  # so that rounding never leaves a wait just short of its end
 _KEPT_RESIDUAL_S = 12.0  # holds a filler, however long it took to notice its end
 _KEPT_ANSWERS = 9
 
 
 class LiveMonitor:
     def __init__(
-        self, scheduler: StreamScheduler, calibration: Calibration, marker_gain: float, loudest_gain: float
+        self,
+        scheduler: StreamScheduler,
+        calibration: Calibration,
+        marker_gain: float,
+        loudest_gain: float,
     ) -> None:
         self._scheduler, self._calibration = scheduler, calibration
         self._marker_gain, self._loudest_gain = marker_gain, loudest_gain
         self._n_markers = 0
         self._loudest_dbfs = -math.inf
         self._from_s = self._looked_until_s = 0.0
-        self.clock = Clock(calibration.device_delay_ms / 1000 + scheduler.device.buffer_s, calibration.drift_ppm)
+        delay_s = calibration.device_delay_ms / 1000 + scheduler.device.buffer_s
+        self.clock = Clock(delay_s, calibration.drift_ppm)
         self._canceller = EchoCanceller(calibration)
         self._louder_db = self._last_louder_db = 0.0
         self.interference, self.volume = InterferenceModel(), VolumeTrim(calibration)
@@ -65,6 +80,25 @@ class LiveMonitor:
         """The moment of played time that the microphone has just delivered."""
         return self._scheduler.now_s - self.clock.counted_from(self._scheduler.now_s).delay_s
 
+    @property
+    def marking_s(self) -> float:
+        """How much more is heard by the end of `mark`, if its first marker is found."""
+        return self._scheduler.now_s - self.heard_until_s + noise.MARKER_S + _MARKER_TAIL_S
+
+    @property
+    def silent_s(self) -> float:
+        """For how long nobody has spoken. It is infinite if nobody has since `restart`."""
+        return self.heard_until_s - self.speech[-1].span.end_s if self.speech else math.inf
+
+    def listen(self, for_s: float, until_s: float) -> bool:
+        """Advances by `for_s` and looks. Returns False instead if `until_s` has been heard."""
+        left_s = until_s - self.heard_until_s
+        if left_s <= 0:
+            return False
+        self._scheduler.advance(min(for_s, left_s + _SURELY_PAST_S))
+        self.look()
+        return True
+
     def wait_until_heard(self, time_s: float) -> None:
         self._scheduler.advance_to(self.clock.heard_s(time_s))
 
@@ -73,29 +107,36 @@ class LiveMonitor:
         self.speech, self._from_s, self._looked_until_s = [], from_s, from_s
 
     def look(self, single_talk: Span | None = None, marker: Span | None = None) -> None:
-        """Bring `speech` up to date. `single_talk` teaches the residual echo, and either span the volume."""
+        """Bring `speech` up to date.
+
+        `single_talk` teaches the residual echo, and either span the volume.
+        """
         wiring = self._calibration.wiring
         from_s = max(self._looked_until_s - _OVERLAP_S, self._from_s)
         origin_s, recording = self._scheduler.cut(from_s - CONTEXT_S)
         markers = (marker.shifted(-origin_s),) if marker else ()
         # Fitting takes time that the stream does not have to spare, and double talk teaches little.
         n_rounds = 1 if single_talk or not self.speech else 0
-        cancelled = self._canceller.cancel(recording, self.clock.counted_from(origin_s), markers, n_rounds)
+        expected = self.clock.counted_from(origin_s)
+        cancelled = self._canceller.cancel(recording, expected, markers, n_rounds)
         self._canceller.keep(cancelled)
         # Seconds of sound say little about drift, so only the delay is taken over.
         now = cancelled.track.clock.counted_from(cancelled.duration_s)
-        self.clock = replace(now, drift_ppm=self.clock.drift_ppm).counted_from(-origin_s - cancelled.duration_s)
+        now = replace(now, drift_ppm=self.clock.drift_ppm)
+        self.clock = now.counted_from(-origin_s - cancelled.duration_s)
         spectrogram = Spectrogram(cancelled.residual, cancelled.echo, cancelled.track.jumps)
         if single_talk:
-            self.interference = spectrogram.learn(self.interference, single_talk.shifted(-origin_s))
-            self.volume.hear_loud(self._canceller.gains_db(cancelled, single_talk.shifted(-origin_s)))
+            span = single_talk.shifted(-origin_s)
+            self.interference = spectrogram.learn(self.interference, span)
+            self.volume.hear_loud(self._canceller.gains_db(cancelled, span))
         for span in markers:
             self.volume.hear_marker(self._canceller.gains_db(cancelled, span))
         if wiring.tap is None:
             activity = find_activity(spectrogram, self.interference, from_s - origin_s)
         else:
             activity = cables.tap_activity(recording, wiring, cancelled.track, from_s - origin_s)
-        self.last_sound_s = max([self.last_sound_s, *(origin_s + span.end_s for span in activity.sounds)])
+        for sound in activity.sounds:
+            self.last_sound_s = max(self.last_sound_s, origin_s + sound.end_s)
         for utterance in activity.utterances:
             self._note(replace(utterance, span=utterance.span.shifted(origin_s)))
         self._looked_until_s = origin_s + cancelled.duration_s
@@ -109,11 +150,12 @@ class LiveMonitor:
 
     def note_answer(self, span: Span) -> None:
         """Speech in `span` was the subject's."""
-        loudest = max((one for one in self.speech if one.span.overlaps(span)), key=lambda one: one.peak_dbfs)
+        inside = [one for one in self.speech if one.span.overlaps(span)]
+        loudest = max(inside, key=lambda one: one.peak_dbfs)
         self._answers.append(Voice(loudest.peak_dbfs, None, loudest.speech_share))
 
     def is_like_the_subject(self, span: Span) -> bool:
-        """Whether any utterance in `span` is about as loud as the subject's answers were, and as clearly speech."""
+        """Whether an utterance in `span` is as loud, and as clearly speech, as its answers were."""
         subject = typical(list(self._answers)) or Voice(-math.inf, None)
         return any(
             one.span.overlaps(span)
@@ -123,10 +165,14 @@ class LiveMonitor:
         )
 
     def learn(self, single_talk: Span) -> None:
-        """Listen to our own sound in `single_talk`, in looks that are short enough. Raises if it is far too loud."""
+        """Listen to our own sound in `single_talk`, in looks that are short enough.
+
+        Raises if it is far too loud.
+        """
         n_looks = math.ceil(single_talk.duration_s / _LONGEST_LOOK_S)
         for count in range(1, n_looks + 1):
-            so_far = Span(single_talk.start_s, single_talk.start_s + single_talk.duration_s * count / n_looks)
+            heard_s = single_talk.duration_s * count / n_looks
+            so_far = Span(single_talk.start_s, single_talk.start_s + heard_s)
             self.wait_until_heard(so_far.end_s)
             self.look(single_talk=so_far)
             self.volume.check_not_far_up()
@@ -135,43 +181,60 @@ class LiveMonitor:
         span, peak_dbfs, share = utterance.span, utterance.peak_dbfs, utterance.speech_share
         while self.speech and self.speech[-1].span.end_s >= span.start_s:
             earlier = self.speech.pop()
-            span = Span(min(earlier.span.start_s, span.start_s), max(earlier.span.end_s, span.end_s))
+            span = Span(
+                min(earlier.span.start_s, span.start_s), max(earlier.span.end_s, span.end_s)
+            )
             peak_dbfs, share = max(peak_dbfs, earlier.peak_dbfs), max(share, earlier.speech_share)
         self.speech.append(Utterance(span, peak_dbfs, speech_share=share))
         self._loudest_dbfs = max(self._loudest_dbfs, peak_dbfs)
 
     def wait_for_quiet(self, quiet_s: float, not_before_s: float, give_up_s: float) -> bool:
-        """Listen until `not_before_s`, and until nobody has spoken for `quiet_s`. False if that never came."""
+        """Listen until `not_before_s`, and until nobody has spoken for `quiet_s`.
+
+        False if that never came.
+        """
         while True:
             due_s = max(not_before_s, self.speech[-1].span.end_s + quiet_s if self.speech else 0)
             # Speech much softer than the loudest of the run is not waited out for long.
-            loud = [u.span.end_s for u in self.speech if u.peak_dbfs > self._loudest_dbfs - SAME_LEVEL_DB]
-            limit_s = min(give_up_s, max([not_before_s, *loud[-1:]]) + quiet_s + SURVEY_S)
+            loud_dbfs = self._loudest_dbfs - SAME_LEVEL_DB
+            loud_ends_s = [one.span.end_s for one in self.speech if one.peak_dbfs > loud_dbfs]
+            limit_s = min(give_up_s, max([not_before_s, *loud_ends_s[-1:]]) + quiet_s + SURVEY_S)
             if self._looked_until_s >= min(due_s, limit_s):
                 return due_s <= limit_s
             self._listen_towards(min(due_s, limit_s))
 
     def _listen_towards(self, time_s: float) -> None:
         self._scheduler.advance(BLOCK_S)
-        self.wait_until_heard(min(time_s, self._looked_until_s + _LONGEST_LOOK_S) + 0.01)
+        self.wait_until_heard(min(time_s, self._looked_until_s + _LONGEST_LOOK_S) + _SURELY_PAST_S)
         self.look()
 
     def survey(self) -> None:
-        """Listen to the idle room. If speech goes on and on, learn its level as that of a bystander."""
+        """Listen to the idle room.
+
+        If speech goes on and on, learn its level as that of a bystander.
+        """
         self.interference = replace(self.interference, bystander_dbfs=None)
         start_s = self.heard_until_s
         self.restart(start_s)
-        while self._looked_until_s < (until_s := start_s + (SURVEY_S if self.speech else _SHORT_SURVEY_S)):
+        while True:
+            until_s = start_s + (SURVEY_S if self.speech else _SHORT_SURVEY_S)
+            if self._looked_until_s >= until_s:
+                break
             self._listen_towards(until_s)
         if self.speech and self.speech[-1].span.end_s > start_s + SURVEY_S / 2:
             loudest_dbfs = max(utterance.peak_dbfs for utterance in self.speech)
-            self.interference = replace(self.interference, bystander_dbfs=loudest_dbfs + BYSTANDER_MARGIN_DB)
+            bystander_dbfs = loudest_dbfs + BYSTANDER_MARGIN_DB
+            self.interference = replace(self.interference, bystander_dbfs=bystander_dbfs)
 
     def try_volume(self, channel: int) -> None:
-        """Play a marker on another loudspeaker than the talker's. Raises if its volume was turned far up."""
+        """Play a marker on another loudspeaker than the talker's.
+
+        Raises if its volume was turned far up.
+        """
         responses, talker = self._calibration.responses, self._calibration.wiring.talker
         like_talker = math.sqrt((responses[talker] ** 2).sum() / (responses[channel] ** 2).sum())
-        gain = min(self._marker_gain * like_talker * levels.amplitude_of(self._last_louder_db), self._loudest_gain)
+        gain = self._marker_gain * like_talker * levels.amplitude_of(self._last_louder_db)
+        gain = min(gain, self._loudest_gain)
         end_s = self._scheduler.play(noise.marker(0, WAKE_S + noise.MARKER_S), channel, gain).end_s
         self.restart(end_s - noise.MARKER_S)
         self.wait_until_heard(end_s + _MARKER_TAIL_S)
@@ -184,32 +247,43 @@ class LiveMonitor:
         samples = noise.marker(self._n_markers, wake_s + noise.MARKER_S)
         talker = self._calibration.wiring.talker
         gain = min(self._marker_gain * levels.amplitude_of(louder_db), self._loudest_gain)
-        end_s = self._scheduler.play(samples, talker, gain * self.volume.factor(talker, headroom_db=0)).end_s
+        gain *= self.volume.factor(talker, headroom_db=0)
+        end_s = self._scheduler.play(samples, talker, gain).end_s
         span = Span(end_s - noise.MARKER_S, end_s)
         for arrival_s in (self.clock.heard_s(end_s), end_s + MAX_DELAY_S):
             self._scheduler.advance_to(arrival_s + _MARKER_TAIL_S)
             origin_s, recording = self._scheduler.cut(span.start_s - CONTEXT_S)
             estimate = self._canceller.find(recording, span.shifted(-origin_s))
             if estimate.found:
-                self.clock = Clock(estimate.lag_s, self.clock.drift_ppm).counted_from(-origin_s - estimate.time_s)
+                found = Clock(estimate.lag_s, self.clock.drift_ppm)
+                self.clock = found.counted_from(-origin_s - estimate.time_s)
                 self.wait_until_heard(end_s + _MARKER_TAIL_S)
                 return span, True
         return span, False
 
     def mark(self, asleep: bool = False) -> Span:
-        """Play markers until one is heard. Raises `RigError` with the likeliest cause if none is."""
-        woken = [(WAKE_S, louder_db) for louder_db in _LOUDER_MARKERS_DB if louder_db >= self._louder_db]
-        for wake_s, louder_db in [(0.0, self._louder_db), *woken][asleep:]:
+        """Play markers until one is heard.
+
+        Raises `RigError` with the likeliest cause if none is.
+        """
+        attempts = [] if asleep else [(0.0, self._louder_db)]
+        attempts += [(WAKE_S, db) for db in _LOUDER_MARKERS_DB if db >= self._louder_db]
+        for wake_s, louder_db in attempts:
             span, found = self._play_marker(wake_s, louder_db)
             if found:
-                self._louder_db, self._last_louder_db = min(louder_db, self._last_louder_db), louder_db
+                self._louder_db = min(louder_db, self._last_louder_db)
+                self._last_louder_db = louder_db
                 return span
-            microphone = self._scheduler.cut(span.start_s)[1].heard[:, self._calibration.wiring.microphone]
+            _, recording = self._scheduler.cut(span.start_s)
+            microphone = recording.heard[:, self._calibration.wiring.microphone]
             faults.check_microphone(microphone, self._calibration.floor_dbfs)
-        faults.check_hears_the_room(resample(microphone, DEVICE_RATE_HZ, RATE_HZ), self._calibration.floor_dbfs)
+        heard = resample(microphone, DEVICE_RATE_HZ, RATE_HZ)
+        faults.check_hears_the_room(heard, self._calibration.floor_dbfs)
         finding = "The microphone is alive, but does not hear our marker."
         if (loopback := self._calibration.wiring.loopback) is not None:
-            if levels.rms_dbfs(self._scheduler.cut(span.start_s)[1].heard[:, loopback]) < faults.NOISELESS_DBFS:
-                raise RigError(Reason.WRONG_DEVICE, "Our marker is on neither the microphone nor the loopback.")
+            if levels.rms_dbfs(recording.heard[:, loopback]) < faults.NOISELESS_DBFS:
+                raise RigError(
+                    Reason.WRONG_DEVICE, "Our marker is on neither the microphone nor the loopback."
+                )
             finding += " It does leave the sound card."
         raise RigError(Reason.LOUDSPEAKER_UNHEARD, finding)

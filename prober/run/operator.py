@@ -1,4 +1,4 @@
-"""What a run needs of the room besides its sound device: people, a television, and things that the subject switches."""
+"""What a run needs besides sound: people, a television, and things that the subject switches."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -43,11 +43,17 @@ class RealOperator:
         self.wait_for(request)
 
     def switch_television(self, on: bool) -> None:
-        self.ask("Switch the television on, to a programme with speech." if on else "Switch the television off.")
+        if on:
+            self.ask("Switch the television on, to a programme with speech.")
+        else:
+            self.ask("Switch the television off.")
 
     def begin(self, planned: PlannedStep) -> None:
         if planned.step.live:
-            self.tell(f"Get ready, {planned.speaker}. Stand by the loudspeaker. You will say: {planned.words}")
+            self.tell(
+                f"Get ready, {planned.speaker}. Stand by the loudspeaker. You will say: "
+                f"{planned.words}"
+            )
 
     def prompt_talker(self, planned: PlannedStep) -> None:
         self.tell(f"NOW, {planned.speaker}: {planned.words}")

@@ -1,4 +1,4 @@
-"""One run from plan to record. Whatever happens, the record on disk is whole and holds the finished steps."""
+"""One run from plan to record. Whatever happens, the stored record holds the finished steps."""
 
 import contextlib
 from collections.abc import Callable
@@ -7,66 +7,42 @@ from contextlib import closing
 from dataclasses import dataclass
 from functools import partial
 
+from prober import stages
 from prober.audio.duplex import Duplex
-from prober.calibration.gains import Gains, LeveledClip, Mix, check_ceiling, step_mix
+from prober.calibration.gains import Mix, check_ceiling
 from prober.config.room import Site
 from prober.errors import RigError, warnings_to
 from prober.files import write_stored
 from prober.measure.calibration import Calibration
 from prober.outcomes import Reason
+from prober.pipeline.continuation import Earlier
 from prober.pipeline.open_record import OpenRecord
 from prober.pipeline.progress import Progress
 from prober.pipeline.transcription import NO_TRANSCRIPTION, Transcription
 from prober.plan import timeline
-from prober.plan.plan import Plan
+from prober.plan.plan import OPENING_S, Plan
 from prober.results.record import RunRecord
 from prober.results.store import CALIBRATION_FILE, Store
 from prober.run.calibrate import calibrate
-from prober.run.devices import check_same_devices
 from prober.run.hooks import Hooks
+from prober.run.log_source import LogSource
 from prober.run.operator import Operator
 from prober.run.scenario_setup import ScenarioSetup, preflight_warnings
-from prober.run.step_runner import Silencer, StepRunner
-from prober.run.stream_scheduler import StreamScheduler
+from prober.run.step_phase import Phase
+from prober.run.step_player import StepPlayer
+from prober.run.unattended import RunStoppedError
 from prober.run.worker import Worker
 from prober.stimulus.fixtures import Fixtures
+from prober.subject_log.attach import attach
 
-# Two sound cards 150 ppm apart drift 0.18 s in this time, which their buffers still hold.
-LONGEST_STREAM_S = 1200.0
-
-
-class _Stream:
-    """The sound device, opened when it is needed."""
-
-    def __init__(
-        self, open_scheduler: Callable[[], StreamScheduler], make_runner: Callable[[StreamScheduler], StepRunner]
-    ) -> None:
-        self._open_scheduler, self._make_runner = open_scheduler, make_runner
-        self._open: tuple[StreamScheduler, StepRunner] | None = None
-        self._before_s = 0.0
-
-    @property
-    def age_s(self) -> float:
-        return self._open[0].now_s if self._open else 0.0
-
-    @property
-    def played_s(self) -> float:
-        return self._before_s + self.age_s
-
-    def runner(self) -> StepRunner:
-        if not self._open:
-            scheduler = self._open_scheduler()
-            self._open = scheduler, self._make_runner(scheduler)
-        return self._open[1]
-
-    def close(self) -> None:
-        self._before_s, was_open, self._open = self.played_s, self._open, None
-        if was_open:
-            was_open[0].device.close()
+_NEARLY = 0.99  # a share of 1 would end the stage
+_INTERRUPTS_TO_GIVE_UP = 2  # the first ends the sound, and the second the assessment
 
 
 @dataclass(frozen=True)
 class Session:
+    """All that one run needs. `prober.api` puts it together."""
+
     store: Store
     site: Site
     plan: Plan
@@ -76,67 +52,148 @@ class Session:
     progress: Progress
     hooks: Hooks
     operator: Operator
-    on_start: Callable[[str], None] | None = None  # is given the run's id before anything is stored
-    calibrate_again: bool = False  # though there is a calibration. The talker stays as loud as that one had it.
+    # Is given the run's id before anything is stored.
+    on_start: Callable[[str], None] | None = None
+    # Though there is a calibration. The talker stays as loud as that one had it.
+    calibrate_again: bool = False
+    earlier: Earlier | None = None  # of the run that this one continues
+
+    @property
+    def first_index(self) -> int:
+        """Of the steps that this session plays."""
+        return len(self.earlier.steps) if self.earlier else 0
+
+    @property
+    def to_play(self) -> Plan:
+        return self.plan.model_copy(update={"steps": self.plan.steps[self.first_index :]})
 
     def warnings(self) -> list[str]:
-        """Raises if the plan cannot be played at all."""
+        """Those that are known before any sound. Raises if the plan cannot be played at all."""
         for planned in self.plan.steps:
-            step = planned.step
-            levels = (planned.prompt_db_spl, planned.talker_db_spl + step.cue_level_db, step.background_db_spl or 0)
-            check_ceiling(self.site.room, f"Step '{planned.key}'", max(levels))
-        foreseen = preflight_warnings(self.plan, self.hooks.profile, self.site.simulated)
+            cue_db_spl = planned.talker_db_spl + planned.step.cue_level_db
+            loudest = max(planned.prompt_db_spl, cue_db_spl, planned.step.background_db_spl or 0)
+            check_ceiling(self.site.room, f"Step '{planned.key}'", loudest)
+        foreseen = preflight_warnings(self.to_play, self.hooks.profile, self.site.simulated)
         return [*self.plan.warnings, *foreseen, *self.hooks.missing_programs().values()]
 
     def run(self) -> RunRecord:
-        """Ctrl-C silences the loudspeaker and assesses the finished takes. A second one gives those up too."""
+        """Plays the plan, and returns the closed record.
+
+        Ctrl-C silences the loudspeaker and assesses the finished takes. A second one gives those
+        up too.
+        """
         warnings = self.warnings()
+        log_source = LogSource(self.hooks)
         with warnings_to(warnings.append):
             calibration = self.store.calibration(self.site)
-        subject = self.hooks.profile.declared()
+        models, subject = self.transcription.models, self.hooks.profile.declared()
         record = OpenRecord(
-            self.store, self.plan, self.transcription.models, self.progress, self.on_start, subject=subject
+            self.store, self.plan, models, self.progress, self.on_start, subject=subject
         )
-        fault, n_interrupts = None, 0
         try:
+            if self.earlier:
+                steps = self.earlier.steps + record.record.steps[self.first_index :]
+                record.update(**self.earlier.fields | {"steps": steps})
             timeline.write(record.folder / timeline.TIMELINE_FILE, self.plan, self.fixtures)
             for warning in warnings:
                 record.warn(warning)
-            with closing(Worker(self.transcription.make, self.plan, record.folder, record.set_step)) as worker:
-                try:
-                    self._play(calibration, record, worker)
-                except RigError as error:
-                    fault = error
-                except KeyboardInterrupt as interrupt:
-                    n_interrupts += 1
-                    for cause in interrupt.args:
-                        record.warn(cause)
-                finally:
-                    self.progress.doing("transcribing the last replies")
-                    while n_interrupts < 2:
-                        try:
-                            worker.finish()
-                            break
-                        except KeyboardInterrupt:
-                            n_interrupts += 1
-            if fault:
-                record.block_the_rest(fault)
+            interrupted = self._play_and_assess(calibration, record)
         except BaseException:
             with contextlib.suppress(OSError):
                 record.close(interrupted=True)
             raise
-        return record.close(interrupted=n_interrupts > 0)
+        closed = record.close(interrupted)
+        self._attach_log(log_source, closed)
+        return closed
 
-    def _doing(self, index: int, what: str) -> None:
-        self.progress.doing(f"{index + 1}/{len(self.plan.steps)} {self.plan.steps[index].key}: {what}")
+    def _attach_log(self, source: LogSource, run: RunRecord) -> None:
+        """Comes after the record is closed, and whatever goes wrong in it is only told."""
+        try:
+            if log := source.since_then():
+                attach(self.store, run, log)
+        except Exception as error:
+            self.progress.warn(f"The subject's log could not be kept ({type(error).__name__}).")
+
+    def _play_and_assess(self, calibration: Calibration | None, record: OpenRecord) -> bool:
+        """Returns whether the run was interrupted."""
+        fault, n_interrupts = None, 0
+        worker = Worker(self.transcription.make, self.plan, record.folder, record.set_step)
+        with closing(worker):
+            try:
+                self._play(calibration, record, worker)
+            except RigError as error:
+                fault = error
+            except RunStoppedError as why:
+                n_interrupts += 1
+                record.warn(str(why))
+            except KeyboardInterrupt:
+                n_interrupts += 1
+            finally:
+                while n_interrupts < _INTERRUPTS_TO_GIVE_UP:
+                    try:
+                        worker.finish()
+                        break
+                    except KeyboardInterrupt:
+                        n_interrupts += 1
+        if fault:
+            record.block_the_rest(fault)
+        return n_interrupts > 0
+
+    def _play(self, calibration: Calibration | None, record: OpenRecord, worker: Worker) -> None:
+        setup = ScenarioSetup(self.to_play, self.hooks, self.operator, record)
+        setup.open()
+        if calibration is None or self.calibrate_again:
+            calibration = self._calibrate()
+        write_stored(record.folder / CALIBRATION_FILE, calibration)
+
+        commands = ThreadPoolExecutor(1)  # the stream must keep running meanwhile
+        silence = partial(commands.submit, self._silence, record)
+        player = StepPlayer(
+            self.plan,
+            self.fixtures,
+            self.site.room,
+            calibration,
+            self.open_device,
+            self.operator,
+            recognise=None if self.transcription is NO_TRANSCRIPTION else worker.recognise,
+            silence=silence if self.hooks.profile.silence else None,
+        )
+        record.update(calibration=calibration.conditions(), levels=player.gains.basis)
+        mixes = self._mixes(player, record)
+        stages.report("Loading the recogniser")
+        worker.begin(calibration, player.gains.basis, self.transcription.rubrics)
+
+        whole_s, planned_s = self.to_play.length_s(), 0.0
+        with commands, closing(setup), closing(player):
+            for index, mix in mixes.items():
+                if self.plan.duration_s and player.played_s >= self.plan.duration_s:
+                    record.keep_only(index)
+                    break
+                done_s = player.played_s if self.plan.duration_s else planned_s
+                stages.report("Playing", min(done_s / whole_s, _NEARLY), max(whole_s - done_s, 0))
+                planned_s += self.plan.steps[index].length_s() + (0 if planned_s else OPENING_S)
+                try:
+                    setup.prepare(self.plan.steps[index], player)
+                except RigError as error:
+                    record.block(index, error)
+                    continue
+                take = player.play(index, mix, partial(self._show_phase, index))
+                worker.submit(index, take)
+                fault = take.notes.fault
+                if fault and fault.reason is Reason.DEVICE_FAILED:
+                    raise RigError(fault.reason, fault.finding)
+
+    def _show_phase(self, index: int, phase: Phase) -> None:
+        steps = self.plan.steps
+        arm = f" [{steps[index].arm}]" if steps[index].arm else ""
+        self.progress.doing(f"{index + 1}/{len(steps)} {steps[index].key}{arm}: {phase}")
 
     def _calibrate(self) -> Calibration:
-        before = self.store.last_calibration(self.site)
         calibration = calibrate(
             self.open_device,
             self.site,
-            lambda what: self.progress.doing(f"calibrating: {what}"),
-            before,
+            self.progress.doing,
+            self.store.last_calibration(self.site),
             keep_loudness=self.calibrate_again,
         )
         self.store.save_calibration(self.site, calibration)
@@ -149,64 +206,12 @@ class Session:
         except RigError as error:
             record.warn(f"A reply could not be ended. {error}")
 
-    def _stream(self, calibration: Calibration, gains: Gains, worker: Worker, silence: Callable[[], object]) -> _Stream:
-        def open_scheduler() -> StreamScheduler:
-            with contextlib.ExitStack() as on_failure:
-                device = on_failure.enter_context(closing(self.open_device()))
-                check_same_devices(device, calibration)
-                on_failure.pop_all()
-            return StreamScheduler(device, self.site.room.audio)
-
-        cue = None
-        if name := self.plan.end_reply_with:
-            with contextlib.suppress(RigError):  # too loud for this rig, as its steps will say
-                clip = self.fixtures.clips[name]
-                cue = clip, gains.mix(f"'{name}'", LeveledClip(clip, self.site.room.talker_db_spl)).prompt
-        silencer = Silencer(cue, silence if self.hooks.profile.silence else None)
-        recognise = None if self.transcription is NO_TRANSCRIPTION else worker.recognise
-        return _Stream(
-            open_scheduler,
-            lambda scheduler: StepRunner(
-                scheduler, calibration, gains, self.fixtures, self.operator, silencer, recognise
-            ),
-        )
-
-    def _mixes(self, gains: Gains, record: OpenRecord) -> dict[int, Mix]:
-        self.progress.doing("preparing")
+    def _mixes(self, player: StepPlayer, record: OpenRecord) -> dict[int, Mix]:
+        """The gains of each step that can be played, by its index. The others are blocked."""
         mixes = {}
-        for index, planned in enumerate(self.plan.steps):
+        for index in range(self.first_index, len(self.plan.steps)):
             try:
-                mixes[index] = step_mix(gains, self.fixtures, planned)
+                mixes[index] = player.mix(index)
             except RigError as error:
                 record.block(index, error)
         return mixes
-
-    def _play(self, calibration: Calibration | None, record: OpenRecord, worker: Worker) -> None:
-        scenario_setup = ScenarioSetup(self.plan, self.hooks, self.operator, record, lambda: stream.close())
-        scenario_setup.open()
-        if calibration is None or self.calibrate_again:
-            calibration = self._calibrate()
-        gains = Gains(calibration, self.site.room)
-        write_stored(record.folder / CALIBRATION_FILE, calibration)
-        record.update(calibration=calibration.conditions(), levels=gains.basis)
-        mixes = self._mixes(gains, record)
-        worker.begin(calibration, gains.basis, self.transcription.rubrics)
-        beside = ThreadPoolExecutor(1)  # the stream must keep running
-        stream: _Stream = self._stream(calibration, gains, worker, partial(beside.submit, self._silence, record))
-        with beside, closing(scenario_setup), closing(stream):
-            for index, mix in mixes.items():
-                planned = self.plan.steps[index]
-                if self.plan.duration_s and stream.played_s >= self.plan.duration_s:
-                    record.keep_only(index)
-                    break
-                if stream.age_s > LONGEST_STREAM_S and not planned.step.needs:
-                    stream.close()
-                try:
-                    scenario_setup.prepare(planned, stream.played_s)
-                except RigError as error:
-                    record.block(index, error)
-                    continue
-                take = stream.runner().run_step(self.plan, index, mix, partial(self._doing, index))
-                worker.submit(index, take)
-                if (fault := take.notes.fault) and fault.reason is Reason.DEVICE_FAILED:
-                    raise RigError(fault.reason, fault.finding)

@@ -1,4 +1,4 @@
-"""The running device as a time line: schedule sound on it, advance it, and cut recordings from it."""
+"""The running device as a time line: schedule sound on it, advance it, and cut recordings."""
 
 import itertools
 import time
@@ -34,10 +34,12 @@ class Playback:
     fade_frames: int = 0
 
     def add_to(self, block: Array, first_frame: int) -> None:
-        frames = np.arange(max(first_frame, self.start), int(min(first_frame + len(block), self.stop)))
+        stop = int(min(first_frame + len(block), self.stop))
+        frames = np.arange(max(first_frame, self.start), stop)
         gain: Array | float = self.gain
         if self.fade_frames:
-            gain = gain * np.minimum(np.minimum(frames - self.start, self.stop - frames) / self.fade_frames, 1)
+            from_an_end = np.minimum(frames - self.start, self.stop - frames)
+            gain = gain * np.minimum(from_an_end / self.fade_frames, 1)
         at = max(first_frame, self.start) - self.start + self.offset
         samples = (
             self.samples.read(at, len(frames))
@@ -53,7 +55,8 @@ class StreamScheduler:
         self._n_outputs, self._n_inputs = audio.n_outputs, audio.n_inputs
         self._frame = 0
         self._began_s = time.monotonic()
-        self.can_wait = False  # the device has run faster than any sound card, and so loses nothing if it is held up
+        # The device has run faster than any sound card, and so loses nothing if it is held up.
+        self.can_wait = False
         self._playing: list[Playback] = []
         self._blocks: deque[tuple[Array, CapturedBlock]] = deque()
 
@@ -78,9 +81,11 @@ class StreamScheduler:
         return Span(start / DEVICE_RATE_HZ, (start + len(samples)) / DEVICE_RATE_HZ)
 
     def loop(self, samples: DiskBuffer, channel: int, gain: float, offset: int) -> None:
-        """It takes over from any loop before it by a cross-fade, as at a cut in a television's programme."""
+        """Repeats 48 kHz samples from frame `offset` on, after a cross-fade from any other loop."""
         self._fade_loops()
-        self._playing.append(Playback(samples, channel, gain, self._frame, np.inf, offset, _LOOP_FADE_FRAMES))
+        self._playing.append(
+            Playback(samples, channel, gain, self._frame, np.inf, offset, _LOOP_FADE_FRAMES)
+        )
 
     def end_loops(self) -> None:
         """Fade out what `loop` began, and wait for that."""
@@ -99,7 +104,8 @@ class StreamScheduler:
     def advance_to(self, time_s: float) -> None:
         limit = amplitude_of(PEAK_LIMIT_DBFS)
         while self._frame < round(time_s * DEVICE_RATE_HZ):
-            self.can_wait |= self.now_s > _FASTEST_CLOCK * (time.monotonic() - self._began_s) + _MOST_BUFFERED_S
+            in_real_time_s = _FASTEST_CLOCK * (time.monotonic() - self._began_s)
+            self.can_wait |= self.now_s > in_real_time_s + _MOST_BUFFERED_S
             block = np.zeros((BLOCK, self._n_outputs), np.float32)
             for playback in self._playing:
                 playback.add_to(block, self._frame)
@@ -111,11 +117,16 @@ class StreamScheduler:
 
     def cut(self, from_s: float) -> tuple[float, Recording]:
         """All from about `from_s` until now, and the time at which that really begins."""
-        n_blocks = int(np.clip(np.ceil((self.now_s - from_s) / BLOCK_S - 1e-6), 0, len(self._blocks)))
+        n_wanted = np.ceil((self.now_s - from_s) / BLOCK_S - 1e-6)
+        n_blocks = int(np.clip(n_wanted, 0, len(self._blocks)))
         blocks = list(itertools.islice(reversed(self._blocks), n_blocks))[::-1]
         recording = Recording(
-            np.concatenate([np.zeros((0, self._n_outputs), np.float32), *(played for played, _ in blocks)]),
-            np.concatenate([np.zeros((0, self._n_inputs), np.float32), *(heard.samples for _, heard in blocks)]),
+            np.concatenate(
+                [np.zeros((0, self._n_outputs), np.float32), *(played for played, _ in blocks)]
+            ),
+            np.concatenate(
+                [np.zeros((0, self._n_inputs), np.float32), *(heard.samples for _, heard in blocks)]
+            ),
             tuple(index * BLOCK_S for index, (_, heard) in enumerate(blocks) if heard.glitched),
         )
         return (self._frame - n_blocks * BLOCK) / DEVICE_RATE_HZ, recording

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from prober.audio.duplex import CapturedBlock, Duplex
 from prober.audio.sound import DEVICE_RATE_HZ, RATE_HZ, Array, resample
 from prober.config.room import Audio
-from prober.errors import RigError
+from prober.errors import ProberError, RigError
 from prober.measure.activity import InterferenceModel, Spectrogram, find_activity
 from prober.run.stream_scheduler import SETTLE_S, StreamScheduler
 
@@ -14,16 +14,25 @@ _IN_USE_S = 1.0  # of speech; less may be a cough or a voice in the street
 
 
 def room_in_use(device: Duplex, audio: Audio) -> bool:
-    """Listens, plays nothing and keeps nothing."""
+    """Whether people talk in the room. It listens, plays nothing and keeps nothing."""
     scheduler = StreamScheduler(device, audio)
     scheduler.advance(SETTLE_S + LISTEN_S)
-    heard = resample(scheduler.cut(SETTLE_S)[1].heard[:, audio.microphone_channel], DEVICE_RATE_HZ, RATE_HZ)
-    utterances = find_activity(Spectrogram(heard), InterferenceModel(), 0).utterances if heard.any() else []
+    _, recording = scheduler.cut(SETTLE_S)
+    heard = resample(recording.heard[:, audio.microphone_channel], DEVICE_RATE_HZ, RATE_HZ)
+    if not heard.any():
+        return False
+    utterances = find_activity(Spectrogram(heard), InterferenceModel(), 0).utterances
     return sum(utterance.span.duration_s for utterance in utterances) >= _IN_USE_S
 
 
+class RunStoppedError(ProberError):
+    """The run must end now, in order. Nothing is broken, and the message says why."""
+
+    exit_code = 3
+
+
 class RunGuard:
-    """A device that ends the run, as Ctrl-C would, before it plays a block for which `why_not` gives a reason."""
+    """A device that raises `RunStoppedError`, and plays no more, once `why_not` gives a reason."""
 
     def __init__(self, device: Duplex, why_not: Callable[[], str | None]) -> None:
         self._device, self._why_not = device, why_not
@@ -31,7 +40,7 @@ class RunGuard:
 
     def _check(self) -> None:
         if why := self._why_not():
-            raise KeyboardInterrupt(why)
+            raise RunStoppedError(why)
 
     def exchange(self, played: Array) -> CapturedBlock:
         self._check()

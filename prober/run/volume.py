@@ -7,19 +7,25 @@ from prober.measure.faults import MAX_VOLUME_CHANGE_DB
 
 # A volume that is further up was not nudged: another device plays, or another input records.
 MAX_TURNED_UP_DB = 12.0
-MAX_RAISE_DB = 10.0  # a microphone that was turned down looks the same, and then the room would get this much louder
+# A microphone that was turned down looks the same, and then the room would get this much louder.
+MAX_RAISE_DB = 10.0
 _DEAD_BAND_DB = 1.0  # the accuracy that levels are held to
 
 
 class VolumeTrim:
-    """The gain to add on each output channel. Gains come in by channel, in dB against the calibration."""
+    """The gain to add on each output channel.
+
+    Gains come in by channel, in dB against the calibration.
+    """
 
     def __init__(self, calibration: Calibration) -> None:
         self._calibration = calibration
         self._trims_db: dict[int, float] = {}
 
     def hear_marker(self, gains_db: dict[int, float]) -> None:
-        """A marker can only lower the output, since a loudspeaker may mute a part of so faint a sound."""
+        """A marker can only lower the output, since a loudspeaker may mute a part of so faint a
+        sound.
+        """
         for channel, gain_db in gains_db.items():
             self._lower(channel, gain_db - self._calibration.faint_gain_db)
 
@@ -41,8 +47,13 @@ class VolumeTrim:
                 raise faults.volume_changed(-trim_db, channel)
 
     def trims_db(self, headroom_db: float) -> dict[int, float]:
-        """`headroom_db` is what the ceiling and the peak limit allow, even if it is the microphone that changed."""
-        return {channel: round(min(db, MAX_RAISE_DB, headroom_db), 2) for channel, db in self._trims_db.items()}
+        """`headroom_db` is what the ceiling and the peak limit allow, even if it is the microphone
+        that changed.
+        """
+        return {
+            channel: round(min(db, MAX_RAISE_DB, headroom_db), 2)
+            for channel, db in self._trims_db.items()
+        }
 
     def factor(self, channel: int, headroom_db: float) -> float:
         return levels.amplitude_of(self.trims_db(headroom_db).get(channel, 0.0))

@@ -1,79 +1,76 @@
-"""Saves and assesses takes beside the running stream, so that neither holds up a prompt or disturbs the audio."""
+"""Saves and assesses takes beside the stream, so that neither holds up a prompt or loses audio."""
 
 import contextlib
 import multiprocessing
 import os
 import signal
 import sys
-import threading
 import types
 from collections.abc import Callable
 from concurrent.futures import BrokenExecutor, Future, ProcessPoolExecutor, ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
+from typing import Concatenate, ParamSpec, TypeVar
 
+from prober import stages
 from prober.asr.recogniser import Transcriber
-from prober.audio.sound import Array
+from prober.audio.sound import Samples16k
+from prober.judge.fillers import Fillers
 from prober.judge.rubric import RubricJudge
-from prober.measure.calibration import Calibration, LevelBasis
-from prober.measure.take import Take, drop_audio
-from prober.outcomes import Reason
-from prober.pipeline.assess import Assessor
+from prober.measure.calibration import Calibration
+from prober.measure.conditions import LevelBasis
+from prober.measure.take import Take
+from prober.pipeline.assess import not_assessed
 from prober.plan.plan import Plan
-from prober.results.step_result import StepResult, blocked
+from prober.results.step_result import StepResult
 from prober.results.store import take_folder
+from prober.run import assessing_process
+from prober.run.assessing_process import AssessingProcess
 
-# The state of the assessing process.
-_transcriber: Transcriber
-_assessor: Assessor
-_folder: Path
+P = ParamSpec("P")
+T = TypeVar("T")
 
-
-def _step_back() -> None:
-    """Run at the lowest priority, and never outlive the parent."""
-    os.nice(19)
-    parent = multiprocessing.parent_process()
-    assert parent
-
-    def follow_parent() -> None:
-        parent.join()
-        os._exit(1)
-
-    threading.Thread(target=follow_parent, daemon=True).start()
-
-
-def _load(make_transcriber: Callable[[], Transcriber]) -> None:
-    global _transcriber
-    _transcriber = make_transcriber()
+# Libraries read these as the process starts.
+_ENVIRONMENT = {
+    # A thread that spins while it waits takes a core from the stream, and from its own partner.
+    "OMP_WAIT_POLICY": "PASSIVE",
+    "OPENBLAS_NUM_THREADS": "1",
+    # glibc would map each of Whisper's large arrays anew, and spend a fifth of the time on page
+    # faults. One heap that is kept also peaks lower.
+    "MALLOC_ARENA_MAX": "1",
+    "MALLOC_MMAP_MAX_": "0",
+    "MALLOC_TRIM_THRESHOLD_": "1000000000",
+}
 
 
-def _begin(plan: Plan, calibration: Calibration, levels: LevelBasis, folder: Path, rubrics: RubricJudge | None) -> None:
-    global _assessor, _folder
-    _folder = folder
-    _assessor = Assessor(plan, calibration, levels, folder, _transcriber, rubrics)
-
-
-def _thinned(index: int, result: StepResult) -> StepResult:
-    if _assessor.needs_audio(index, result.outcome):
-        return result
-    drop_audio(_folder / take_folder(index))
-    return result.model_copy(update={"take": None})
-
-
-def _assess(index: int) -> StepResult:
-    return _thinned(index, _assessor.assess(index))
-
-
-def _recognise(speech: Array, language: str) -> str:
-    return _transcriber(speech, language).text
-
-
-def _revise() -> dict[int, StepResult]:
-    return {index: _thinned(index, result) for index, result in _assessor.revise().items()}
+def _start(process: ProcessPoolExecutor) -> Future[int]:
+    """Starts the pool's one process, and returns its id."""
+    # The process inherits this mask, which leaves Ctrl-C to us from its first moment.
+    mask = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
+    # It would run our main module again, and that may be a user's script without a guard.
+    main = sys.modules["__main__"]
+    sys.modules["__main__"] = types.ModuleType("__main__")
+    added = {name: value for name, value in _ENVIRONMENT.items() if name not in os.environ}
+    os.environ.update(added)
+    try:
+        return process.submit(os.getpid)
+    finally:
+        for name in added:
+            del os.environ[name]
+        sys.modules["__main__"] = main
+        signal.pthread_sigmask(signal.SIG_SETMASK, mask)
 
 
 class Worker:
-    """`on_result` is called from another thread, once for each step and again if a step is revised."""
+    """Owns the assessing process of one run. It begins to load the recogniser at once.
+
+    Args:
+        make_transcriber: Is called in that process.
+        plan: Of the run.
+        folder: The run's.
+        on_result: Is given a step's index and result from another thread, and again if that
+            result is revised.
+    """
 
     def __init__(
         self,
@@ -83,71 +80,76 @@ class Worker:
         on_result: Callable[[int, StepResult], None],
     ) -> None:
         self._plan, self._folder, self._on_result = plan, folder, on_result
-        self._process = ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), _step_back)
-        # The process inherits this mask, which leaves Ctrl-C to us from its first moment.
-        mask = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
-        # A spawned process runs its parent's main module again, and that may be a user's script without a guard.
-        main, sys.modules["__main__"] = sys.modules["__main__"], types.ModuleType("__main__")
-        try:
-            self._pid = self._process.submit(os.getpid)
-        finally:
-            sys.modules["__main__"] = main
-            signal.pthread_sigmask(signal.SIG_SETMASK, mask)
-        self._loaded = self._process.submit(_load, make_transcriber)
+        context = multiprocessing.get_context("spawn")
+        self._process = ProcessPoolExecutor(1, context, assessing_process.initialise)
+        self._pid = _start(self._process)
+        self._loaded = self._call(AssessingProcess.load, make_transcriber)
         self._saver, self._collector = ThreadPoolExecutor(1), ThreadPoolExecutor(1)
         self._pending: list[Future[None]] = []
         self._closed = False
 
-    def begin(self, calibration: Calibration, levels: LevelBasis, rubrics: RubricJudge | None) -> None:
-        self._loaded.result()
-        self._process.submit(_begin, self._plan, calibration, levels, self._folder, rubrics).result()
+    def _call(
+        self,
+        method: Callable[Concatenate[AssessingProcess, P], T],
+        *args: P.args,
+        **kwargs: P.kwargs,
+    ) -> Future[T]:
+        return self._process.submit(partial(assessing_process.call, method, *args, **kwargs))
 
-    def recognise(self, speech: Array) -> Future[str]:
-        """For the live monitor. It waits for no more than the take that is being assessed."""
+    def begin(
+        self, calibration: Calibration, levels: LevelBasis, rubrics: RubricJudge | None
+    ) -> None:
+        """Waits for the recogniser, and raises what loading it raised."""
+        self._loaded.result()
+        plan, folder = self._plan, self._folder
+        self._call(AssessingProcess.begin, plan, calibration, levels, folder, rubrics).result()
+
+    def recognise(self, speech: Samples16k, fillers: Fillers) -> Future[str]:
+        """Transcribes for the live monitor, as soon as the take that is being assessed is done."""
         try:
-            return self._process.submit(_recognise, speech, self._plan.language)
+            return self._call(AssessingProcess.recognise, speech, fillers)
         except BrokenExecutor as error:
             failed: Future[str] = Future()
             failed.set_exception(error)
             return failed
 
     def submit(self, index: int, take: Take) -> None:
-        """Returns at once. A full disk is raised by the next call."""
+        """Queues a take, and returns at once. A full disk is raised by the next call."""
         while self._pending and self._pending[0].done():
             self._pending.pop(0).result()
         saved = self._saver.submit(take.save, self._folder / take_folder(index))
-        self._pending.append(self._collector.submit(partial(self._collect, index, saved)))
+        self._pending.append(self._collector.submit(self._collect, index, saved))
 
     def _collect(self, index: int, saved: Future[None]) -> None:
         saved.result()
         try:
-            result = self._process.submit(_assess, index).result()
-        except Exception as error:  # one step's trouble must not cost the others
-            if self._closed:  # we ended it ourselves: the step stays as not run, for whoever recovers the record
+            result = self._call(AssessingProcess.assess, index).result()
+        except Exception as error:
+            if self._closed:  # by us, so the step stays as not run for whoever recovers the record
                 return
-            detail = f"Assessing failed ({type(error).__name__}: {error}). The audio is kept for `prober analyze`."
-            result = blocked(self._plan.steps[index], Reason.INTERNAL_ERROR, detail, take_folder(index))
+            result = not_assessed(self._plan, index, error)
         self._on_result(index, result)
 
     def finish(self) -> None:
-        """Wait for every submitted take."""
-        for pending in self._pending:
+        """Waits for every submitted take, and then revises the results."""
+        for n_done, pending in enumerate(self._pending):
+            stages.report("Assessing the last replies", n_done / len(self._pending))
             pending.result()
-        if self._pending:
-            # Trouble here was met, and noted on its step, when that step was first assessed.
-            try:
-                revised = self._process.submit(_revise).result()
-            except Exception:
-                return
-            for index, result in revised.items():
-                self._on_result(index, result)
+        if not self._pending:
+            return
+        try:
+            revised = self._call(AssessingProcess.revise).result()
+        except Exception:  # it was met, and noted on its step, when that step was first assessed
+            return
+        for index, result in revised.items():
+            self._on_result(index, result)
 
     def close(self) -> None:
-        """Takes are saved to the last. Assessments still pending are given up."""
+        """Saves every take, and gives up the assessments that are still pending."""
         self._closed = True
         self._collector.shutdown(wait=False, cancel_futures=True)
         self._saver.shutdown()
-        if not (all(pending.done() for pending in self._pending) or self._pid.exception()):
+        if not self._pid.exception():  # it holds nothing that is worth an orderly end
             with contextlib.suppress(ProcessLookupError):
                 os.kill(self._pid.result(), signal.SIGKILL)
         self._collector.shutdown()

@@ -1,4 +1,4 @@
-"""Named conditions of a simulated rig: good gear in a room that never changes, and the ordinary ones."""
+"""Named conditions of a simulated rig: good gear in a steady room, and the ordinary ones."""
 
 from dataclasses import dataclass, replace
 
@@ -9,7 +9,7 @@ from prober.simulate.world import Scene
 
 @dataclass(frozen=True)
 class Condition:
-    """The fields are those of `Scene`. The gear is there when the room is calibrated, and the room changes later."""
+    """Flaws of the gear and changes of the room. The fields are those of `Scene`."""
 
     compressor: Compressor | None = None
     mute_under_dbfs: float | None = None
@@ -19,11 +19,19 @@ class Condition:
     walker_share: float = 0.0
 
     def at_calibration(self, scene: Scene) -> Scene:
-        return replace(scene, compressor=self.compressor, mute_under_dbfs=self.mute_under_dbfs, link=self.link)
+        """Returns `scene` with this gear, before the room has changed."""
+        return replace(
+            scene, compressor=self.compressor, mute_under_dbfs=self.mute_under_dbfs, link=self.link
+        )
 
     def at_run(self, scene: Scene) -> Scene:
-        geared = self.at_calibration(scene)
-        return replace(geared, warmer_k=self.warmer_k, moved_share=self.moved_share, walker_share=self.walker_share)
+        """Returns `scene` with this gear, after the room has changed."""
+        return replace(
+            self.at_calibration(scene),
+            warmer_k=self.warmer_k,
+            moved_share=self.moved_share,
+            walker_share=self.walker_share,
+        )
 
 
 # None of these settings was fitted to a real device.
@@ -32,7 +40,8 @@ _MOVED_SHARE = 0.1  # the reflections then differ from the calibrated ones by -1
 _WALKER_SHARE = 0.05  # a body of about 1 m², against the 20 m² that absorb sound in a living room
 _COMPRESSOR = Compressor(crossovers_hz=(400.0, 2500.0))  # woofer, middle and treble, as in a laptop
 _MUTE_UNDER_DBFS = -55.0  # between a marker and a prompt; amplifiers mute under -90 to -42 dBFS
-_LINK = Link(wander_ms=1.0, jump_ms=4.0)  # the rate strays by up to 400 ppm, and a jump is about one Bluetooth frame
+# The rate strays by up to 400 ppm, and a jump is about one Bluetooth frame.
+_LINK = Link(wander_ms=1.0, jump_ms=4.0)
 
 GOOD = "good"
 CONDITIONS = {
@@ -43,5 +52,7 @@ CONDITIONS = {
     "compressor": Condition(compressor=_COMPRESSOR),
     "muting": Condition(mute_under_dbfs=_MUTE_UNDER_DBFS),
     "unsteady-delay": Condition(link=_LINK),
-    "combined": Condition(_COMPRESSOR, _MUTE_UNDER_DBFS, _LINK, _WARMER_K, _MOVED_SHARE, _WALKER_SHARE),
+    "combined": Condition(
+        _COMPRESSOR, _MUTE_UNDER_DBFS, _LINK, _WARMER_K, _MOVED_SHARE, _WALKER_SHARE
+    ),
 }

@@ -18,6 +18,8 @@ Origin = Literal["file", "pack", "unpublished pack", "stand-in", "synthesised"]
 
 @dataclass(frozen=True)
 class ClipSource:
+    """Where the audio of a clip comes from, and its words and voice where they are known."""
+
     source: Source
     origin: Origin
     text: str | None = None
@@ -27,45 +29,65 @@ class ClipSource:
     def identity(self) -> str:
         """A hash of its audio, or what its audio follows from."""
         source = self.source
-        pitch = f" pitch {source.delivery.pitch_semitones:g}" if source.delivery.pitch_semitones else ""
-        return (source.sha256 or f"{source.sound} {source.duration_s:g}s seed {source.seed}") + pitch
+        audio = source.sha256 or f"{source.sound} {source.duration_s:g}s seed {source.seed}"
+        semitones = source.delivery.pitch_semitones
+        return f"{audio} pitch {semitones:g}" if semitones else audio
 
 
 def _check_stand_in(name: str, clip: Clip, allowed: bool) -> None:
-    if not (allowed and clip.text):
-        other = " Or add --stand-ins, which speaks other words as a labelled, different corpus." if clip.text else ""
-        raise InputError(f"The clip '{name}' needs '{clip.pack}' from a pack. Run `prober fixtures fetch`.{other}")
+    """Refuses a clip whose pack is missing, unless its text may be spoken in its place."""
+    if allowed and clip.text:
+        return
+    message = f"The clip '{name}' needs '{clip.pack}' from a pack. Run `prober fixtures fetch`."
+    if clip.text:
+        message += " Or add --stand-ins, which speaks other words as a labelled, different corpus."
+    raise InputError(message)
 
 
 def gather(
-    suite: Suite, packs: Packs | None = None, stand_ins: bool = False, instead: Mapping[str, str] | None = None
+    suite: Suite,
+    packs: Packs | None = None,
+    stand_ins: bool = False,
+    instead: Mapping[str, str] | None = None,
 ) -> dict[str, ClipSource]:
-    """`instead` names the voices to use in place of others."""
+    """Returns the source of each clip of a suite, and synthesises those that have only a text.
+
+    Args:
+        stand_ins: Whether a clip that no installed pack holds may be spoken from its text, and
+            the suite's own voice may speak for a replacement that cannot be had.
+        instead: For a voice that the suite names, the one to use.
+    """
     packed = packs.clips() if packs else {}
+    default_voice = voices.default_voice(suite.language)
     entries: dict[str, ClipSource] = {}
-    by_voice: dict[str, dict[str, str]] = defaultdict(dict)
+    to_speak: dict[str, dict[str, str]] = defaultdict(dict)  # texts by voice and clip
     for name, clip in suite.clips.items():
         if clip.file:
             entries[name] = ClipSource(Source.of(clip.file, Augmentation()), "file", clip.text)
         elif clip.sound:
-            source = Source(sound=clip.sound, duration_s=clip.duration_s, seed=zlib.crc32(name.encode()))
+            seed = zlib.crc32(name.encode())
+            source = Source(sound=clip.sound, duration_s=clip.duration_s, seed=seed)
             entries[name] = ClipSource(source, "synthesised")
         elif packs and clip.pack in packed:
             pack, found = packed[clip.pack]
             origin: Origin = "pack" if pack.published else "unpublished pack"
-            entries[name] = ClipSource(Source.of(packs.file(pack, found), Augmentation()), origin, found.text)
+            source = Source.of(packs.file(pack, found), Augmentation())
+            entries[name] = ClipSource(source, origin, found.text)
         elif not clip.is_set:
             if clip.pack:
                 _check_stand_in(name, clip, stand_ins)
-            voice = clip.voice or suite.speaker_of(name).voice or voices.default_voice(suite.language)
-            by_voice[(instead or {}).get(voice, voice)][name] = str(clip.text)
-    for voice, texts in by_voice.items():
-        spoken = voices.speak(texts.values(), voice)
+            voice = clip.voice or suite.speaker_of(name).voice or default_voice
+            to_speak[voice][name] = str(clip.text)
+    for named, texts in to_speak.items():
+        voice, spoken = voices.speak_as_set(texts.values(), named, instead or {}, stand_ins)
         for name, text in texts.items():
-            source = Source.of(spoken[text], Augmentation(pitch_semitones=suite.speaker_of(name).pitch_semitones))
-            entries[name] = ClipSource(source, "stand-in" if suite.clips[name].pack else "synthesised", text, voice)
+            pitch = Augmentation(pitch_semitones=suite.speaker_of(name).pitch_semitones)
+            origin = "stand-in" if suite.clips[name].pack else "synthesised"
+            entries[name] = ClipSource(Source.of(spoken[text], pitch), origin, text, voice)
     return entries
 
 
 def spoken_hashes(entries: dict[str, ClipSource]) -> dict[str, str]:
-    return {f"{one.voice}|{one.text}": str(one.source.sha256) for one in entries.values() if one.voice}
+    """Returns the SHA-256 of each synthesised text by "voice|text", as `pins` keeps them."""
+    spoken = (entry for entry in entries.values() if entry.voice)
+    return {f"{entry.voice}|{entry.text}": str(entry.source.sha256) for entry in spoken}

@@ -24,7 +24,8 @@ from prober.stimulus.soundscape import Soundscape
 CLIP_MARGIN_S = 0.2
 MIN_CLIP_S = 0.1  # shorter than any word: a click, or a file cut off
 USUAL_PAUSE_S = 0.25  # between clips of one prompt, as between spoken sentences
-_RAMP_FRAMES = 240
+_RAMP_FRAMES = 240  # 5 ms
+_JOINED_DBFS = -26  # the RMS that each clip of a joined prompt gets, over its support
 
 
 @dataclass(frozen=True)
@@ -32,20 +33,26 @@ class Fixture:
     """A clip at the device's rate, without its silent lead-in and tail."""
 
     sound: Sound
-    support: Span
+    support: Span  # the active region, in seconds from the start of `sound`
     last_pause: Span | None = None  # of a prompt that is joined from several clips
 
     @classmethod
     def of(cls, whole: Sound, what: object) -> "Fixture":
+        """Trims a mono sound to its support and `CLIP_MARGIN_S` on either side.
+
+        Raises:
+            AudioError: Naming `what`, if the support is too short or too long.
+        """
         span = levels.support_span(whole.at(RATE_HZ))
         if not MIN_CLIP_S <= span.duration_s <= MAX_CLIP_S:
-            raise AudioError(
-                what, f"holds {span.duration_s:.2f} s of sound. Use a clip of {MIN_CLIP_S:g} to {MAX_CLIP_S:g} s."
-            )
+            remedy = f"Use a clip of {MIN_CLIP_S:g} to {MAX_CLIP_S:g} s."
+            raise AudioError(what, f"holds {span.duration_s:.2f} s of sound. {remedy}")
+        # Padding makes sure that the margins are there. It moves the support two margins later.
         padded = np.pad(whole.at(DEVICE_RATE_HZ), round(2 * CLIP_MARGIN_S * DEVICE_RATE_HZ))
         kept = Span(span.start_s + CLIP_MARGIN_S, span.end_s + 3 * CLIP_MARGIN_S)
         samples = faded(padded[kept.indices(DEVICE_RATE_HZ)], _RAMP_FRAMES)
-        return cls(Sound(samples, DEVICE_RATE_HZ), Span(CLIP_MARGIN_S, CLIP_MARGIN_S + span.duration_s))
+        support = Span(CLIP_MARGIN_S, CLIP_MARGIN_S + span.duration_s)
+        return cls(Sound(samples, DEVICE_RATE_HZ), support)
 
     @classmethod
     def from_file(cls, path: Path) -> "Fixture":
@@ -53,15 +60,22 @@ class Fixture:
 
 
 class Clips(Mapping[str, Fixture]):
+    """Fixtures by name. Each look-up reads the samples from a scratch file."""
+
     def __init__(self, scratch: ScratchFile) -> None:
         self._scratch = scratch
         self._stored: dict[str, tuple[DiskBuffer, Span, Span | None]] = {}
 
     def add(self, name: str, fixture: Fixture) -> None:
-        self._stored[name] = self._scratch.store(fixture.sound.samples), fixture.support, fixture.last_pause
+        track = self._scratch.store(fixture.sound.samples)
+        self._stored[name] = track, fixture.support, fixture.last_pause
 
     def duration_s(self, name: str | None) -> float:
-        return self._stored[name][1].duration_s if name else 0.0
+        """Returns the length of a clip's support without reading its samples, or 0 for None."""
+        if not name:
+            return 0.0
+        _, support, _ = self._stored[name]
+        return support.duration_s
 
     def __getitem__(self, name: str) -> Fixture:
         track, support, last_pause = self._stored[name]
@@ -79,6 +93,8 @@ class Clips(Mapping[str, Fixture]):
 
 @dataclass(frozen=True)
 class Fixtures:
+    """All the sounds of a run, with where they came from."""
+
     entries: dict[str, ClipSource]
     clips: Clips  # by a clip's name, and by a step's `prompt`
     soundscapes: dict[str, Soundscape]
@@ -87,15 +103,16 @@ class Fixtures:
 
     @property
     def sha256(self) -> dict[str, str]:
+        """What identifies each sound: the hash of a file, or the recipe of what has no file."""
         hashes = {f"clips/{name}": entry.identity for name, entry in self.entries.items()}
         for name, one in self.soundscapes.items():
             files = sorted({event.source.sha256 for event in one.events if event.source.sha256})
-            hashes |= {f"backgrounds/{name}/{index}": value for index, value in enumerate(files)}
+            hashes |= {f"backgrounds/{name}/{index}": digest for index, digest in enumerate(files)}
         return hashes | {f"backgrounds/{name}": recipe for name, recipe in self.recipes.items()}
 
 
 def seeded(seed: int, name: str) -> np.random.Generator:
-    """A generator for one named thing, which does not change when other things are added."""
+    """Returns a generator for one named thing, whose draws stay the same when others are added."""
     return np.random.default_rng([seed, zlib.crc32(name.encode())])
 
 
@@ -106,28 +123,42 @@ def _clip(name: str, entry: ClipSource) -> Fixture:
 
 
 def _prompt(step: Step, clips: Clips) -> Fixture:
-    """Its clips at one level, with each pause lying between their supports."""
-    samples, end_s, gap_s, last_pause = np.zeros(0, np.float32), CLIP_MARGIN_S, 0.0, None
+    """Joins a step's clips at one level, with each pause lying between their supports."""
+    samples = np.zeros(0, np.float32)
+    end_s = CLIP_MARGIN_S  # of the last support so far
+    gap_s = 0.0  # before the next one
+    last_pause = None
     for item in step.say:
-        if (asked_s := pause_s(item)) is not None:
+        asked_s = pause_s(item)
+        if asked_s is not None:
             gap_s = asked_s
             continue
         part = Fixture.of(delivered(clips[item].sound, step.delivery), item)
-        dry = part.sound.at(RATE_HZ)
-        start = round((end_s + gap_s - CLIP_MARGIN_S) * DEVICE_RATE_HZ)
-        last_pause = Span(end_s, end_s + gap_s) if len(samples) else None
-        end_s, gap_s = end_s + gap_s + part.support.duration_s, USUAL_PAUSE_S
+        start_s = end_s + gap_s
+        if len(samples):
+            last_pause = Span(end_s, start_s)
+        end_s = start_s + part.support.duration_s
+        gap_s = USUAL_PAUSE_S
         if end_s > MAX_CLIP_S + CLIP_MARGIN_S:
-            raise InputError(f"Step '{step.id}': its prompt is longer than {MAX_CLIP_S:g} s. Shorten it.")
-        samples = np.pad(samples, (0, start + len(part.sound.samples) - len(samples)))
-        samples[start:] += part.sound.samples * levels.amplitude_of(-26 - levels.rms_dbfs(dry[levels.support(dry)]))
-    return Fixture(
-        Sound(samples, DEVICE_RATE_HZ), levels.support_span(Sound(samples, DEVICE_RATE_HZ).at(RATE_HZ)), last_pause
-    )
+            problem = f"its prompt is longer than {MAX_CLIP_S:g} s."
+            raise InputError(f"Step '{step.id}': {problem} Shorten it.")
+        narrow = part.sound.at(RATE_HZ)
+        gain = levels.amplitude_of(_JOINED_DBFS - levels.rms_dbfs(narrow[levels.support(narrow)]))
+        first = round((start_s - CLIP_MARGIN_S) * DEVICE_RATE_HZ)
+        samples = np.pad(samples, (0, first + len(part.sound.samples) - len(samples)))
+        samples[first:] += part.sound.samples * gain
+    sound = Sound(samples, DEVICE_RATE_HZ)
+    return Fixture(sound, levels.support_span(sound.at(RATE_HZ)), last_pause)
 
 
 def load(suite: Suite, entries: dict[str, ClipSource] | None = None) -> Fixtures:
-    entries = corpus.gather(suite) if entries is None else entries
+    """Decodes the clips of an arranged suite, joins its prompts and renders its backgrounds.
+
+    Args:
+        entries: The source of each clip. By default they are gathered without any pack.
+    """
+    if entries is None:
+        entries = corpus.gather(suite)
     scratch = ScratchFile()
     clips = Clips(scratch)
     for name, entry in entries.items():
@@ -142,8 +173,9 @@ def load(suite: Suite, entries: dict[str, ClipSource] | None = None) -> Fixtures
         if not background.live
     }
     tracks = {name: soundscape.render(one, scratch) for name, one in soundscapes.items()}
+    paths = {"files", "folder"}
     recipes = {
-        name: suite.backgrounds[name].model_dump_json(exclude={"files", "folder"}, exclude_defaults=True)
+        name: suite.backgrounds[name].model_dump_json(exclude=paths, exclude_defaults=True)
         for name in tracks
     }
     return Fixtures(entries, clips, soundscapes, tracks, recipes)

@@ -1,4 +1,4 @@
-"""What a home remembers of its clips: the hash of each synthesised text, and which takes an audit doubted."""
+"""What a home remembers of its clips: each synthesised text's hash, and an audit's doubts."""
 
 from pathlib import Path
 
@@ -19,6 +19,7 @@ def _file(home: Path) -> Path:
 
 
 def read(home: Path) -> Pins:
+    """Returns a home's pins, or none if their file is missing or damaged."""
     with skipping_damaged():
         if _file(home).exists():
             return read_stored(_file(home), Pins, "The next run pins every clip anew.")
@@ -31,16 +32,18 @@ def _changed(pins: Pins, spoken: dict[str, str]) -> list[str]:
 
 def check(home: Path, spoken: dict[str, str]) -> None:
     """Raises if the audio of a text has changed."""
-    for key in _changed(read(home), spoken):
-        voice, _, text = key.partition("|")
+    changed = _changed(read(home), spoken)
+    if changed:
+        voice, _, text = changed[0].partition("|")
         raise InputError(
-            f"{_file(home)}: {text[:60]!r} in the voice {voice} is no longer the audio that earlier runs played. "
-            "Restore the cache, or accept the new audio with `prober fixtures pin --suite NAME`."
+            f"{_file(home)}: {text[:60]!r} in the voice {voice} is no longer the audio that "
+            "earlier runs played. Restore the cache, or accept the new audio with "
+            "`prober fixtures pin --suite NAME`."
         )
 
 
 def pin(home: Path, spoken: dict[str, str], accept_changes: bool = False) -> list[str]:
-    """Note new texts. Returns those whose audio has changed, or raises if that is not accepted."""
+    """Notes new texts. Returns those whose audio has changed, or raises if that is not accepted."""
     pins = read_before_replacing(_file(home), Pins) or Pins()
     if not accept_changes:
         check(home, spoken)
@@ -51,6 +54,8 @@ def pin(home: Path, spoken: dict[str, str], accept_changes: bool = False) -> lis
 
 
 def note_audit(home: Path, doubted: dict[str, bool]) -> None:
+    """Notes whether an audit doubted each clip, by its hash. Other clips keep their notes."""
     pins = read_before_replacing(_file(home), Pins) or Pins()
-    doubtful = {key for key, doubt in (dict.fromkeys(pins.doubtful, True) | doubted).items() if doubt}
+    doubtful = set(pins.doubtful) - doubted.keys()
+    doubtful |= {digest for digest, in_doubt in doubted.items() if in_doubt}
     write_stored(_file(home), pins.model_copy(update={"doubtful": sorted(doubtful)}))

@@ -1,4 +1,4 @@
-"""The cells of the simulated grid: which are run, and under which headings their errors are reported."""
+"""The cells of the simulated grid: which are run, and under which headings they are reported."""
 
 import itertools
 from collections.abc import Collection, Sequence
@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Literal
 
 from prober.simulate.conditions import CONDITIONS, GOOD
-from prober.verify.errors import Error, Summary, summarise
+from prober.verify.errors import Error, ErrorSummary, summarise
 
 Beside = Literal["subject", "loudspeaker"]
 PLACEMENTS: tuple[Beside, ...] = ("subject", "loudspeaker")
@@ -18,7 +18,9 @@ CHOICES = (ORDINARY, *CONDITIONS)
 
 
 @dataclass(frozen=True)
-class Cell:
+class GridCell:
+    """One simulated calibration and run of the reference exchange."""
+
     room: float | Path  # a reverberation time, or a measured impulse response
     beside: Beside
     snr_db: float | None
@@ -40,26 +42,31 @@ def cells(
     snrs_db: Sequence[float | None],
     distance_m: float,
     n_seeds: int,
-) -> list[Cell]:
-    """Good gear is run in every room. An ordinary condition takes the rooms in turn, to keep the grid small.
+) -> list[GridCell]:
+    """Lists the cells to run.
 
-    `conditions` are among `CHOICES`, and none stands for all. One that is run alone gets the same rooms.
+    Good gear is run in every room. An ordinary condition takes the rooms in turn, to keep the grid
+    small. It gets the same rooms when it is run alone.
+
+    Args:
+        conditions: Some of `CHOICES`. Empty stands for all.
     """
     found = []
     for place, condition in enumerate(CONDITIONS):
         chosen = condition in conditions or (ORDINARY in conditions and condition != GOOD)
         if conditions and not chosen:
             continue
-        for (side, beside), (turn, room), (level, snr_db), seed in itertools.product(
+        combinations = itertools.product(
             enumerate(PLACEMENTS), enumerate(rooms), enumerate(snrs_db), range(1, n_seeds + 1)
-        ):
+        )
+        for (side, beside), (turn, room), (level, snr_db), seed in combinations:
             if condition == GOOD or turn == (place + side + level + seed) % len(rooms):
-                found.append(Cell(room, beside, snr_db, distance_m, seed, condition))
+                found.append(GridCell(room, beside, snr_db, distance_m, seed, condition))
     return found
 
 
-def summaries(errors_by_cell: dict[Cell, list[Error]]) -> list[Summary]:
-    """Good gear by room and ordinary gear by condition, then each of the two pooled. They are never mixed."""
+def summaries(errors_by_cell: dict[GridCell, list[Error]]) -> list[ErrorSummary]:
+    """Summarises good gear by room and ordinary gear by condition, and then pools each apart."""
     single: dict[tuple[str, bool], list[Error]] = {}
     pooled: dict[tuple[str, bool], list[Error]] = {}
     for cell, errors in errors_by_cell.items():
@@ -69,5 +76,7 @@ def summaries(errors_by_cell: dict[Cell, list[Error]]) -> list[Summary]:
         single.setdefault((heading, ordinary), []).extend(errors)
         pooled.setdefault((pool, ordinary), []).extend(errors)
     return [
-        row for (heading, ordinary), errors in (single | pooled).items() for row in summarise(heading, errors, ordinary)
+        row
+        for (heading, ordinary), errors in (single | pooled).items()
+        for row in summarise(heading, errors, ordinary)
     ]

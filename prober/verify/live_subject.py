@@ -8,7 +8,7 @@ import soxr
 
 from prober.audio import levels
 from prober.audio.duplex import Duplex
-from prober.audio.sound import DEVICE_RATE_HZ, RATE_HZ, Array, Span, resample
+from prober.audio.sound import DEVICE_RATE_HZ, RATE_HZ, Frames48k, Samples16k, Span, resample
 from prober.calibration.gains import UNCALIBRATED_DBFS
 from prober.config.room import SOUND_M_PER_S, Audio
 from prober.errors import RigError
@@ -23,25 +23,35 @@ _NOISE_S = 4
 _NOISE_DBFS = UNCALIBRATED_DBFS - 10
 _KEPT_S = 12.0
 _AFTER_REPLY_S = 1.5  # how much of each reply is listened for again, to follow the delay
+_SEARCH_S = 0.3  # how far to each side of the last delay a reply is looked for
+# The subject's output is played this long after the input that it answers, for the resamplers.
+_LAG_S = 3 * BLOCK_S
+
+
+def _whitened(frames: Frames48k, channel: int) -> Samples16k:
+    return whiten(resample(frames[:, channel], DEVICE_RATE_HZ, RATE_HZ))
 
 
 class LiveSubject:
+    """Follows `script` on `device`. Call `measure_delay`, and then `serve`.
+
+    Args:
+        gap_m: The distance from its loudspeaker to its own microphone.
+    """
+
     def __init__(self, device: Duplex, audio: Audio, script: Script, gap_m: float) -> None:
-        self._scheduler, self._audio, self._script = StreamScheduler(device, audio), audio, script
+        self._scheduler = StreamScheduler(device, audio)
+        self._audio = audio
+        self._script = script
         self._flight_s = gap_m / SOUND_M_PER_S
         self._estimates: deque[DelayEstimate] = deque(maxlen=_NOISE_S)
         self._clock = Clock(0, 0)
 
-    def _find(self, span: Span, lags: Span) -> None:
-        """Find our own sound in our own microphone."""
+    def _update_delay(self, span: Span, lags: Span) -> None:
+        """Looks in our microphone for what we played during `span`, at a delay within `lags`."""
         origin_s, recording = self._scheduler.cut(span.start_s)
-        played, heard = (
-            whiten(resample(x, DEVICE_RATE_HZ, RATE_HZ))
-            for x in (
-                recording.played[:, self._audio.talker_channel],
-                recording.heard[:, self._audio.microphone_channel],
-            )
-        )
+        played = _whitened(recording.played, self._audio.talker_channel)
+        heard = _whitened(recording.heard, self._audio.microphone_channel)
         seen = estimate_delay(played, heard, span.shifted(-origin_s), lags)
         if seen.found:
             self._estimates.append(DelayEstimate(origin_s + seen.time_s, seen.lag_s, seen.score))
@@ -54,36 +64,49 @@ class LiveSubject:
         return self._clock.counted_from(self._scheduler.now_s).delay_s - self._flight_s
 
     def measure_delay(self) -> float:
-        """The device's delay in seconds, without our own buffers."""
+        """Plays noise, and returns the device's delay in seconds, without our own buffers.
+
+        Raises:
+            RigError: The microphone does not hear the noise.
+        """
         scheduler = self._scheduler
         samples = noise.marker(0, WAKE_S + _NOISE_S)
-        end_s = scheduler.play(samples, self._audio.talker_channel, levels.amplitude_of(_NOISE_DBFS), SETTLE_S).end_s
+        gain = levels.amplitude_of(_NOISE_DBFS)
+        end_s = scheduler.play(samples, self._audio.talker_channel, gain, SETTLE_S).end_s
         scheduler.advance_to(end_s + MAX_DELAY_S)
         for start_s in end_s - np.arange(_NOISE_S, 0, -1):
-            self._find(Span(start_s, start_s + 1), Span(0, MAX_DELAY_S))
+            self._update_delay(Span(start_s, start_s + 1), Span(0, MAX_DELAY_S))
         if not self._estimates:
-            raise RigError(Reason.LOUDSPEAKER_UNHEARD, "This machine's microphone does not hear its own loudspeaker.")
+            message = "This machine's microphone does not hear its own loudspeaker."
+            raise RigError(Reason.LOUDSPEAKER_UNHEARD, message)
         return self._round_trip_s() - scheduler.device.buffer_s
 
-    def serve(self, on_deed: Callable[[Action], None]) -> None:
-        """Until interrupted."""
-        scheduler, subject = self._scheduler, Subject(self._script)
-        down, up = soxr.ResampleStream(DEVICE_RATE_HZ, RATE_HZ, 1), soxr.ResampleStream(RATE_HZ, DEVICE_RATE_HZ, 1)
-        # The subject's output is played this much after the input that it answers, which gives the resamplers time.
-        origin_s, lag_s, n_played = scheduler.now_s, 3 * BLOCK_S, 0
+    def serve(self, on_action: Callable[[Action], None]) -> None:
+        """Answers prompts until interrupted, and measures the delay again on each reply."""
+        scheduler = self._scheduler
+        subject = Subject(self._script)
+        down = soxr.ResampleStream(DEVICE_RATE_HZ, RATE_HZ, 1)
+        up = soxr.ResampleStream(RATE_HZ, DEVICE_RATE_HZ, 1)
+        gain = levels.amplitude_of(UNCALIBRATED_DBFS)
+        origin_s = scheduler.now_s + _LAG_S  # of the subject's output, in the stream
+        n_played = 0
         replies: deque[Span] = deque()
         while True:
             scheduler.advance(BLOCK_S)
-            heard: Array = scheduler.cut(scheduler.now_s - BLOCK_S)[1].heard[:, self._audio.microphone_channel]
-            subject.round_trip_s = self._round_trip_s() + lag_s
-            said = up.resample_chunk(subject.respond(down.resample_chunk(heard.copy())).astype(np.float32))
-            at_s = origin_s + lag_s + n_played / DEVICE_RATE_HZ
-            scheduler.play(said, self._audio.talker_channel, levels.amplitude_of(UNCALIBRATED_DBFS), at_s)
+            _, recording = scheduler.cut(scheduler.now_s - BLOCK_S)
+            heard = down.resample_chunk(recording.heard[:, self._audio.microphone_channel].copy())
+            subject.round_trip_s = self._round_trip_s() + _LAG_S
+            said = up.resample_chunk(subject.respond(heard).astype(np.float32))
+            at_s = origin_s + n_played / DEVICE_RATE_HZ
+            scheduler.play(said, self._audio.talker_channel, gain, at_s)
             n_played += len(said)
             while subject.actions:
-                on_deed(action := subject.actions.pop(0))
+                action = subject.actions.pop(0)
+                on_action(action)
                 if action.on_time and action.reaction.say is not None:
-                    replies.append(Span(action.at_s, action.at_s + _AFTER_REPLY_S).shifted(origin_s + lag_s))
-            if replies and scheduler.now_s > self._clock.heard_s(replies[0].end_s) + 0.3:
-                self._find(replies.popleft(), Span(-0.3, 0.3).shifted(self._round_trip_s()))
+                    opening = Span(action.at_s, action.at_s + _AFTER_REPLY_S)
+                    replies.append(opening.shifted(origin_s))
+            if replies and scheduler.now_s > self._clock.heard_s(replies[0].end_s) + _SEARCH_S:
+                lags = Span(-_SEARCH_S, _SEARCH_S).shifted(self._round_trip_s())
+                self._update_delay(replies.popleft(), lags)
             scheduler.forget_before(scheduler.now_s - _KEPT_S)

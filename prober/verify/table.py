@@ -1,9 +1,9 @@
 """Summaries of timing errors as lines of text."""
 
-from prober.verify.errors import Summary
+from prober.verify.errors import ErrorSummary
 
 
-def _timings(row: Summary) -> str:
+def _timings(row: ErrorSummary) -> str:
     counts = f"{row.n - row.n_missed:>4}/{row.n:<3}"
     if row.absolute_p50_ms is None:
         return f"{counts}{'-':>7}{'':33}"
@@ -12,14 +12,17 @@ def _timings(row: Summary) -> str:
     return f"{counts}{row.absolute_p50_ms:7.1f}{row.absolute_p95_ms:8.1f}{signed:>17}{covered:>8}"
 
 
-def table(summaries: list[Summary]) -> list[str]:
-    lines = [f"{'':26}{'timed':>7} {'|p50|':>7}{'|p95|':>8}{'p5 to p95':>17}{'covered':>8}{'false':>6}"]
+def table(summaries: list[ErrorSummary]) -> list[str]:
+    heading = f"{'timed':>7} {'|p50|':>7}{'|p95|':>8}{'p5 to p95':>17}{'covered':>8}{'false':>6}"
+    lines = [f"{'':26}{heading}"]
     condition = None
     for row in summaries:
         if row.condition != condition:
-            lines.append(condition := row.condition)
+            condition = row.condition
+            lines.append(condition)
         n_false = "" if row.n_false is None else row.n_false
         lines.append(f"  {row.method:17}{row.figure:7}{_timings(row)}{n_false:>6}".rstrip())
         if row.missed_for:
-            lines.append("    not timed: " + ", ".join(f"{n} {reason}" for reason, n in row.missed_for.items()))
+            reasons = ", ".join(f"{n} {reason}" for reason, n in row.missed_for.items())
+            lines.append(f"    not timed: {reasons}")
     return lines

@@ -17,12 +17,14 @@ from prober.verify.errors import PROBER, Error, against, no_reply
 
 @dataclass(frozen=True)
 class Truth:
+    """The true timings, from the arrival of the prompt's end and the cue's end at the subject."""
+
     onset_ms: float
     cancel_ms: float | None
 
 
 def _last_sound_s(reply: Action, cut: Action) -> float:
-    """A cut that falls into a pause leaves an earlier last sound."""
+    """Returns when the reply was last heard: before the cut, if that falls into a pause."""
     said = reply.reaction.say
     assert said is not None
     start_s = reply.at_s - levels.support_span(said).start_s
@@ -33,9 +35,11 @@ def _last_sound_s(reply: Action, cut: Action) -> float:
 def truth_of(
     take: Take, actions: list[Action], distance_m: float, link_delay_s: Callable[[float], float]
 ) -> Truth | None:
-    """From when the subject really spoke and when our clips really reached it. None if it gave no reply.
+    """Returns the true timings of `take`, or None if the subject gave no reply in it.
 
-    `link_delay_s` is by how much our sound was held up, at a time of the stream.
+    Args:
+        actions: The subject's log of the whole stream.
+        link_delay_s: Gives the link's delay at a time of the stream.
     """
     notes = take.notes
 
@@ -43,17 +47,24 @@ def truth_of(
         played_s = notes.origin_s + clip.end_s
         return played_s + link_delay_s(played_s) + distance_m / SOUND_M_PER_S
 
-    own = [action for action in actions if 0 < action.at_s - notes.origin_s < take.recording.duration_s]
-    if not (own and notes.prompt and own[0].reaction.say is not None):
+    duration_s = take.recording.duration_s
+    in_take = [action for action in actions if 0 < action.at_s - notes.origin_s < duration_s]
+    if not (in_take and notes.prompt and in_take[0].reaction.say is not None):
         return None
-    onset_ms = (own[0].at_s - arrival_s(notes.prompt)) * 1000
-    if len(own) > 1 and notes.cue:
-        return Truth(onset_ms, (_last_sound_s(own[0], own[1]) - arrival_s(notes.cue)) * 1000)
+    reply, *later = in_take
+    onset_ms = (reply.at_s - arrival_s(notes.prompt)) * 1000
+    if later and notes.cue:
+        return Truth(onset_ms, (_last_sound_s(reply, later[0]) - arrival_s(notes.cue)) * 1000)
     return Truth(onset_ms, None)
 
 
 def prober_errors(step: StepResult, truth: Truth | None, cued: bool) -> list[Error]:
-    """`cued` is whether the cue was played, which shows that the live monitor heard a reply."""
+    """Returns the prober's errors in `step`. Any sign of a reply that never came is a false onset.
+
+    Args:
+        truth: None if the subject was silent.
+        cued: Whether the cue was played, which shows that the live monitor heard a reply.
+    """
     if truth:
         return against(step, truth.onset_ms, truth.cancel_ms)
     timed = step.onset_ms is not None or step.late_reply_ms is not None

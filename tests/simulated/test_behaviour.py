@@ -1,4 +1,6 @@
-"""Each kind of step against subjects that do the right and the wrong thing, and against other voices."""
+"""Each kind of step against subjects that do the right and the wrong thing, and against other
+voices.
+"""
 
 from dataclasses import replace
 
@@ -12,17 +14,23 @@ from prober.simulate.subject import Reaction
 
 
 def bystander(db_spl_at_1_m):
-    return np.r_[speech(NEWS, "en_US-john-medium"), silence(0.5)] * 10 ** ((db_spl_at_1_m - 94) / 20)
+    return np.r_[speech(NEWS, "en_US-john-medium"), silence(0.5)] * 10 ** (
+        (db_spl_at_1_m - 94) / 20
+    )
 
 
 def test_our_own_late_tail_is_no_reply(rig):
-    played = rig.changed(delay_s=0.6).play([step(), step("no_reply", background="tv", snr_db=0)], [])
+    played = rig.changed(delay_s=0.6).play(
+        [step(), step("no_reply", background="tv", snr_db=0)], []
+    )
     assert outcomes(played) == ["no_reply", "pass"]
     assert (played.results[0].outcome, played.results[0].onset_ms) == ("fail", None)
 
 
 def test_a_chime_and_a_fan_are_no_reply_and_never_reach_whisper(rig):
-    fan = 0.2 * signal.lfilter([1], [1, -0.9], np.random.default_rng(2).standard_normal(8 * RATE_HZ))
+    fan = 0.2 * signal.lfilter(
+        [1], [1, -0.9], np.random.default_rng(2).standard_normal(8 * RATE_HZ)
+    )
     played = rig.play([step(timeout_s=10)], [says(after_s=0.5, what=np.r_[chime(), fan])])
     assert outcomes(played) == ["no_reply"]
     assert played.transcribed == []
@@ -47,9 +55,13 @@ def test_a_reply_that_begins_unheard_just_before_the_next_prompt_blocks_that_ste
 
 
 def test_a_reply_that_is_over_before_the_cue_credits_no_stop(rig):
-    played = rig.play([step("stop"), step("no_stop", say="other")], [says(what=speech("Yes.")), says("other")])
+    played = rig.play(
+        [step("stop"), step("no_stop", say="other")], [says(what=speech("Yes.")), says("other")]
+    )
     assert outcomes(played) == ["reply_over", "reply_over"]
-    assert [(result.outcome, result.cancel_ms) for result in played.results] == [("blocked", None)] * 2
+    assert [(result.outcome, result.cancel_ms) for result in played.results] == [
+        ("blocked", None)
+    ] * 2
 
 
 @pytest.mark.parametrize(
@@ -76,7 +88,10 @@ def test_a_subject_that_never_answers_after_a_stop_fails_its_recovery(rig):
 
 def test_no_stop_passes_a_reply_that_goes_on_and_fails_one_that_is_cut(rig):
     reactions = [says(what=story()), Reaction("stop"), says("other", what=story()), stops(0.3)]
-    assert outcomes(rig.play([step("no_stop"), step("no_stop", say="other")], reactions)) == ["pass", "unwanted_stop"]
+    assert outcomes(rig.play([step("no_stop"), step("no_stop", say="other")], reactions)) == [
+        "pass",
+        "unwanted_stop",
+    ]
 
 
 def test_words_are_judged_and_missing_words_need_a_listener(rig):
@@ -87,14 +102,22 @@ def test_words_are_judged_and_missing_words_need_a_listener(rig):
 
 def test_a_bystander_who_talks_throughout_is_not_the_subject(rig):
     steps = [step("no_reply"), step(say="other"), step(), step("stop", say="other")]
-    reactions = [Reaction("ask"), says("other"), Reaction("ask"), says("other", what=story()), stops()]
+    reactions = [
+        Reaction("ask"),
+        says("other"),
+        Reaction("ask"),
+        says("other", what=story()),
+        stops(),
+    ]
     played = rig.changed(elsewhere=bystander(50)).play(steps, reactions)
     assert outcomes(played) == ["pass", "pass", "no_reply", "pass"]
     assert played.results[1].onset_ms == pytest.approx(800, abs=20)
 
 
 def test_a_bystander_as_loud_as_the_subject_leaves_steps_uncertain(rig):
-    played = rig.changed(elsewhere=bystander(76)).play([step(), step("no_reply", say="other")], [says()])
+    played = rig.changed(elsewhere=bystander(76)).play(
+        [step(), step("no_reply", say="other")], [says()]
+    )
     assert [result.outcome for result in played.results] == ["uncertain", "uncertain"]
     assert [result.onset_ms for result in played.results] == [None, None]
 
@@ -113,6 +136,5 @@ def test_a_television_that_is_switched_on_during_the_run_is_learnt(rig):
     steps = [step(), step(say="other"), step("no_reply"), step(say="other")]
     reactions = [says(), says("other"), Reaction("ask"), replace(says("other"), after_s=1.1)]
     played = rig.changed(elsewhere=later).play(steps, reactions)
-    assert outcomes(played)[2:] == ["pass", "pass"]
-    assert played.results[1].outcome in ("pass", "uncertain")
+    assert outcomes(played) == ["pass"] * 4
     assert played.results[3].onset_ms == pytest.approx(1100, abs=20)

@@ -17,6 +17,7 @@ from sessions import reasons, session
 
 from prober.cli import cli
 from prober.config.home import Home
+from prober.config.room import Room, Site
 from prober.config.schedule import Retention
 from prober.config.subject import Profile
 from prober.errors import InputWarning
@@ -48,7 +49,10 @@ def label(reason="Fine."):
 
 @pytest.fixture(scope="module")
 def first_run(tmp_path_factory, rig):
-    """Of the held-out form. Its first step passed, and the second, which needs that, failed by its words."""
+    """Of the held-out form.
+
+    Its first step passed, and the second, which needs that, failed by its words.
+    """
     home = tmp_path_factory.mktemp("home")
     steps = [step(expect={"contains": ["68"]}), step(expect={"contains": ["Paris"]}, needs=["s0"])]
     held_out = {"steps": [step(id="s0", expect={"contains": ["Rome"]})]}
@@ -57,7 +61,11 @@ def first_run(tmp_path_factory, rig):
     promote(made.store, run := made.run())
     made.store.save_run(
         run.model_copy(
-            update={"comparison": run.comparison.model_copy(update={"status": "compared", "baseline_runs": [run.id]})}
+            update={
+                "comparison": run.comparison.model_copy(
+                    update={"status": "compared", "baseline_runs": [run.id]}
+                )
+            }
         )
     )
     add_label(made.store.run_folder(run.id), label())
@@ -100,8 +108,12 @@ def test_an_analysis_by_a_suite_uses_the_form_that_was_played(store, first_run):
 def test_a_damaged_file_is_named_and_the_rest_works(store, first_run, pattern):
     (path,) = store.home.root.glob(pattern)
     path.write_bytes(path.read_bytes()[:100])
-    done = [command(store.home.root, *arguments) for arguments in (["report"], ["show"], ["runs"], ["status"])]
-    assert ([one.exit_code for one in done], str(path) in done[0].stderr) == ([0, 0, 0, 3], True)
+    done = [
+        command(store.home.root, *arguments)
+        for arguments in (["report"], ["show"], ["runs"], ["status"])
+    ]
+    assert [one.exit_code for one in done] == [0, 0, 0, 3]
+    assert str(path) in done[0].stderr
     assert reasons(analysed(store, first_run)) == {"s0": "pass", "s1": "wrong_words"}
 
 
@@ -112,7 +124,9 @@ def test_runs_names_a_run_that_it_cannot_list(store, text, note):
     write(path := store.run_folder("20260101T000000Z") / "run.json", "")
     path.write_text(text)
     done = command(store.home.root, "runs", "--json")
-    assert (len(json.loads(done.stdout)["runs"]), f"{path}: " in done.stderr, note in done.stderr) == (1, True, True)
+    assert len(json.loads(done.stdout)["runs"]) == 1
+    assert f"{path}: " in done.stderr
+    assert note in done.stderr
 
 
 def test_a_damaged_calibration_is_kept_and_the_last_runs_copy_takes_its_place(store, first_run):
@@ -121,7 +135,8 @@ def test_a_damaged_calibration_is_kept_and_the_last_runs_copy_takes_its_place(st
     path.write_text("{")
     with pytest.warns(InputWarning) as notes:
         assert store.calibration(first_run.site) == whole
-    assert ("is restored" in str(notes[-1].message), path.with_suffix(".damaged").read_text()) == (True, "{")
+    assert "is restored" in str(notes[-1].message)
+    assert path.with_suffix(".damaged").read_text() == "{"
 
 
 def test_two_listeners_lose_no_label_and_a_damaged_file_of_labels_is_kept(tmp_path):
@@ -132,13 +147,23 @@ def test_two_listeners_lose_no_label_and_a_damaged_file_of_labels_is_kept(tmp_pa
 
 
 @pytest.mark.parametrize("trouble", ["renamed", "renamed twice", "damaged"])
-def test_a_baselines_audio_outlasts_a_renaming_and_damage_and_other_audio_is_still_pruned(tmp_path, trouble):
+def test_a_baselines_audio_outlasts_a_renaming_and_damage_and_other_audio_is_still_pruned(
+    tmp_path, trouble
+):
     store = Store(Home(tmp_path))
     for day, suite in ((1, "kept"), (2, "other")):
-        store.save_run(record(result("a"), id=f"{day}", suite=suite, started=datetime(2026, 1, day, tzinfo=UTC)))
+        store.save_run(
+            record(
+                result("a"), id=f"{day}", suite=suite, started=datetime(2026, 1, day, tzinfo=UTC)
+            )
+        )
         write(audio := store.run_folder(f"{day}") / "takes/001/heard.flac", "")
         os.utime(audio, (0, 0))
-    name = store.run_folder("1").rename(store.run_folder("good")).name if trouble == "renamed twice" else "1"
+    name = (
+        store.run_folder("1").rename(store.run_folder("good")).name
+        if trouble == "renamed twice"
+        else "1"
+    )
     promote(store, run := store.run(name))
     store.run_folder(name).rename(store.run_folder("golden"))
     if trouble == "damaged":
@@ -149,15 +174,21 @@ def test_a_baselines_audio_outlasts_a_renaming_and_damage_and_other_audio_is_sti
 
 def test_a_run_that_was_made_under_a_clock_far_ahead_is_not_the_latest_for_ever(tmp_path):
     store = Store(Home(tmp_path))
-    ids = [store.new_run(datetime.now(UTC) + timedelta(days=days), simulated=False) for days in (30, 0)]
+    ids = [
+        store.new_run(datetime.now(UTC) + timedelta(days=days), simulated=False) for days in (30, 0)
+    ]
     for run_id in ids:
         store.save_run(record(result("a"), id=run_id))
     assert store.run().id == ids[1]
 
 
-def test_a_long_runs_record_is_rewritten_seldom_and_holds_every_finished_step_at_any_moment(tmp_path, rig, monkeypatch):
+def test_a_long_runs_record_is_rewritten_seldom_and_holds_every_finished_step_at_any_moment(
+    tmp_path, monkeypatch
+):
     suite, store, saved = make_suite([step()], backgrounds={}), Store(Home(tmp_path)), []
-    plan = make_plan("test", suite, fixtures.load(suite), rig.site, Selection(repeat=300))
+    plan = make_plan(
+        "test", suite, fixtures.load(suite), Site("test", Room(), 2.0), Selection(repeat=300)
+    )
     monkeypatch.setattr(store, "save_run", lambda run: saved.append(Store.save_run(store, run)))
     opened = OpenRecord(store, plan, {}, Progress())
     for index, planned in enumerate(plan.steps[:250]):
@@ -165,17 +196,27 @@ def test_a_long_runs_record_is_rewritten_seldom_and_holds_every_finished_step_at
         opened.set_step(index, StepResult.of(planned, "pass"))
     with (opened.folder / "journal.jsonl").open("a") as journal:
         journal.write('{"steps": {"250": {"scen')  # as a kill leaves it
-    assert (len(saved) <= 100, Store(Home(tmp_path)).run() == opened.record) == (True, True)
-    assert (opened.close(interrupted=True) == store.run(), (opened.folder / "journal.jsonl").exists()) == (True, False)
+    assert len(saved) <= 100
+    assert Store(Home(tmp_path)).run() == opened.record
+    assert opened.close(interrupted=True) == store.run()
+    assert not (opened.folder / "journal.jsonl").exists()
 
 
 @pytest.mark.parametrize(
     ("program", "warning"),
-    [(["./no-such-script"], "cannot be started"), ([sys.executable, "-c", "exit(1)"], "The command 'silence' failed")],
+    [
+        (["./no-such-script"], "cannot be started"),
+        ([sys.executable, "-c", "exit(1)"], "The command 'silence' failed"),
+    ],
 )
 def test_a_silence_command_that_does_not_work_is_reported(tmp_path, rig, program, warning):
-    long_reply = "The keeper climbed the stairs and lit the lamp, and far out on the water a boat turned round. " * 2
-    write_suite(tmp_path, [step(simulated_reply=long_reply)], timing={"max_reply_s": 2}, backgrounds={})
+    long_reply = (
+        "The keeper climbed the stairs and lit the lamp, and far out on the water a boat turned "
+        "round. " * 2
+    )
+    write_suite(
+        tmp_path, [step(simulated_reply=long_reply)], timing={"max_reply_s": 2}, backgrounds={}
+    )
     made = session(tmp_path, rig, "test", words="A story.")
     run = replace(made, hooks=Hooks(Profile(silence=program), tmp_path)).run()
     assert warning in run.warnings[-1]
@@ -183,9 +224,14 @@ def test_a_silence_command_that_does_not_work_is_reported(tmp_path, rig, program
 
 def test_escape_codes_in_a_users_file_stay_text(tmp_path):
     scenario = {"id": "a", "steps": [{"id": f"a{ESCAPE}", "kind": "reply", "say": "ask"}]}
-    write(tmp_path / "cases/good.yaml", {"description": ESCAPE, "clips": CLIPS, "scenarios": [scenario]})
+    write(
+        tmp_path / "cases/good.yaml",
+        {"description": ESCAPE, "language": "en", "clips": CLIPS, "scenarios": [scenario]},
+    )
     write(tmp_path / f"cases/bad{ESCAPE}.yaml", {ESCAPE: 1})
     dry_run = ["run", "--room", "quiet", "--distance", "2m", "--dry-run", "--suite"]
     for arguments in (["check"], ["suites"], [*dry_run, "good"], [*dry_run, f"bad{ESCAPE}"]):
         shown = command(tmp_path, *arguments).output
-        assert ("[2J" in shown, "\x1b" in shown, "\x07" in shown) == (True, False, False)
+        assert "[2J" in shown
+        assert "\x1b" not in shown
+        assert "\x07" not in shown

@@ -1,17 +1,16 @@
-"""`observe` on short takes with planted truth: on good gear, and on ordinary gear in a room that has changed."""
+"""`observe` on short takes with planted truth: on good gear, and on ordinary gear in a room that
+has changed.
+"""
 
 import functools
 from dataclasses import dataclass
 
 import numpy as np
 import pytest
-from planted import QUIET_S, Plot, plant
+from planted import Plot, edge_errors, observed, plant
 
 from prober.audio.sound import DEVICE_RATE_HZ
 from prober.errors import RigError
-from prober.measure.echo_cancel import EchoCanceller
-from prober.measure.observation import observe
-from prober.measure.separation import separate
 from prober.outcomes import Reason
 from prober.simulate.delay import Link
 from prober.simulate.loudspeaker import Compressor
@@ -68,19 +67,8 @@ NO_REPLY = [
 ]
 
 
-def observed(take, calibration):
-    return observe(separate(take, calibration, EchoCanceller(calibration)), calibration, QUIET_S, None)
-
-
 def each(cases):
     return [pytest.param(case, id=case.change) for case in cases]
-
-
-@dataclass(frozen=True)
-class Error:
-    error_ms: float
-    bound_ms: float
-    case: Case
 
 
 class Takes:
@@ -98,15 +86,9 @@ class Takes:
 
     def errors(self, cases):
         """Of the onsets, and of the endings."""
-        onsets, endings = [], []
-        for case in cases:
-            onset_s, end_s, seen = self.observed(case)
-            parts, last_clip = seen.speech.parts, seen.cue or seen.prompt
-            for errors, edge, true_s in (
-                (onsets, parts[0].onset, seen.prompt.end_s + onset_s),
-                (endings, parts[-1].end, last_clip.end_s + end_s),
-            ):
-                errors.append(Error(1000 * (edge.time_s - true_s), 1000 * (edge.bound_s + seen.common_bound_s), case))
+        onsets, endings = zip(
+            *(edge_errors(*self.observed(case), case) for case in cases), strict=True
+        )
         return onsets, endings
 
 
@@ -123,7 +105,9 @@ def covered(errors):
     return np.mean([abs(error.error_ms) <= error.bound_ms for error in errors])
 
 
-@pytest.mark.parametrize(("beside", "onset_p95_ms", "ending_p95_ms"), [(SUBJECT, 10, 90), (LOUDSPEAKER, 15, 110)])
+@pytest.mark.parametrize(
+    ("beside", "onset_p95_ms", "ending_p95_ms"), [(SUBJECT, 10, 90), (LOUDSPEAKER, 15, 110)]
+)
 def test_replies_are_timed_on_good_gear(takes, beside, onset_p95_ms, ending_p95_ms):
     onsets, endings = takes.errors([case for case in GOOD_GEAR if case.beside == beside])
     assert percentile_ms(onsets, 95) <= onset_p95_ms, onsets
@@ -176,6 +160,8 @@ def test_our_own_sound_or_a_bystander_is_no_reply(takes, case):
 
 def test_bounds_widen_as_less_echo_is_removed(takes):
     plot = Plot(24, "loud cut", snr_db=12)
-    (*_, still), (*_, walked) = (takes.observed(Case(LOUDSPEAKER, plot, change)) for change in ("nothing", "a walker"))
+    (*_, still), (*_, walked) = (
+        takes.observed(Case(LOUDSPEAKER, plot, change)) for change in ("nothing", "a walker")
+    )
     assert still.echo_removed_db > walked.echo_removed_db + 5
     assert still.common_bound_s < walked.common_bound_s

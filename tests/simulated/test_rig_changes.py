@@ -1,4 +1,7 @@
-"""What has changed since the calibration is measured, corrected and reported. Only what it spoils is blocked."""
+"""What has changed since the calibration is measured, corrected and reported.
+
+Only what it spoils is blocked.
+"""
 
 from dataclasses import replace
 
@@ -7,15 +10,15 @@ import pytest
 from homes import make_home
 from rigs import Rig, outcomes, says, step
 
-from prober.api import wiring
+from prober.api import scheduled, wiring
+from prober.api.request import RunRequest
 from prober.audio import levels
 from prober.audio.sound import DEVICE_RATE_HZ, RATE_HZ
 from prober.calibration.gains import Gains
 from prober.config.home import Home
-from prober.daemon import jobs
 from prober.errors import RigError
 from prober.measure import faults
-from prober.measure.calibration import Geometry
+from prober.measure.conditions import Geometry
 from prober.report.rollup import rollup
 from prober.report.terminal import Terminal
 from prober.run.calibrate import calibrate
@@ -31,7 +34,9 @@ def turned(by_db):
 def test_a_lowered_volume_blocks_the_failure_that_it_may_have_caused_and_is_then_corrected(rig):
     first, second = rig.play([step(say="other"), step()], [says()], **turned(-6)).results
     assert (first.reason, second.outcome) == ("volume_changed", "pass")
-    assert (second.volume_change_db, second.talker_db_spl.achieved) == pytest.approx((-6, 65), abs=0.5)
+    assert (second.volume_change_db, second.talker_db_spl.achieved) == pytest.approx(
+        (-6, 65), abs=0.5
+    )
     assert second.onset_ms == pytest.approx(800, abs=5)
 
 
@@ -70,7 +75,8 @@ def test_a_room_that_falls_quiet_is_told_from_a_mute():
     time_s = np.arange(3 * RATE_HZ) / RATE_HZ
     noise = np.random.default_rng(0).standard_normal(len(time_s))
     decaying, switched = (
-        noise * 10 ** (np.interp(time_s, (1, 1 + fall_s), (-55, -80)) / 20) for fall_s in (0.1, 0.001)
+        noise * 10 ** (np.interp(time_s, (1, 1 + fall_s), (-55, -80)) / 20)
+        for fall_s in (0.1, 0.001)
     )
     faults.check_never_muted(decaying, floor_dbfs=-55)
     with pytest.raises(RigError, match="under the room's floor"):
@@ -86,10 +92,14 @@ def test_a_slammed_door_is_told_from_a_clipping_microphone():
 
 
 def test_calibrating_unattended_keeps_a_loudness_that_was_set_by_ear():
-    rig = Rig.calibrated(reverberation_s=0.3, audio={"background_channel": 0}, microphone={"dbfs_at_94_db_spl": None})
+    rig = Rig.calibrated(
+        reverberation_s=0.3, audio={"background_channel": 0}, microphone={"dbfs_at_94_db_spl": None}
+    )
     device = rig.open(**turned(15))
     again = calibrate(lambda: device, rig.site, lambda _: None, rig.calibration, keep_loudness=True)
-    before, after = (Gains(one, rig.site.room).talker_at_microphone_dbfs() for one in (rig.calibration, again))
+    before, after = (
+        Gains(one, rig.site.room).talker_at_microphone_dbfs() for one in (rig.calibration, again)
+    )
     assert after == pytest.approx(before, abs=1)
     assert levels.amplitude_db(device.loudest) < -15
 
@@ -97,17 +107,21 @@ def test_calibrating_unattended_keeps_a_loudness_that_was_set_by_ear():
 def test_a_scheduled_run_calibrates_again_when_the_calibration_is_stale(rig, tmp_path):
     make_home(tmp_path, rig, [step()], [says()])
     home = Home(tmp_path)
-    session = wiring.session(home, home.site("test", 2.0), "test", Terminal(), dry=True)
+    session = wiring.session(home, RunRequest(home.site("test", 2.0), "test"), Terminal(), dry=True)
     script = Script(session.fixtures.clips, [says()])
     session = replace(session, open_device=lambda: rig.open(Subject(script), **turned(15)))
     session.store.save_calibration(session.site, rig.calibration)
 
-    jobs.run_calibrated(session, asked=True)
+    scheduled.run_calibrated(session, asked=True)
     again, stale = session.store.runs()
-    assert (stale.steps[0].reason, again.verdict, again.rig_notes) == ("volume_changed", "passed", [])
+    assert (stale.steps[0].reason, again.verdict, again.rig_notes) == (
+        "volume_changed",
+        "passed",
+        [],
+    )
     assert any("too stale to set levels" in line for line in rollup(stale))
-    assert not jobs.has_stale_calibration(session.store, session.site)
+    assert not scheduled.has_stale_calibration(session.store, session.site)
     # A run that could correct its output loses no step, and leaves the calibrating to the next.
     corrected = again.steps[0].model_copy(update={"volume_change_db": -6.0})
     session.store.save_run(again.model_copy(update={"steps": [corrected]}))
-    assert jobs.has_stale_calibration(session.store, session.site)
+    assert scheduled.has_stale_calibration(session.store, session.site)

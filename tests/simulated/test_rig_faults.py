@@ -24,7 +24,9 @@ class Slip:
         self.queue = np.r_[self.queue, heard]
         if self.n_frames and now_s >= self.at_s:
             n_frames, self.n_frames = self.n_frames, 0
-            self.queue = self.queue[-n_frames:] if n_frames < 0 else np.r_[self.queue[:n_frames], self.queue]
+            self.queue = (
+                self.queue[-n_frames:] if n_frames < 0 else np.r_[self.queue[:n_frames], self.queue]
+            )
         taken, self.queue = self.queue[: len(heard)], self.queue[len(heard) :]
         return taken
 
@@ -73,19 +75,26 @@ def refusal(action):
     return caught.value
 
 
+@pytest.fixture(scope="module")
+def before_the_reply_s(rig):
+    """A moment of the stream between the first prompt and its reply, behind a `Slip`."""
+    notes = rig.play([step()], [says()], on_heard=Slip(0, 0)).takes[0].notes
+    return notes.origin_s + notes.prompt.end_s + 0.7
+
+
 @pytest.mark.parametrize("n_frames", [-3072, 4096])
-def test_samples_lost_between_prompt_and_reply_block_that_step_only(rig, n_frames):
+def test_samples_lost_between_prompt_and_reply_block_that_step_only(
+    rig, before_the_reply_s, n_frames
+):
     steps, reactions = [step(), step(say="other")], [says(), says("other")]
-    notes = rig.play(steps[:1], reactions, on_heard=Slip(0, 0)).takes[0].notes
-    played = rig.play(steps, reactions, on_heard=Slip(notes.origin_s + notes.prompt.end_s + 0.7, n_frames))
+    played = rig.play(steps, reactions, on_heard=Slip(before_the_reply_s, n_frames))
     assert outcomes(played) == ["lost_samples", "pass"]
     assert played.results[0].onset_ms is None
     assert played.results[1].onset_ms == pytest.approx(800, abs=5)
 
 
-def test_a_small_jump_of_the_delay_is_timed_through_and_widens_the_bound(rig):
-    notes = rig.play([step()], [says()], on_heard=Slip(0, 0)).takes[0].notes
-    (result,) = rig.play([step()], [says()], on_heard=Slip(notes.origin_s + notes.prompt.end_s + 0.7, -480)).results
+def test_a_small_jump_of_the_delay_is_timed_through_and_widens_the_bound(rig, before_the_reply_s):
+    (result,) = rig.play([step()], [says()], on_heard=Slip(before_the_reply_s, -480)).results
     assert result.uncertainty_ms >= 10
     assert result.onset_ms == pytest.approx(800, abs=result.uncertainty_ms)
 
@@ -106,7 +115,11 @@ def test_a_microphone_that_is_muted_for_a_while_passes_no_silence(rig):
     hiss = np.random.default_rng(0).normal(0, 3e-6, (2400, 1))
     notes = rig.play([step("no_reply")], []).takes[0].notes
     from_s = notes.origin_s + notes.prompt.end_s + 0.5
-    played = rig.play([step("no_reply")], [says()], on_heard=lambda x, now_s: hiss if 0 < now_s - from_s < 3 else x)
+    played = rig.play(
+        [step("no_reply")],
+        [says()],
+        on_heard=lambda x, now_s: hiss if 0 < now_s - from_s < 3 else x,
+    )
     assert outcomes(played) == ["microphone_muted"]
 
 
@@ -131,13 +144,17 @@ def test_a_volume_that_was_turned_up_is_noticed_before_anything_loud_plays(rig, 
 
 @pytest.mark.parametrize("idle_s", [20, 3])
 def test_a_sleeping_loudspeaker_is_woken(rig, idle_s):
-    played = rig.play([step(), step(say="other")], [says(), says("other")], on_played=Standby(idle_s))
+    played = rig.play(
+        [step(), step(say="other")], [says(), says("other")], on_played=Standby(idle_s)
+    )
     assert outcomes(played) == ["pass", "pass"]
 
 
 def test_a_loudspeaker_that_sleeps_through_a_prompt_is_blamed_for_it(rig):
     def doze(index, device):
-        device.on_played = lambda x, now_s, from_s=device.now_s: x * (index == 0 or now_s > from_s + 1.0)
+        device.on_played = lambda x, now_s, from_s=device.now_s: (
+            x * (index == 0 or now_s > from_s + 1.0)
+        )
 
     played = rig.play([step(), step(say="other")], [says()], before_step=doze)
     assert outcomes(played) == ["pass", "loudspeaker_asleep"]
@@ -148,9 +165,17 @@ def test_a_loudspeaker_that_sleeps_through_a_prompt_is_blamed_for_it(rig):
     [
         (lambda: {"on_played": EchoCanceller()}, "microphone_processing", "microphone processing"),
         (lambda: {"on_played": lambda x, _: x * 0}, "loudspeaker_unheard", "microphone processing"),
-        (lambda: {"on_heard": lambda x, _: x * (np.abs(x).max() > 0.003)}, "microphone_processing", "processing"),
+        (
+            lambda: {"on_heard": lambda x, _: x * (np.abs(x).max() > 0.003)},
+            "microphone_processing",
+            "processing",
+        ),
         (lambda: {"on_heard": lambda x, _: x * 0}, "microphone_dead", "Privacy"),
-        (lambda: {"on_heard": lambda x, _: (x * 100).clip(-1, 1)}, "microphone_clipping", "input gain"),
+        (
+            lambda: {"on_heard": lambda x, _: (x * 100).clip(-1, 1)},
+            "microphone_clipping",
+            "input gain",
+        ),
     ],
 )
 def test_calibration_refuses_and_names_the_cause(fault, reason, words):
@@ -207,11 +232,27 @@ def test_the_doctor_passes_a_sound_rig_in_under_30_seconds_of_sound(rig):
     ],
 )
 def test_the_doctor_names_faults(rig, fault, reason):
-    assert refusal(lambda: list(examine(lambda: rig.open(**fault()), rig.site, rig.calibration))).reason == reason
+    assert (
+        refusal(
+            lambda: list(examine(lambda: rig.open(**fault()), rig.site, rig.calibration))
+        ).reason
+        == reason
+    )
 
 
 def test_the_doctor_notices_another_device_and_a_louder_room(rig):
-    other = replace(rig, calibration=rig.calibration.model_copy(update={"devices": {"output": "USB", "input": "UMIK"}}))
-    assert refusal(lambda: list(examine(other.open, other.site, other.calibration))).reason == "wrong_device"
+    other = replace(
+        rig,
+        calibration=rig.calibration.model_copy(
+            update={"devices": {"output": "USB", "input": "UMIK"}}
+        ),
+    )
+    assert (
+        refusal(lambda: list(examine(other.open, other.site, other.calibration))).reason
+        == "wrong_device"
+    )
     loud = rig.changed(floor_db_spl=50)
-    assert refusal(lambda: list(examine(loud.open, loud.site, loud.calibration))).reason == "room_too_loud"
+    assert (
+        refusal(lambda: list(examine(loud.open, loud.site, loud.calibration))).reason
+        == "room_too_loud"
+    )

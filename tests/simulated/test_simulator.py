@@ -10,7 +10,7 @@ from scipy import signal
 
 from prober.audio.levels import amplitude_db, amplitude_of, rms_dbfs
 from prober.audio.sound import DEVICE_RATE_HZ, RATE_HZ, Sound, Span
-from prober.measure.calibration import Wiring
+from prober.measure.conditions import Wiring
 from prober.simulate.acoustics import SOURCES, Paths
 from prober.simulate.changes import Walker, changed, warmed
 from prober.simulate.conditions import CONDITIONS, GOOD
@@ -38,7 +38,9 @@ def scene(**more):
 
 def tone(dbfs, frequency_hz=1000, duration_s=1):
     return (
-        np.sqrt(2) * amplitude_of(dbfs) * np.sin(2 * np.pi * frequency_hz * np.arange(duration_s * RATE_HZ) / RATE_HZ)
+        np.sqrt(2)
+        * amplitude_of(dbfs)
+        * np.sin(2 * np.pi * frequency_hz * np.arange(duration_s * RATE_HZ) / RATE_HZ)
     )
 
 
@@ -56,7 +58,9 @@ def through(loudspeaker, samples):
 def test_a_reflection_arrives_as_the_speed_of_sound_says(warmer_k):
     pulse = np.zeros(8000, np.float32)
     pulse[6000] = 1
-    assert warmed(pulse, warmer_k).argmax() == pytest.approx(6000 * np.sqrt(293 / (293 + warmer_k)), abs=1)
+    assert warmed(pulse, warmer_k).argmax() == pytest.approx(
+        6000 * np.sqrt(293 / (293 + warmer_k)), abs=1
+    )
 
 
 def test_moving_things_changes_their_share_of_the_reflections_and_no_direct_sound():
@@ -65,7 +69,9 @@ def test_moving_things_changes_their_share_of_the_reflections_and_no_direct_soun
     reflected = slice(REFLECTED_FROM, None)
     assert after[DIRECT_AT] == pytest.approx(1)
     assert rms_dbfs(after[reflected]) == pytest.approx(rms_dbfs(before[reflected]), abs=0.5)
-    assert rms_dbfs((after - before)[reflected]) == pytest.approx(rms_dbfs(before[reflected]) - 10, abs=1)
+    assert rms_dbfs((after - before)[reflected]) == pytest.approx(
+        rms_dbfs(before[reflected]) - 10, abs=1
+    )
 
 
 def test_a_walker_shifts_a_tone_by_the_doppler_of_a_slow_walk():
@@ -91,8 +97,12 @@ def test_the_bands_of_a_compressor_add_up_to_a_flat_response(frequency_hz):
 
 def test_a_compressed_loudspeaker_adds_even_and_odd_harmonics_that_grow_with_the_level():
     def harmonics_db(dbfs):
-        spectrum = np.abs(np.fft.rfft(through(Loudspeaker(Compressor()), tone(dbfs, duration_s=2))[RATE_HZ:]))
-        return [amplitude_db(spectrum[frequency_hz] / spectrum[1000]) for frequency_hz in (2000, 3000)]
+        spectrum = np.abs(
+            np.fft.rfft(through(Loudspeaker(Compressor()), tone(dbfs, duration_s=2))[RATE_HZ:])
+        )
+        return [
+            amplitude_db(spectrum[frequency_hz] / spectrum[1000]) for frequency_hz in (2000, 3000)
+        ]
 
     assert harmonics_db(-42) == pytest.approx([-35, -53], abs=2)
     assert harmonics_db(-18) == pytest.approx([-28, -37], abs=2)
@@ -136,7 +146,8 @@ def test_our_sound_arrives_at_the_delay_that_the_device_gives_as_the_truth():
 def test_each_ordinary_condition_changes_what_is_heard(name):
     played = np.r_[noise(0.3, -60), noise(0.6, -25)]
     good, ordinary = (
-        SimulatedDevice(CONDITIONS[condition].at_run(scene())).exchange(played).samples for condition in (GOOD, name)
+        SimulatedDevice(CONDITIONS[condition].at_run(scene())).exchange(played).samples
+        for condition in (GOOD, name)
     )
     assert rms_dbfs(ordinary - good) > rms_dbfs(good) - 40
 
@@ -154,11 +165,15 @@ def test_the_subject_recognises_its_prompt_on_ordinary_gear():
     subject = Subject(Script({"ask": clip}, [Reaction("ask", 0.5, tone(0))]))
     unsteady = replace(CONDITIONS["combined"], link=Link(wander_ms=10, jump_ms=4, jump_every_s=0.3))
     SimulatedDevice(unsteady.at_run(scene()), subject).exchange(played)
-    assert [action.at_s for action in subject.actions] == pytest.approx([2 + DIRECT_AT / RATE_HZ], abs=0.001)
+    assert [action.at_s for action in subject.actions] == pytest.approx(
+        [2 + DIRECT_AT / RATE_HZ], abs=0.001
+    )
 
 
 def test_a_pickled_room_sounds_the_same_in_blocks_of_any_size():
     room, played = CONDITIONS["combined"].at_run(scene()), noise(1)
     device = SimulatedDevice(pickle.loads(pickle.dumps(room)))
-    in_blocks = np.concatenate([device.exchange(block).samples for block in np.array_split(played, 47)])
+    in_blocks = np.concatenate(
+        [device.exchange(block).samples for block in np.array_split(played, 47)]
+    )
     np.testing.assert_allclose(in_blocks, SimulatedDevice(room).exchange(played).samples, atol=1e-6)

@@ -1,4 +1,7 @@
-"""The subject's profile: resets, settings, its state URL, effects, and ending a reply. And people who speak."""
+"""The subject's profile: resets, settings, its state URL, effects, and ending a reply.
+
+And people who speak.
+"""
 
 import json
 import sys
@@ -9,7 +12,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from homes import write
+from homes import without_espeak, write
 from rigs import ASK, Rig, answer, chime, outcomes, says, silence, speech, step, stops, story
 from sessions import reasons, session
 
@@ -64,17 +67,22 @@ def test_a_subject_that_is_not_ready_is_refused(state, answer, reason):
     state.answers = [answer]
     with pytest.raises(RigError) as caught:
         Hooks(Profile(state_url=state.url), Path()).signature()
-    assert (caught.value.reason, "SECRET" in str(caught.value)) == (reason, False)
+    assert caught.value.reason == reason
+    assert "SECRET" not in str(caught.value)
 
 
-def test_hooks_run_between_scenarios_and_a_changed_signature_invalidates_the_run(tmp_path, rig, state):
+def test_hooks_run_between_scenarios_and_a_changed_signature_invalidates_the_run(
+    tmp_path, rig, state
+):
     home_with(tmp_path, {}, {"reset": False, "settings": {"pause": "300", "mode": "On"}})
     state.answers = [(200, {"source_sha256": one, "phase": "x"}) for one in "aab"]
     log = python("import os; open('log', 'a').write(os.environ['PROBER_SETTINGS'])  # SECRET")
-    profile = Profile(reset=log, configure=log, state_url=state.url, state="warm", settings={"mode": "on"})
+    profile = Profile(
+        reset=log, configure=log, state_url=state.url, state="warm", settings={"mode": "on"}
+    )
     made = session(tmp_path, rig, "mine", profile=profile)
     run = made.run()
-    assert (tmp_path / "log").read_text() == '{}{"pause": "300"}'
+    assert (tmp_path / "log").read_text() == '{}{"mode": "On", "pause": "300"}'
     assert [(reset.scenario, reset.by) for reset in run.resets] == [("n0", "command")]
     assert (run.subject.state, run.settings_set, run.signature) == (
         "warm",
@@ -82,27 +90,52 @@ def test_hooks_run_between_scenarios_and_a_changed_signature_invalidates_the_run
         {"source_sha256": '"a"'},
     )
     assert ([one.outcome for one in run.steps], run.verdict) == (["pass", "pass"], "inconclusive")
-    assert not any(b"SECRET" in path.read_bytes() for path in tmp_path.glob("results/*/*.json*"))
+    stored = b"".join(path.read_bytes() for path in tmp_path.glob("results/*/*.json*"))
+    assert run.id.encode() in stored
+    assert b"SECRET" not in stored
     with pytest.raises(InputError, match="changed during the run"):
         promote(made.store, run)
 
 
 def test_without_hooks_or_a_terminal_the_record_says_what_was_not_done(tmp_path, rig):
     home_with(tmp_path, {"settings": {"pause": "300"}}, {"settings": {"mode": "off"}})
-    run = session(tmp_path, rig, "mine", profile=Profile(reset="Ask", settings={"mode": "on"})).run()
+    run = session(
+        tmp_path, rig, "mine", profile=Profile(reset="Ask", settings={"mode": "on"})
+    ).run()
     assert [one.reason for one in run.steps] == [None, "settings_differ"]
     assert [reset.by for reset in run.resets] == ["none", "none"]
-    assert [warning[:19] for warning in run.warnings] == ["Nobody confirmed th", "The subject was not"]
+    assert [warning[:19] for warning in run.warnings] == [
+        "Nobody confirmed th",
+        "The subject was not",
+    ]
 
 
 def test_a_tester_is_asked_while_the_device_is_closed(tmp_path, rig):
-    home_with(tmp_path, {"settings": {"pause": "300"}})
-    asked, made = [], session(tmp_path, rig, "mine", profile=Profile(reset="ask"))
-    run = replace(made, operator=replace(made.operator, wait_for=asked.append)).run()
-    assert (asked[1], run.resets[0].by, run.verdict) == ("Set the subject to pause = 300.", "tester", "passed")
+    home_with(tmp_path, {}, {}, {"reset": False, "settings": {"pause": "300"}})
+    happened, made = [], session(tmp_path, rig, "mine", profile=Profile(reset="ask"))
+
+    def open_device():
+        happened.append("opened")
+        device = made.open_device()
+        device.close = lambda: happened.append("closed")
+        return device
+
+    operator = replace(
+        made.operator, wait_for=lambda request: happened.append(request.split(":")[0])
+    )
+    run = replace(made, open_device=open_device, operator=operator).run()
+    assert happened == [
+        *("Reset the subject for 'n0'", "opened", "closed"),
+        *("Reset the subject for 'n1'", "opened", "closed"),
+        *("Set the subject to pause = 300.", "opened", "closed"),
+    ]
+    assert [reset.by for reset in run.resets] == ["tester", "tester"]
+    assert run.verdict == "passed"
 
 
-@pytest.mark.parametrize("command", [python("import time; time.sleep(60)"), python("exit(1)"), ["no-such-program"]])
+@pytest.mark.parametrize(
+    "command", [python("import time; time.sleep(60)"), python("exit(1)"), ["no-such-program"]]
+)
 def test_a_reset_that_hangs_or_fails_blocks_its_scenario(tmp_path, rig, command):
     home_with(tmp_path, {})
     made = session(tmp_path, rig, "mine", profile=Profile(reset=command, command_deadline_s=0.5))
@@ -111,15 +144,25 @@ def test_a_reset_that_hangs_or_fails_blocks_its_scenario(tmp_path, rig, command)
 
 def test_a_command_must_come_to_hold_and_one_that_held_already_proves_nothing(tmp_path, rig):
     third_time = python("f = open('n', 'a'); f.write('x'); f.flush(); exit(f.tell() < 3)")
-    commands = {"late": third_time, "never": ["false"], "always": ["true"], "missing": ["no-such-program"]}
-    steps = [step(effect={"command": name, "within_s": 60 if name == "late" else 0.6}) for name in commands]
+    commands = {
+        "late": third_time,
+        "never": ["false"],
+        "always": ["true"],
+        "missing": ["no-such-program"],
+    }
+    steps = [
+        step(effect={"command": name, "within_s": 60 if name == "late" else 0.6})
+        for name in commands
+    ]
     operator = RealOperator(Hooks(Profile(commands=commands), tmp_path))
     played = rig.play(steps, [says()] * 4, operator=lambda _: operator)
     assert outcomes(played) == ["pass", "effect_missing", "effect_unclear", "hook_failed"]
 
 
 def test_only_a_tone_or_the_subjects_voice_at_the_right_time_is_an_alarm(rig):
-    bang = np.random.default_rng(0).normal(0, 2, RATE_HZ // 2) * np.exp(-np.arange(RATE_HZ // 2) / 1000)
+    bang = np.random.default_rng(0).normal(0, 2, RATE_HZ // 2) * np.exp(
+        -np.arange(RATE_HZ // 2) / 1000
+    )
     sounds = [(9, speech("The answer is sixty-eight.")), (2.5, alarm(1)), (9, bang)]
     reactions = [says(what=np.r_[answer(), silence(after_s), sound]) for after_s, sound in sounds]
     played = rig.play([step(effect={"sound_at_s": 11, "within_s": 2})] * 3, reactions)
@@ -138,26 +181,42 @@ def test_a_turn_that_cannot_be_told_is_uncertain(rig):
         step(turn="split", **both),
         step(turn="interjected"),
     ]
-    assert outcomes(rig.play(steps, [says()] * 3)) == ["turn_unclear", "turn_unclear", "no_interjection"]
+    assert outcomes(rig.play(steps, [says()] * 3)) == [
+        "turn_unclear",
+        "turn_unclear",
+        "no_interjection",
+    ]
 
 
 def test_a_runaway_reply_is_ended_and_that_is_never_credited_as_a_stop(rig):
     steps = [step("stop", cue="other", timing={"max_reply_s": 4}), step()]
-    played = rig.play(steps, [says(what=np.tile(story(), 9)), stops(), says()], suite={"end_reply_with": "stop"})
+    played = rig.play(
+        steps, [says(what=np.tile(story(), 9)), stops(), says()], suite={"end_reply_with": "stop"}
+    )
     assert outcomes(played) == ["stop_ignored", "pass"]
-    assert (played.results[0].cut_short, played.results[0].cancel_ms) == (True, None)
+    assert played.results[0].cut_short is True
+    assert played.results[0].cancel_ms is None
     assert played.takes[0].recording.duration_s < 25
 
 
 def test_a_reply_that_was_ended_fails_for_what_it_said_and_not_for_what_it_had_yet_to_say(rig):
-    steps = [step(expect=expect, timing={"max_reply_s": 3}) for expect in ({"forbids": "68"}, {"contains": "69"})]
-    played = rig.play(steps, [says(what=np.tile(story(), 9)), stops()] * 2, suite={"end_reply_with": "stop"})
+    steps = [
+        step(expect=expect, timing={"max_reply_s": 3})
+        for expect in ({"forbids": "68"}, {"contains": "69"})
+    ]
+    played = rig.play(
+        steps, [says(what=np.tile(story(), 9)), stops()] * 2, suite={"end_reply_with": "stop"}
+    )
     assert outcomes(played) == ["wrong_words", "not_transcribed"]
 
 
 def test_a_speaker_on_a_loudspeaker_of_its_own_is_timed_from_there():
     rig = Rig.calibrated(reverberation_s=0.3, audio={"speaker_channels": {"bob": 2}})
-    suite = {"speakers": {"bob": {}}, "clips": {"ask": {"text": ASK, "speaker": "bob"}}, "backgrounds": {}}
+    suite = {
+        "speakers": {"bob": {}},
+        "clips": {"ask": {"text": ASK, "speaker": "bob"}},
+        "backgrounds": {},
+    }
     played = rig.play([step()], [says()], suite=suite)
     assert np.abs(played.takes[0].recording.played).max(axis=0).argmax() == 2
     assert played.results[0].onset_ms == pytest.approx(800, abs=5)
@@ -176,10 +235,16 @@ def test_a_person_is_timed_from_the_recording_with_a_wider_bound_or_not_at_all(r
     person = speech(ASK, "en_US-john-medium")
 
     def play(says_, words):
-        return rig.play([step(live=True)], [says(after_s=1.5)], words=words, operator=lambda d: Person(d, [says_]))
+        return rig.play(
+            [step(live=True)],
+            [says(after_s=1.5)],
+            words=words,
+            operator=lambda d: Person(d, [says_]),
+        )
 
     (result,) = play(person, ASK).results
-    assert (result.outcome, result.live) == ("pass", True)
+    assert result.outcome == "pass"
+    assert result.live is True
     assert abs(result.onset_ms - 1500) <= result.uncertainty_ms
     assert 50 < result.uncertainty_ms < 400
     (result,) = play(person, f"{ASK} Yes.").results
@@ -188,6 +253,7 @@ def test_a_person_is_timed_from_the_recording_with_a_wider_bound_or_not_at_all(r
 
 
 def test_a_real_television_is_listened_for_and_needs_a_terminal(tmp_path, rig):
+    without_espeak(tmp_path)
     chosen = {"only": ["enrol", "tv-alone"], "live": ["tv"], "words": "Hallo Daniel."}
     run = session(tmp_path, rig, "room-checklist", **chosen).run()
     assert (reasons(run), run.steps[1].snr_db) == ({"enrol": "pass", "tv-alone": "pass"}, None)

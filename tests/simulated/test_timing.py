@@ -2,7 +2,21 @@
 
 import numpy as np
 import pytest
-from rigs import ASK, CLIPS, Rig, answer, chime, outcomes, says, silence, speech, steady_story, step, stops, story
+from rigs import (
+    ASK,
+    CLIPS,
+    Rig,
+    answer,
+    chime,
+    outcomes,
+    says,
+    silence,
+    speech,
+    steady_story,
+    step,
+    stops,
+    story,
+)
 
 from prober.audio import levels, sound
 from prober.audio.decoding import read_mono
@@ -27,7 +41,9 @@ def test_trailing_silence_in_the_prompt_file_changes_nothing(rig, tmp_path):
     onsets_ms = []
     for tail_s in (0, 0.7):
         path = tmp_path / f"{tail_s}.wav"
-        sound.write(path, Sound(np.pad(clip.samples * 0.9, (0, round(tail_s * clip.rate_hz))), clip.rate_hz))
+        sound.write(
+            path, Sound(np.pad(clip.samples * 0.9, (0, round(tail_s * clip.rate_hz))), clip.rate_hz)
+        )
         played = rig.play([step()], [says()], suite={"clips": CLIPS | {"ask": {"file": path}}})
         onsets_ms.append(played.results[0].onset_ms)
     assert onsets_ms == pytest.approx([800, 800], abs=5)
@@ -46,14 +62,20 @@ def test_two_sentences_with_a_pause_are_one_answer(rig):
     played = rig.play([step(expect={"contains": ["68"]})], [says(after_s=0.4, what=reply)])
     (result,) = played.results
     assert_timed(result, "onset_ms", 400)
-    assert [part.start_ms for part in result.parts] == pytest.approx([400, 400 + len(filler) / 16 + 2340], abs=15)
+    assert [part.start_ms for part in result.parts] == pytest.approx(
+        [400, 400 + len(filler) / 16 + 2340], abs=15
+    )
     assert result.gaps_ms == pytest.approx([2500], abs=200)
 
 
 def test_a_chime_is_the_first_sound_and_not_the_onset(rig):
-    (result,) = rig.play([step()], [says(after_s=0.5, what=np.r_[chime(), silence(1.27), answer()])]).results
+    (result,) = rig.play(
+        [step()], [says(after_s=0.5, what=np.r_[chime(), silence(1.27), answer()])]
+    ).results
     assert result.first_sound_ms == pytest.approx(500, abs=25)
-    assert_timed(result, "onset_ms", 2010)  # the chime's support begins 10 ms before its first sample
+    assert_timed(
+        result, "onset_ms", 2010
+    )  # the chime's support begins 10 ms before its first sample
 
 
 def test_talking_over_the_prompt_gives_a_negative_onset(rig):
@@ -65,12 +87,12 @@ def test_talking_over_the_prompt_gives_a_negative_onset(rig):
 def test_onset_and_cut_under_a_television_as_loud_as_the_talker(request, which):
     noise = {"background": "tv", "snr_db": 0}
     played = request.getfixturevalue(which).play(
-        [step(**noise), step("stop", say="other", **noise)], [says(), says("other", what=steady_story()), stops(0.4)]
+        [step(**noise), step("stop", say="other", **noise)],
+        [says(), says("other", what=steady_story()), stops(0.4)],
     )
     assert_timed(played.results[0], "onset_ms", 800)
     assert_timed(played.results[1], "cancel_ms", 400, within_ms=15)
-    # Beside the loudspeaker, noise this loud may leave too little of the fall to call it a cut.
-    assert which == "laptop" or played.results[1].cancel_is_bound is False
+    assert played.results[1].cancel_is_bound is False
     assert played.results[1].cancel_from_cue_start_ms > 600
     assert played.results[0].snr_db.achieved == pytest.approx(0, abs=0.5)
 
@@ -78,7 +100,10 @@ def test_onset_and_cut_under_a_television_as_loud_as_the_talker(request, which):
 def test_the_cue_comes_two_seconds_into_the_reply_that_is_heard(rig):
     for onset_s in (0.5, 2.1):
         notes = (
-            rig.changed(delay_s=0.6).play([step("stop")], [says(after_s=onset_s, what=story()), stops()]).takes[0].notes
+            rig.changed(delay_s=0.6)
+            .play([step("stop")], [says(after_s=onset_s, what=story()), stops()])
+            .takes[0]
+            .notes
         )
         assert notes.cue.start_s - notes.prompt.end_s - onset_s == pytest.approx(2.0, abs=0.1)
 
@@ -87,7 +112,8 @@ def test_a_stop_that_falls_into_a_pause_gives_only_a_bound(rig):
     first = story(1)  # it ends about 0.8 s after the cue does
     reply = np.r_[first, silence(1.5), story()]
     (result,) = rig.play([step("stop")], [says(what=reply), stops(1.4)]).results
-    assert (result.outcome, result.cancel_is_bound) == ("pass", True)
+    assert result.outcome == "pass"
+    assert result.cancel_is_bound is True
     ended_ms = result.onset_ms + 1000 * levels.support_span(first).duration_s - result.cue.end_ms
     assert result.cancel_ms == pytest.approx(ended_ms, abs=result.uncertainty_ms)
     assert result.cancel_ms < 1300
@@ -115,10 +141,14 @@ def test_a_tap_times_the_subject_and_a_loopback_the_device():
     rig = Rig.calibrated(reverberation_s=0.3, audio=audio, microphone={"beside": "loudspeaker"})
     assert rig.calibration.flight_ms == pytest.approx(0.3 / 343 * 1000, abs=0.1)
     # So soft that the microphone alone would miss it.
-    played = rig.changed(subject_db_spl=25).play([step("stop")], [says(what=steady_story()), stops(0.4)])
+    played = rig.changed(subject_db_spl=25).play(
+        [step("stop")], [says(what=steady_story()), stops(0.4)]
+    )
     assert_timed(played.results[0], "cancel_ms", 400, within_ms=5)
     assert played.results[0].onset_ms == pytest.approx(800, abs=4)
     assert played.results[0].device_delay_ms == pytest.approx(100, abs=0.5)
     for unplugged in (1, 2):
-        played = rig.play([step()], [says()], on_heard=lambda x, _, n=unplugged: x * (np.arange(3) != n))
+        played = rig.play(
+            [step()], [says()], on_heard=lambda x, _, n=unplugged: x * (np.arange(3) != n)
+        )
         assert outcomes(played) == ["extra_input_silent"]

@@ -1,4 +1,7 @@
-"""The bookkeeping of `prober verify --simulate`: its grid, its truth, and what it counts. No room is run."""
+"""The bookkeeping of `prober verify --simulate`: its grid, its truth, and what it counts.
+
+No room is run.
+"""
 
 import json
 from types import SimpleNamespace
@@ -24,7 +27,9 @@ def default_grid(*conditions):
 
 
 def step(outcome=Outcome.FAIL, **figures):
-    return StepResult(scenario="verify", id="1", kind="reply", required=True, outcome=outcome, **figures)
+    return StepResult(
+        scenario="verify", id="1", kind="reply", required=True, outcome=outcome, **figures
+    )
 
 
 @pytest.mark.parametrize("name", CONDITIONS)
@@ -43,8 +48,13 @@ def test_good_and_ordinary_make_up_the_grid():
 def test_the_truth_counts_from_when_our_sound_left_the_link_and_reached_the_subject():
     notes = SimpleNamespace(origin_s=10.0, prompt=Span(1, 2), cue=Span(4, 5))
     take = SimpleNamespace(notes=notes, recording=SimpleNamespace(duration_s=8.0))
-    actions = [Action(Reaction("1", say=np.ones(5 * RATE_HZ)), 13.0, True), Action(Reaction("cue"), 15.5, True)]
-    truth = truth_of(take, actions, 0.01 * SOUND_M_PER_S, lambda time_s: 0.004 if time_s > 14 else 0.001)
+    actions = [
+        Action(Reaction("1", say=np.ones(5 * RATE_HZ)), 13.0, True),
+        Action(Reaction("cue"), 15.5, True),
+    ]
+    truth = truth_of(
+        take, actions, 0.01 * SOUND_M_PER_S, lambda time_s: 0.004 if time_s > 14 else 0.001
+    )
     assert truth.onset_ms == pytest.approx(1000 - 10 - 1)
     assert truth.cancel_ms == pytest.approx(500 - 10 - 4, abs=0.1)
     assert truth_of(take, [Action(actions[0].reaction, 9.0, True)], 2.0, lambda _: 0.0) is None
@@ -57,12 +67,41 @@ def test_the_truth_counts_from_when_our_sound_left_the_link_and_reached_the_subj
         (step(Outcome.PASS, onset_ms=40), None, False, {"n": 0, "n_silent": 1, "n_false": 1}),
         (step(late_reply_ms=2500), None, False, {"n_silent": 1, "n_false": 1}),
         (step(reason=Reason.NO_REPLY), None, True, {"n_silent": 1, "n_false": 1}),
-        (step(Outcome.BLOCKED, reason=Reason.SUBJECT_BUSY), None, False, {"n_silent": 1, "n_false": 1}),
-        (step(Outcome.BLOCKED, reason=Reason.LOST_SAMPLES), None, False, {"n_missed": 1, "n_silent": 0, "n_false": 0}),
-        (step(Outcome.PASS, onset_ms=-300), Truth(900, None), False, {"n": 1, "n_silent": 0, "n_false": 1}),
-        (step(Outcome.PASS, onset_ms=850), Truth(900, None), False, {"n": 1, "n_missed": 0, "n_false": 0}),
+        (
+            step(Outcome.BLOCKED, reason=Reason.SUBJECT_BUSY),
+            None,
+            False,
+            {"n_silent": 1, "n_false": 1},
+        ),
+        (
+            step(Outcome.BLOCKED, reason=Reason.LOST_SAMPLES),
+            None,
+            False,
+            {"n_missed": 1, "n_silent": 0, "n_false": 0},
+        ),
+        (
+            step(Outcome.PASS, onset_ms=-300),
+            Truth(900, None),
+            False,
+            {"n": 1, "n_silent": 0, "n_false": 1},
+        ),
+        (
+            step(Outcome.PASS, onset_ms=850),
+            Truth(900, None),
+            False,
+            {"n": 1, "n_missed": 0, "n_false": 0},
+        ),
     ],
-    ids=["silence", "timed", "late", "cued", "before the prompt", "blocked", "far too early", "a little early"],
+    ids=[
+        "silence",
+        "timed",
+        "late",
+        "cued",
+        "before the prompt",
+        "blocked",
+        "far too early",
+        "a little early",
+    ],
 )
 def test_a_reply_where_there_was_none_is_a_false_onset(result, truth, cued, counts):
     onsets, _ = summarise("", prober_errors(result, truth, cued))
@@ -71,22 +110,37 @@ def test_a_reply_where_there_was_none_is_a_false_onset(result, truth, cued, coun
 
 @pytest.fixture
 def verify(monkeypatch, tmp_path):
-    """The command, with cells that are exact on good gear, and that miss a step and invent a reply otherwise."""
+    """The command, with cells that are exact on good gear, and that miss a step and invent a reply
+    otherwise.
+    """
 
     def run_cell(cell):
         if cell.condition == GOOD:
             return [Error(PROBER, "onset", 1.0, 5.0), no_reply(PROBER, reported=False)]
-        return [Error(PROBER, "onset", None, missed_for=Reason.LOST_SAMPLES), no_reply(PROBER, reported=True)]
+        return [
+            Error(PROBER, "onset", None, missed_for=Reason.LOST_SAMPLES),
+            no_reply(PROBER, reported=True),
+        ]
 
     monkeypatch.setattr(grid, "run_cell", run_cell)
-    return lambda *arguments: CliRunner().invoke(cli, ["--home", str(tmp_path), "verify", *arguments])
+    return lambda *arguments: CliRunner().invoke(
+        cli, ["--home", str(tmp_path), "verify", *arguments]
+    )
 
 
 def test_ordinary_conditions_are_reported_apart_from_good_gear(verify):
     done = verify("--simulate", "--json")
-    rows = {row["condition"]: row for row in json.loads(done.stdout)["rows"] if row["figure"] == "onset"}
+    rows = {
+        row["condition"]: row for row in json.loads(done.stdout)["rows"] if row["figure"] == "onset"
+    }
     good = {"ordinary": False, "n": 6, "n_missed": 0, "n_silent": 6, "n_false": 0}
-    ordinary = {"ordinary": True, "n": 14, "missed_for": {"lost_samples": 14}, "n_silent": 14, "n_false": 14}
+    ordinary = {
+        "ordinary": True,
+        "n": 14,
+        "missed_for": {"lost_samples": 14},
+        "n_silent": 14,
+        "n_false": 14,
+    }
     assert rows["all beside subject"].items() >= good.items()
     assert rows["ordinary, beside subject"].items() >= ordinary.items()
     assert rows["warmer, beside loudspeaker"]["n"] == 2

@@ -1,8 +1,11 @@
-"""Calibrates a simulated room, changes it, and runs a suite in it: all in real time, through PortAudio.
+"""Calibrates a simulated room, changes it, and runs a suite in it: all in real time, through
+PortAudio.
 
-`python tests/support/changed_room.py HOME [--condition NAME] [--room NAME] [--suite NAME] [--only NAME]...`
+`python tests/support/changed_room.py HOME [--condition NAME] [--room NAME] [--suite NAME] [--only
+NAME]...`
 
-The room lies between two null sinks of a private PulseAudio server. The exit code is that of the last command.
+The room lies between two null sinks of a private PulseAudio server. The exit code is that of the
+last command.
 """
 
 import argparse
@@ -28,7 +31,9 @@ DISTANCE_M = 2.0
 
 
 def whole_script(plan, fixtures):
-    """The parts of all steps in a row, since a subject in another process is not told when a step begins."""
+    """The parts of all steps in a row, since a subject in another process is not told when a step
+    begins.
+    """
     builder, clips, reactions = ScriptBuilder(plan, fixtures), {}, []
     for planned in plan.steps:
         script, step = builder.script(planned), planned.step
@@ -39,18 +44,27 @@ def whole_script(plan, fixtures):
 
 
 def in_the_room(home, scene, script, *arguments):
-    """Runs a command of the prober, whose default devices lead to this scene. Returns its exit code."""
+    """Runs a command of the prober, whose default devices lead to this scene.
+
+    Returns its exit code.
+    """
     (home / "room.pickle").write_bytes(pickle.dumps((scene, script)))
     room = [sys.executable, Path(__file__).with_name("room_program.py"), home / "room.pickle"]
     with Pulse({"loudspeaker": 2, "microphone": 1}) as pulse:
         pulse.air(room, "loudspeaker", 2, "microphone", 1)
         env = pulse.machine("loudspeaker", "microphone")
-        return subprocess.run(command(home, *arguments), env=env, stdin=subprocess.DEVNULL, check=False).returncode
+        return subprocess.run(
+            command(home, *arguments), env=env, stdin=subprocess.DEVNULL, check=False
+        ).returncode
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("home", type=Path, help="A scratch folder: its results are not labelled as simulated.")
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument(
+        "home", type=Path, help="A scratch folder: its results are not labelled as simulated."
+    )
     parser.add_argument("--condition", choices=CONDITIONS, default="combined")
     parser.add_argument("--room", default="reflective")
     parser.add_argument("--suite", default="assistant-core")
@@ -68,7 +82,9 @@ def main():
 
     where = ["--room", given.room, "--distance", f"{DISTANCE_M:g}m"]
     what = ["--suite", given.suite, "--stand-ins", *(f"--only={only}" for only in given.only)]
-    refused = in_the_room(given.home, condition.at_calibration(scene), Script({}, []), "calibrate", *where)
+    refused = in_the_room(
+        given.home, condition.at_calibration(scene), Script({}, []), "calibrate", *where
+    )
     return refused or in_the_room(given.home, condition.at_run(scene), script, "run", *where, *what)
 
 

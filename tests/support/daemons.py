@@ -33,7 +33,9 @@ SETTINGS = {
 def room(home, rig, steps=None, n_replies=1):
     """Calibrated already."""
     make_home(home, rig, steps or [step()], [says()] * n_replies)
-    calibration = rig.calibration.model_copy(update={"devices": {"command": Path(sys.executable).name}})
+    calibration = rig.calibration.model_copy(
+        update={"devices": {"command": Path(sys.executable).name}}
+    )
     Store(Home(home)).save_calibration(replace(rig.site, simulated=False), calibration)
 
 
@@ -59,7 +61,9 @@ def state(home):
 def start(home, log_file=None, **environment):
     with (log_file or home / "log").open("a") as log:
         environment = os.environ | {"TELEGRAM_BOT_TOKEN": TOKEN} | environment
-        return psutil.Popen(command(home, "daemon"), stdout=log, stderr=subprocess.STDOUT, env=environment)
+        return psutil.Popen(
+            command(home, "daemon"), stdout=log, stderr=subprocess.STDOUT, env=environment
+        )
 
 
 def children_with(daemon, word):

@@ -15,13 +15,19 @@ from urllib.parse import parse_qsl
 TOKEN = "123456:not-a-real-token"
 HEARTBEAT_PATH = "/ping/secret-of-the-monitor"
 BOT = {"id": 123456, "is_bot": True, "first_name": "Prober", "username": "room_bot"}
-FILE_LIMITS = {"sendPhoto": ("photo", 10_000_000, b"\x89PNG"), "sendDocument": ("document", 50_000_000, b"")}
+FILE_LIMITS = {
+    "sendPhoto": ("photo", 10_000_000, b"\x89PNG"),
+    "sendDocument": ("document", 50_000_000, b""),
+}
 
 
 def plain_text(markup):
     """None if Telegram would refuse the markup."""
     bare = re.sub(r"<b>([^<>]*)</b>", r"\1", markup)
-    if re.search(r"[<>]|&(?!lt;|gt;|amp;|quot;|#x?[0-9a-f]+;)", bare) or len(markup.encode()) > 32768:
+    if (
+        re.search(r"[<>]|&(?!lt;|gt;|amp;|quot;|#x?[0-9a-f]+;)", bare)
+        or len(markup.encode()) > 32768
+    ):
         return None
     text = html.unescape(bare)
     return text if 0 < len(text.strip().encode("utf-16-le")) // 2 <= 4096 else None
@@ -31,12 +37,17 @@ class _Handler(BaseHTTPRequestHandler):
     def form(self):
         if self.path.endswith("Document"):
             self.server.uplink.wait()
-        data, kind = self.rfile.read(length := int(self.headers["Content-Length"])), self.headers["Content-Type"] or ""
+        data, kind = (
+            self.rfile.read(length := int(self.headers["Content-Length"])),
+            self.headers["Content-Type"] or "",
+        )
         if len(data) < length:
             raise ConnectionError
         if not kind.startswith("multipart"):
             return dict(parse_qsl(data.decode()))
-        parts = email.message_from_bytes(f"Content-Type: {kind}\r\n\r\n".encode() + data, policy=email.policy.HTTP)
+        parts = email.message_from_bytes(
+            f"Content-Type: {kind}\r\n\r\n".encode() + data, policy=email.policy.HTTP
+        )
         return {
             part.get_param("name", header="content-disposition"): part.get_payload(decode=True)
             for part in parts.iter_parts()
@@ -70,7 +81,9 @@ class _Handler(BaseHTTPRequestHandler):
 
 
 class FakeTelegram(ThreadingHTTPServer):
-    """`troubles` are the (status, body) of the next answers to a send. `offline` drops every connection.
+    """`troubles` are the (status, body) of the next answers to a send.
+
+    `offline` drops every connection.
 
     A document is taken only while `uplink` is set.
     """
@@ -88,7 +101,10 @@ class FakeTelegram(ThreadingHTTPServer):
         threading.Thread(target=self.serve_forever, args=(0.05,), daemon=True).start()
 
     def write(self, text, chat_id=7, age_s=0, kind="message", **more):
-        """As somebody in that chat. Telegram drops the kinds of update that the last poll did not ask for."""
+        """As somebody in that chat.
+
+        Telegram drops the kinds of update that the last poll did not ask for.
+        """
         if self.allowed_updates and kind not in (*self.allowed_updates, "edited_message"):
             return
         with self._news:
@@ -113,8 +129,12 @@ class FakeTelegram(ThreadingHTTPServer):
         with self._news:
             if method != "getUpdates":
                 return self._send(method, form)
-            self.allowed_updates = json.loads(form.get("allowed_updates", "null")) or self.allowed_updates
-            self.updates = [one for one in self.updates if one["update_id"] >= int(form.get("offset", 0))]
+            self.allowed_updates = (
+                json.loads(form.get("allowed_updates", "null")) or self.allowed_updates
+            )
+            self.updates = [
+                one for one in self.updates if one["update_id"] >= int(form.get("offset", 0))
+            ]
             self._news.wait_for(lambda: self.updates, float(form.get("timeout", 0)))
             return 200, {"result": list(self.updates)}
 
@@ -125,7 +145,10 @@ class FakeTelegram(ThreadingHTTPServer):
         if self.troubles:
             return self.troubles.pop(0)
         if len(self._sent_at) >= self.per_second:
-            return 429, {"description": "Too Many Requests: retry after 1", "parameters": {"retry_after": 1}}
+            return 429, {
+                "description": "Too Many Requests: retry after 1",
+                "parameters": {"retry_after": 1},
+            }
         if chat_id in self.moved:
             return 400, {
                 "description": "Bad Request: group chat was upgraded",
@@ -134,7 +157,9 @@ class FakeTelegram(ThreadingHTTPServer):
         if (topic := int(form.get("message_thread_id", 0))) in self.closed_topics:
             return 400, {"description": "Bad Request: TOPIC_CLOSED"}
         if method == "sendMessage":
-            if (text := plain_text(form["text"]) if form.get("parse_mode") else form["text"]) is None:
+            if (
+                text := plain_text(form["text"]) if form.get("parse_mode") else form["text"]
+            ) is None:
                 return 400, {"description": "Bad Request: can't parse entities"}
             self.topics.append(topic)
             self.messages.append((chat_id, text))
@@ -144,7 +169,13 @@ class FakeTelegram(ThreadingHTTPServer):
                 return 400, {"description": "Bad Request: wrong file"}
             self.files.append((chat_id, name, form[name]))
         self._sent_at.append(now)
-        return 200, {"result": {"message_id": self.n_requests, "date": 0, "chat": {"id": chat_id, "type": "private"}}}
+        return 200, {
+            "result": {
+                "message_id": self.n_requests,
+                "date": 0,
+                "chat": {"id": chat_id, "type": "private"},
+            }
+        }
 
     def __exit__(self, *_):
         self.uplink.set()

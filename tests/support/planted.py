@@ -1,16 +1,22 @@
-"""Short takes with planted truth. All sound is laid out beforehand, and then sent through a simulated room."""
+"""Short takes with planted truth.
+
+All sound is laid out beforehand, and then sent through a simulated room.
+"""
 
 import functools
 from dataclasses import dataclass
 
 import numpy as np
-from rigs import ASK, NEWS, STOP, speech
+from rigs import ASK, NEWS, STOP, silence, speech
 from scipy import signal
 
 from prober.audio import levels
 from prober.audio.duplex import Recording
 from prober.audio.sound import DEVICE_RATE_HZ, RATE_HZ, Span, resample
 from prober.config.room import SOUND_M_PER_S
+from prober.measure.cancelled_take import cancel_take
+from prober.measure.echo_cancel import EchoCanceller
+from prober.measure.observation import observe
 from prober.measure.take import Take, TakeMetadata
 from prober.simulate.script import SENTENCES
 from prober.simulate.world import LOUDSPEAKER_DB_SPL, SimulatedDevice
@@ -32,17 +38,26 @@ TAIL_S = 0.15  # recorded after the closing marker has arrived
 
 @dataclass(frozen=True)
 class Plot:
-    """What happens in a take. `ending` is "whole", "cut" (anywhere), "loud cut", "soft cut", or None for no reply."""
+    """What happens in a take.
+
+    `ending` is "whole", "cut" (anywhere), "loud cut", "soft cut", or None for no reply.
+    """
 
     seed: int
     ending: str | None = "whole"
     snr_db: float | None = None  # of the prompt over a background
-    bystander_db_spl: float | None = None  # at 1 m; they talk throughout
+    bystander_db_spl: float | None = None  # at 1 m
+    # They then begin after the prompt, so the run has not noted them. Otherwise they talk
+    # throughout.
+    bystander_is_new: bool = False
 
 
 @dataclass(frozen=True)
 class Planted:
-    """The true times count from the prompt's end, but `end_s` from that of the cue if there is one. At the subject."""
+    """The true times count from the prompt's end, but `end_s` from that of the cue if there is one.
+
+    At the subject.
+    """
 
     take: Take
     onset_s: float | None
@@ -100,13 +115,21 @@ def _reply(plot, random, earliest_cut_s):
     return said, Span(start_s, end_s)
 
 
-def _bystander(rig, plot):
+def _bystander(rig, plot, prompt):
     """The rig with the bystander in it, and the level that a run would have noted for them."""
     if plot.bystander_db_spl is None:
         return rig, None
-    talk = np.roll(speech(NEWS, OTHER_VOICE), plot.seed * RATE_HZ) * levels.amplitude_of(plot.bystander_db_spl - 94)
-    loudest = levels.moving_power(_arriving(talk, rig.scene.paths.to_microphone["elsewhere"]), levels.ENVELOPE_S).max()
-    return rig.changed(elsewhere=talk), levels.power_db(loudest) + rig.scene.sensitivity_dbfs + BYSTANDER_MARGIN_DB
+    talk = np.roll(speech(NEWS, OTHER_VOICE), plot.seed * RATE_HZ) * levels.amplitude_of(
+        plot.bystander_db_spl - 94
+    )
+    if plot.bystander_is_new:
+        return rig.changed(elsewhere=np.r_[silence(prompt.end_s + ONSET_S[0]), talk]), None
+    loudest = levels.moving_power(
+        _arriving(talk, rig.scene.paths.to_microphone["elsewhere"]), levels.ENVELOPE_S
+    ).max()
+    return rig.changed(elsewhere=talk), levels.power_db(
+        loudest
+    ) + rig.scene.sensitivity_dbfs + BYSTANDER_MARGIN_DB
 
 
 def _played(rig, plot, clips, markers, duration_s):
@@ -116,7 +139,9 @@ def _played(rig, plot, clips, markers, duration_s):
 
     def add(samples, at_s, source, db_spl):
         gain = _gain(samples, scene.paths.to_subject[source], db_spl)
-        played[round(at_s * RATE_HZ) :][: len(samples), getattr(scene.wiring, source)] += samples * gain
+        played[round(at_s * RATE_HZ) :][: len(samples), getattr(scene.wiring, source)] += (
+            samples * gain
+        )
 
     marker_db_spl = scene.floor_db_spl + LOUDER_MARKER_DB * (scene.mute_under_dbfs is not None)
     for index, span in enumerate(markers):
@@ -136,11 +161,13 @@ def _on_a_sample(time_s):
 
 
 def plant(rig, plot):
-    """A take of 6 to 10 s: a marker, the prompt, perhaps a reply, perhaps a cue and a cut, and a marker."""
+    """A take of 6 to 10 s: a marker, the prompt, perhaps a reply, perhaps a cue and a cut, and a
+    marker.
+    """
     random = np.random.default_rng(plot.seed)
-    rig, bystander_dbfs = _bystander(rig.changed(delay_s=random.uniform(0.02, 0.2)), plot)
     clips = {PROMPT_AT_S: speech(ASK, TALKER_VOICE)}
     prompt, cue = levels.support_span(clips[PROMPT_AT_S]).shifted(PROMPT_AT_S), None
+    rig, bystander_dbfs = _bystander(rig.changed(delay_s=random.uniform(0.02, 0.2)), plot, prompt)
     said, spoken = np.zeros(0), None
     if plot.ending:
         stop = speech(STOP, TALKER_VOICE)
@@ -150,7 +177,9 @@ def plant(rig, plot):
         if plot.ending != "whole":
             cue_at_s = _on_a_sample(spoken.start_s + CUE_AFTER_S)
             clips[cue_at_s], cue = stop, levels.support_span(stop).shifted(cue_at_s)
-    closing_s = _on_a_sample((len(said) / RATE_HZ if spoken else prompt.end_s + SILENT_FOR_S) + QUIET_S)
+    closing_s = _on_a_sample(
+        (len(said) / RATE_HZ if spoken else prompt.end_s + SILENT_FOR_S) + QUIET_S
+    )
     markers = (OPENING, Span(closing_s, closing_s + noise.MARKER_S))
 
     device = SimulatedDevice(rig.scene, Playback(said), plot.seed)
@@ -173,4 +202,44 @@ def plant(rig, plot):
 
     if not spoken:
         return Planted(take, None, None)
-    return Planted(take, spoken.start_s - arrival_s(prompt), spoken.end_s - arrival_s(cue or prompt))
+    return Planted(
+        take, spoken.start_s - arrival_s(prompt), spoken.end_s - arrival_s(cue or prompt)
+    )
+
+
+def observed(take, calibration, known_voice=None):
+    """Measures a take as the first of a run is measured: with no other echo path than the
+    calibrated one.
+    """
+    return observe(
+        cancel_take(take, calibration, EchoCanceller(calibration)),
+        calibration,
+        QUIET_S,
+        known_voice,
+    )
+
+
+@dataclass(frozen=True)
+class Error:
+    """An edge's measured time less its true one, and the bound that a step would state."""
+
+    error_ms: float
+    bound_ms: float
+    case: object  # names the take in a failure's message
+
+
+def edge_errors(onset_s, end_s, seen, case):
+    """Returns the errors of the reply's onset and of its end.
+
+    The true times are those of `Planted`.
+    """
+
+    def error(edge, true_s):
+        return Error(
+            1000 * (edge.time_s - true_s), 1000 * (edge.bound_s + seen.common_bound_s), case
+        )
+
+    parts, last_clip = seen.speech.parts, seen.cue or seen.prompt
+    return error(parts[0].onset, seen.prompt.end_s + onset_s), error(
+        parts[-1].end, last_clip.end_s + end_s
+    )

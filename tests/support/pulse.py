@@ -17,12 +17,17 @@ class Pulse(contextlib.ExitStack):
         socket = Path(runtime, "socket")
         self.env = os.environ | {"PULSE_SERVER": f"unix:{socket}", "PULSE_RUNTIME_PATH": runtime}
         modules = [f"module-native-protocol-unix socket={socket} auth-anonymous=1"] + [
-            f"module-null-sink sink_name={name} channels={n_channels} rate=48000 format=float32le norewinds=1"
+            f"module-null-sink sink_name={name} channels={n_channels} rate=48000 format=float32le "
+            "norewinds=1"
             for name, n_channels in sinks.items()
         ]
         loads = [f"--load={module}" for module in modules]
-        server = self.start(["pulseaudio", "-n", "--exit-idle-time=-1", *loads], stderr=subprocess.DEVNULL)
-        while subprocess.run(["pactl", "info"], env=self.env, capture_output=True, check=False).returncode:
+        server = self.start(
+            ["pulseaudio", "-n", "--exit-idle-time=-1", *loads], stderr=subprocess.DEVNULL
+        )
+        while subprocess.run(
+            ["pactl", "info"], env=self.env, capture_output=True, check=False
+        ).returncode:
             assert server.poll() is None, "PulseAudio did not start"
             time.sleep(0.1)
 
@@ -44,6 +49,12 @@ class Pulse(contextlib.ExitStack):
         process.stdin.write(bytes(4 * n_from))
         process.stdout.read(4 * n_to)  # it has loaded, so no backlog turns into delay
         play = ["pacat", *RAW, f"--channels={n_to}", f"--device={to_sink}", "--latency-msec=200"]
-        record = ["parec", *RAW, f"--channels={n_from}", f"--device={from_sink}.monitor", "--latency-msec=20"]
+        record = [
+            "parec",
+            *RAW,
+            f"--channels={n_from}",
+            f"--device={from_sink}.monitor",
+            "--latency-msec=20",
+        ]
         self.start(play, stdin=process.stdout)
         self.start(record, stdout=process.stdin)

@@ -5,12 +5,16 @@ from datetime import UTC, datetime
 from prober.asr.recogniser import Transcript
 from prober.judge.checks import WordJudge
 from prober.language.languages import language_of
+from prober.outcomes import Outcome, Reason
 from prober.results.record import RunRecord
 from prober.results.step_result import StepResult
 
 
 def result(name, outcome="pass", **more):
-    return StepResult(**{"scenario": "test", "id": name, "kind": "reply", "required": True, "outcome": outcome} | more)
+    return StepResult(
+        **{"scenario": "test", "id": name, "kind": "reply", "required": True, "outcome": outcome}
+        | more
+    )
 
 
 def record(*steps, **more):
@@ -35,3 +39,14 @@ def judge_words(expect, text, previous, language, **more):
     return WordJudge(language, **more).judge(
         expect, Transcript(text, language=language_of(text)), [previous] if previous else []
     )
+
+
+def lengthened(run, n_steps):
+    """Returns the run with its steps repeated, each on its own take. Every fiftieth has failed."""
+    failed = {"outcome": Outcome.FAIL, "reason": Reason.STOP_IGNORED, "detail": "It went on."}
+    steps = []
+    for index in range(n_steps):
+        attempt, place = divmod(index, len(run.steps))
+        changes = {"attempt": attempt + 1} | (failed if index % 50 == 49 else {})
+        steps.append(run.steps[place].model_copy(update=changes))
+    return run.model_copy(update={"steps": steps, "summary": None})

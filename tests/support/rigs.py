@@ -11,19 +11,19 @@ import numpy as np
 from prober.asr.recogniser import Transcript
 from prober.audio.duplex import CapturedBlock
 from prober.audio.sound import DEVICE_RATE_HZ, RATE_HZ
-from prober.calibration.gains import Gains, LeveledClip, step_mix
 from prober.config.room import Room, Site
 from prober.config.subject import Profile
 from prober.config.suite import Suite
-from prober.measure.calibration import Calibration, Geometry
+from prober.measure.calibration import Calibration
+from prober.measure.conditions import Geometry
 from prober.pipeline.assess import Assessor
 from prober.plan.plan import make_plan
+from prober.plan.selection import Selection
 from prober.results.store import take_folder
 from prober.run.calibrate import calibrate
 from prober.run.hooks import Hooks
 from prober.run.operator import RealOperator
-from prober.run.step_runner import Silencer, StepRunner
-from prober.run.stream_scheduler import StreamScheduler
+from prober.run.step_player import StepPlayer
 from prober.simulate.acoustics import shoebox
 from prober.simulate.reference import gapless
 from prober.simulate.script import SENTENCES, utterance
@@ -32,7 +32,10 @@ from prober.simulate.world import Scene, SimulatedDevice, scene_for
 from prober.stimulus import fixtures, voices
 
 ASK, OTHER, STOP = "What is sixty plus eight?", "What is the capital of France?", "Stop."
-NEWS = "Tomorrow starts cloudy in the north, with showers moving east by noon, and the south stays dry and mild."
+NEWS = (
+    "Tomorrow starts cloudy in the north, with showers moving east by noon, and the south stays "
+    "dry and mild."
+)
 CLIPS = {
     "ask": {"text": ASK},
     "other": {"text": OTHER},
@@ -77,7 +80,11 @@ def stops(after_s=0.4, **more):
 
 
 def step(kind="reply", **more):
-    return {"kind": kind, "say": "ask", "timeout_s": 3} | ({"cue": "stop"} if "stop" in kind else {}) | more
+    return (
+        {"kind": kind, "say": "ask", "timeout_s": 3}
+        | ({"cue": "stop"} if "stop" in kind else {})
+        | more
+    )
 
 
 def make_suite(steps, **more):
@@ -96,7 +103,9 @@ class Faulty:
 
     def exchange(self, played):
         self.loudest = max(self.loudest, float(np.abs(played).max()))
-        heard = self.device.exchange(self.on_played(played, self.now_s) if self.on_played else played).samples
+        heard = self.device.exchange(
+            self.on_played(played, self.now_s) if self.on_played else played
+        ).samples
         heard = self.on_heard(heard, self.now_s) if self.on_heard else heard
         self.now_s += len(played) / DEVICE_RATE_HZ
         return CapturedBlock(heard.astype(np.float32))
@@ -119,10 +128,15 @@ class Rig:
     @classmethod
     def of(cls, reverberation_s=0.7, microphone=None, audio=None, **scene):
         room = Room.model_validate(
-            {"microphone": {"dbfs_at_94_db_spl": -18} | (microphone or {}), "audio": audio or {"background_channel": 1}}
+            {
+                "microphone": {"dbfs_at_94_db_spl": -18} | (microphone or {}),
+                "audio": audio or {"background_channel": 1},
+            }
         )
         site = Site("test", room, 2.0, simulated=True)
-        return cls(site, replace(scene_for(site, shoebox(reverberation_s, Geometry.of(site))), **scene))
+        return cls(
+            site, replace(scene_for(site, shoebox(reverberation_s, Geometry.of(site))), **scene)
+        )
 
     @classmethod
     def calibrated(cls, **options):
@@ -139,19 +153,27 @@ class Rig:
     def calibrate(self, **faults):
         return calibrate(lambda: self.open(**faults), self.site, lambda _: None)
 
-    def play(self, steps, reactions, before_step=None, words="The answer is 68.", suite=None, operator=None, **faults):
-        """Conduct and assess steps. `before_step(index, device)` may break the rig in between.
+    def play(
+        self,
+        steps,
+        reactions,
+        before_step=None,
+        words="The answer is 68.",
+        suite=None,
+        operator=None,
+        selection=None,
+        **faults,
+    ):
+        """Play and assess steps. `before_step(index, device)` may break the rig in between.
 
         `words` is what any speech is transcribed as, or a function of its samples.
         """
         suite = make_suite(steps, **suite or {})
         loaded = fixtures.load(suite)
-        plan, gains = make_plan("test", suite, loaded, self.site), Gains(self.calibration, self.site.room)
+        plan = make_plan("test", suite, loaded, self.site, selection or Selection())
         subject = Subject(Script(loaded.clips, reactions))
         device = self.open(subject, **faults)
         operator = operator(device.device) if operator else RealOperator(Hooks(Profile(), Path()))
-        ender = suite.end_reply_with and loaded.clips[suite.end_reply_with]
-        silencer = Silencer(ender and (ender, gains.mix("end", LeveledClip(ender, 65)).prompt))
         takes, transcribed = [], []
 
         def transcribe(samples, _language, _detect=False):
@@ -162,19 +184,21 @@ class Rig:
             said = words(samples) if callable(words) else words
             return Transcript(said) if isinstance(said, str) else said
 
-        def recognise(samples):
+        def recognise(samples, _fillers):
             (future := Future()).set_result(words_in(samples).text)
             return future
 
-        scheduler = StreamScheduler(device, self.site.room.audio)
-        runner = StepRunner(scheduler, self.calibration, gains, loaded, operator, silencer, recognise)
-
+        player = StepPlayer(
+            plan, loaded, self.site.room, self.calibration, lambda: device, operator, recognise
+        )
         with tempfile.TemporaryDirectory() as folder:
-            assessor = Assessor(plan, self.calibration, gains.basis, Path(folder), transcribe)
-            for index, planned in enumerate(plan.steps):
+            assessor = Assessor(
+                plan, self.calibration, player.gains.basis, Path(folder), transcribe
+            )
+            for index in range(len(plan.steps)):
                 if before_step:
                     before_step(index, device)
-                takes.append(runner.run_step(plan, index, step_mix(gains, loaded, planned), lambda _: None))
+                takes.append(player.play(index, player.mix(index), lambda _: None))
                 takes[-1].save(Path(folder, take_folder(index)))
                 assessor.assess(index)
             return Played(list(assessor.revise().values()), takes, subject.actions, transcribed)

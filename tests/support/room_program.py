@@ -16,6 +16,9 @@ frame_bytes, pending = 4 * (max(scene.wiring.talker, scene.wiring.background) + 
 while data := os.read(0, 1 << 16):
     pending += data
     whole = len(pending) // frame_bytes * frame_bytes
-    played, pending = np.frombuffer(pending[:whole], "<f4").reshape(-1, frame_bytes // 4), pending[whole:]
+    played, pending = (
+        np.frombuffer(pending[:whole], "<f4").reshape(-1, frame_bytes // 4),
+        pending[whole:],
+    )
     sys.stdout.buffer.write(device.exchange(played).samples.astype("<f4").tobytes())
     sys.stdout.buffer.flush()

@@ -3,7 +3,10 @@
 from dataclasses import replace
 from functools import partial
 
+from homes import ENGLISH_VOICES
+
 from prober.api import wiring
+from prober.api.request import RunRequest
 from prober.asr.recogniser import Transcript
 from prober.config.home import Home
 from prober.pipeline.transcription import Transcription
@@ -23,11 +26,15 @@ def session(home, rig, suite, *traits, profile=None, words="", **chosen):
     site = replace(rig.site, simulated=profile is None)
     Store(Home(home)).save_calibration(site, rig.calibration)
     selection = Selection(stand_ins=True, **chosen)
-    made = wiring.session(Home(home), site, suite, Terminal(), selection, profile, dry=True)
+    made = wiring.session(
+        Home(home), RunRequest(site, suite, selection, profile), Terminal(), dry=True
+    )
     chosen_traits = frozenset(trait for trait in (*Defect, *Manner) if trait in traits)
-    operator = SimulatedOperator(site, made.plan, made.fixtures, chosen_traits)
+    operator = SimulatedOperator(site, made.plan, made.fixtures, chosen_traits, ENGLISH_VOICES)
     made = replace(made, transcription=Transcription(partial(partial, _transcript, words), {}))
-    return replace(made, open_device=operator.open_device, operator=made.operator if profile else operator)
+    return replace(
+        made, open_device=operator.open_device, operator=made.operator if profile else operator
+    )
 
 
 def reasons(run):

@@ -14,7 +14,9 @@ from prober import locks
 from prober.config.home import Home
 from prober.results.store import Store
 
-SCRIPT, TEST = re.findall(r"```python\n(.*?)```", (prober.SHIPPED / "docs/python.md").read_text(), re.DOTALL)
+SCRIPT, TEST = re.findall(
+    r"```python\n(.*?)```", (prober.SHIPPED / "docs/python.md").read_text(), re.DOTALL
+)
 
 
 @pytest.fixture(scope="module")
@@ -23,7 +25,9 @@ def after_the_script(tmp_path_factory):
     folder = tmp_path_factory.mktemp("library")
     write(folder / "my-rooms/prober.yaml", {"whisper_model": "tiny"})
     (folder / "example.py").write_text(SCRIPT)
-    return folder, subprocess.run([sys.executable, "example.py"], cwd=folder, capture_output=True, text=True)
+    return folder, subprocess.run(
+        [sys.executable, "example.py"], cwd=folder, capture_output=True, text=True
+    )
 
 
 @pytest.mark.slow
@@ -43,7 +47,9 @@ def test_the_pages_test_passes(after_the_script, monkeypatch):
 
 
 def test_importing_the_package_loads_nothing_heavy():
-    loaded = subprocess.check_output([sys.executable, "-c", "import prober, sys; print(*sys.modules)"], text=True)
+    loaded = subprocess.check_output(
+        [sys.executable, "-c", "import prober, sys; print(*sys.modules)"], text=True
+    )
     assert not {"numpy", "pydantic", "click"} & set(loaded.split())
 
 
@@ -81,6 +87,9 @@ def test_the_names_that_the_first_release_documented_still_import(name):
         ({"defects": "slow", "simulate": False}, "Add simulate=True"),
         ({"repeat": 0}, "repeat of 1 or more"),
         ({"duration": "long"}, "not a length of time"),
+        ({"sweep_snr_db": [12, 0]}, "three SNRs or more"),
+        ({"positives": "nowhere"}, "no such folder"),
+        ({"state": "hot"}, "neither 'warm' nor 'cold'"),
     ],
 )
 def test_an_argument_that_cannot_be_used_is_an_input_error(tmp_path, arguments, message):
@@ -89,20 +98,36 @@ def test_an_argument_that_cannot_be_used_is_an_input_error(tmp_path, arguments, 
         prober.Prober(tmp_path).run(**usual | arguments)
 
 
+def test_a_misspelt_keyword_is_refused_and_not_ignored(tmp_path):
+    with pytest.raises(TypeError, match="simulat"):
+        prober.Prober(tmp_path).run("quiet", "2m", simulat=True)
+
+
+def test_a_plan_takes_the_options_of_a_run_and_stores_nothing(tmp_path):
+    chosen = {"quick": True, "sweep_snr_db": [0, 12, 6], "simulate": True}
+    plan = prober.Prober(tmp_path).plan("quiet", "2m", "room-checklist-en", **chosen)
+    assert {planned.step.snr_db for planned in plan.steps} >= {12, 6, 0}
+    assert not list(tmp_path.iterdir())
+
+
 def test_a_room_that_is_held_is_a_rig_error(tmp_path):
     with locks.trying(Home(tmp_path).room_lock), pytest.raises(prober.RigError) as caught:
         prober.Prober(tmp_path).calibrate("quiet", "2m", simulate=True)
     assert caught.value.reason is prober.Reason.RIG_IN_USE
 
 
-def test_stored_runs_are_listed_promoted_and_compared_and_only_a_progress_hears_of_damage(tmp_path, capsys):
+def test_stored_runs_are_listed_promoted_and_compared_and_only_a_progress_hears_of_damage(
+    tmp_path, capsys
+):
     class Warnings(prober.Progress):
         def warn(self, text):
             warned.append(text)
 
     store, warned = Store(Home(tmp_path)), []
     for run_id, onset_ms in (("1", 800), ("2", 1800)):
-        store.save_run(record(*(result(str(n), onset_ms=onset_ms + n) for n in range(5)), id=run_id))
+        store.save_run(
+            record(*(result(str(n), onset_ms=onset_ms + n) for n in range(5)), id=run_id)
+        )
     write(store.run_folder("0") / "run.json", "{")
     home = prober.Prober(tmp_path)
     home.promote("1")

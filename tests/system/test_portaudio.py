@@ -1,4 +1,6 @@
-"""The real device path in real time: PortAudio on PulseAudio null sinks, with the subject in another process."""
+"""The real device path in real time: PortAudio on PulseAudio null sinks, with the subject in
+another process.
+"""
 
 import json
 import subprocess
@@ -27,7 +29,10 @@ BLOCK = np.zeros((2400, 1), np.float32)
 
 @pytest.fixture
 def server(needs, monkeypatch):
-    """This process's sound server. The sink `first` is the default, and its monitor the default source."""
+    """This process's sound server.
+
+    The sink `first` is the default, and its monitor the default source.
+    """
     needs("pulseaudio")
     with Pulse({"first": 2, "second": 2}) as pulse:
         monkeypatch.setenv("PULSE_SERVER", pulse.env["PULSE_SERVER"])
@@ -38,7 +43,9 @@ def server(needs, monkeypatch):
         yield pulse
 
 
-def test_another_device_behind_the_same_name_is_noticed_in_mid_stream_and_at_the_next_opening(server, monkeypatch):
+def test_another_device_behind_the_same_name_is_noticed_in_mid_stream_and_at_the_next_opening(
+    server, monkeypatch
+):
     monkeypatch.setattr(portaudio, "WATCH_EVERY_S", 0.1)
     with closing(open_device(Audio())) as device:
         calibration = SimpleNamespace(devices=device.names)
@@ -49,7 +56,9 @@ def test_another_device_behind_the_same_name_is_noticed_in_mid_stream_and_at_the
             for _ in range(200):
                 device.exchange(BLOCK)
     with closing(open_device(Audio(), calibration)) as device:
-        assert "output now leads to 'second', and led to 'first'" in changed_device(device, calibration)
+        assert "output now leads to 'second', and led to 'first'" in changed_device(
+            device, calibration
+        )
     monkeypatch.setenv("PULSE_SINK", "first")
     with closing(open_device(Audio(), calibration)) as device:
         assert changed_device(device, calibration) is None
@@ -62,7 +71,9 @@ def test_the_channels_are_those_of_the_device_behind_the_name(server):
 
 
 @pytest.mark.parametrize(
-    ("audio", "peaks"), [({"tap_channel": 1}, [0.1, 0]), ({}, [0.1])], ids=["loudspeakers", "microphone"]
+    ("audio", "peaks"),
+    [({"tap_channel": 1}, [0.1, 0]), ({}, [0.1])],
+    ids=["loudspeakers", "microphone"],
 )
 def test_channel_0_is_the_left_one_alone(server, audio, peaks):
     with closing(open_device(Audio(**PULSE, **audio))) as device:
@@ -84,13 +95,17 @@ def test_a_run_through_portaudio(tmp_path, needs):
         assert "pulse" in prober(tmp_path, "devices", env=env).stdout
         done = prober(tmp_path, "run", *SITE, "--suite", "test", "--json", env=env)
     record = json.loads(done.stdout)
-    # A shared machine may starve the sound server once. That step must then be blocked, and its twin pass.
+    # A shared machine may starve the sound server once. That step must then be blocked, and its
+    # twin pass.
     passed = [step for step in record["steps"] if step["reason"] != "lost_samples"]
     assert len(passed) >= 3, done.stderr
     assert {step["outcome"] for step in passed} == {"pass"}, done.stderr
     assert [step["onset_ms"] for step in passed] == pytest.approx([800] * len(passed), abs=10)
     assert all(abs(step["cancel_ms"] - 300) <= 30 for step in passed if step["kind"] == "stop")
-    assert record["calibration"]["devices"].items() >= {"output": "pulse", "sink": "loudspeaker"}.items()
+    assert (
+        record["calibration"]["devices"].items()
+        >= {"output": "pulse", "sink": "loudspeaker"}.items()
+    )
 
 
 @pytest.mark.proof
@@ -100,7 +115,12 @@ def test_verify_against_the_reference_subject_as_two_processes(tmp_path, needs):
     with Pulse({"loudspeakers": 2, "microphones": 2}) as pulse:
         for name, side in (("first", "front-left"), ("second", "front-right")):
             for kind, master in (("sink", "loudspeakers"), ("source", "microphones.monitor")):
-                remap = [f"module-remap-{kind}", f"{kind}_name={name}-{kind}", f"master={master}", "remix=no"]
+                remap = [
+                    f"module-remap-{kind}",
+                    f"{kind}_name={name}-{kind}",
+                    f"master={master}",
+                    "remix=no",
+                ]
                 channel = ["channels=1", "channel_map=mono", f"master_channel_map={side}"]
                 pulse.pactl("load-module", *remap, *channel)
         pulse.air(
@@ -111,12 +131,29 @@ def test_verify_against_the_reference_subject_as_two_processes(tmp_path, needs):
             2,
         )
         first, second = (
-            pulse.env | {"PULSE_SINK": f"{name}-sink", "PULSE_SOURCE": f"{name}-source"} for name in ("first", "second")
+            pulse.env | {"PULSE_SINK": f"{name}-sink", "PULSE_SOURCE": f"{name}-source"}
+            for name in ("first", "second")
         )
-        subject = pulse.start(command(tmp_path, "subject", "--room", "test"), second, stdout=subprocess.PIPE, text=True)
+        subject = pulse.start(
+            command(tmp_path, "subject", "--room", "test"),
+            second,
+            stdout=subprocess.PIPE,
+            text=True,
+        )
         assert subject.stdout.readline().startswith("Ready")
         done = prober(tmp_path, "verify", *SITE, "--json", env=first)
     print(done.stdout, done.stderr)
-    for row in json.loads(done.stdout)["rows"]:
+    rows = json.loads(done.stdout)["rows"]
+    assert [(row["figure"], row["n"]) for row in rows] == [("onset", 8), ("cancel", 4)]
+    for row in rows:
         assert row["n_missed"] <= row["n"] // 4
         assert row["absolute_p95_ms"] <= 20
+
+
+def test_a_sink_and_a_source_of_the_server_can_be_named_though_they_are_not_the_default(server):
+    with closing(open_device(Audio(output="second", input="second.monitor"))) as device:
+        heard = np.concatenate([device.exchange(BLOCK + 0.1).samples for _ in range(30)])
+    assert heard.max() == pytest.approx(0.1, abs=0.001)
+    with closing(open_device(Audio(output="second", input="first.monitor"))) as device:
+        heard = np.concatenate([device.exchange(BLOCK + 0.1).samples for _ in range(30)])
+    assert not heard.any()

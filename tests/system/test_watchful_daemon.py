@@ -1,4 +1,7 @@
-"""Whatever goes wrong, the owner hears of it once. The daemon runs in this process, and its runs play no sound."""
+"""Whatever goes wrong, the owner hears of it once.
+
+The daemon runs in this process, and its runs play no sound.
+"""
 
 import asyncio
 import contextlib
@@ -56,10 +59,18 @@ class Site:
 
     @contextlib.contextmanager
     def serving(self):
-        served, ended, loop = daemon.Daemon(Home(self.home)), asyncio.Event(), asyncio.new_event_loop()
-        (thread := threading.Thread(target=loop.run_until_complete, args=[served.serve(ended)])).start()
+        served, ended, loop = (
+            daemon.Daemon(Home(self.home)),
+            asyncio.Event(),
+            asyncio.new_event_loop(),
+        )
+        (
+            thread := threading.Thread(target=loop.run_until_complete, args=[served.serve(ended)])
+        ).start()
         try:
-            until(lambda: self.status().state != "down" and Home(self.home).daemon_notes.exists(), 60)
+            until(
+                lambda: self.status().state != "down" and Home(self.home).daemon_notes.exists(), 60
+            )
             yield
         finally:
             loop.call_soon_threadsafe(ended.set)
@@ -94,7 +105,12 @@ def set_clock(monkeypatch):
 
 
 @pytest.mark.parametrize(
-    ("text", "cause"), [("", "is empty or gone"), (None, "is empty or gone"), ("shedule: []", "unknown key 'shedule'")]
+    ("text", "cause"),
+    [
+        ("", "is empty or gone"),
+        (None, "is empty or gone"),
+        ("shedule: []", "unknown key 'shedule'"),
+    ],
 )
 def test_settings_that_are_lost_or_wrong_are_told_once_also_across_a_restart(site, text, cause):
     settings = site.home / "prober.yaml"
@@ -105,7 +121,8 @@ def test_settings_that_are_lost_or_wrong_are_told_once_also_across_a_restart(sit
         site.becomes("degraded")
     with site.serving():
         site.hears("running again")
-        assert (len(site.server.texts(cause)), cause in site.ask("/run")) == (1, True)
+        assert len(site.server.texts(cause)) == 1
+        assert cause in site.ask("/run")
         site.configure()
         site.hears("can be read again")
         site.becomes("healthy")
@@ -136,23 +153,26 @@ def test_a_renamed_home_is_told_and_not_made_anew_and_its_return_is_noticed(site
         site.becomes("healthy")
         elsewhere = site.home.rename(site.home.with_name("elsewhere"))
         site.hears("was moved, renamed or deleted")
-        assert (site.ask("/status")[:8], site.home.exists(), status(Home(elsewhere)).state) == (
-            "DEGRADED",
-            False,
-            "down",
-        )
+        assert site.ask("/status")[:8] == "DEGRADED"
+        assert not site.home.exists()
+        assert status(Home(elsewhere)).state == "down"
         elsewhere.rename(site.home)
         site.hears("The home is back")
         site.becomes("healthy")
 
 
 def test_an_alarm_that_is_refused_once_is_said_again(site):
-    site.answer, site.server.troubles = Answer(state="failed", lines=["No microphone."]), [FORBIDDEN] * 2
+    site.answer, site.server.troubles = (
+        Answer(state="failed", lines=["No microphone."]),
+        [FORBIDDEN] * 2,
+    )
     site.configure({"cron": ALWAYS})
     with site.serving():
         again = site.hears("THE RIG IS BROKEN")
         until(lambda: len(site.runs) > 2 and not Outbox(site.home).rejected())
-        assert ("No microphone." in again, "blocked by the user" in again, site.server.texts()) == (True, True, [again])
+        assert "No microphone." in again
+        assert "blocked by the user" in again
+        assert site.server.texts() == [again]
         site.answer = Answer(state="failed", lines=["No loudspeaker."])
         site.hears("No loudspeaker.")
     assert len(list(site.home.rglob("*.rejected"))) == 1
@@ -242,9 +262,12 @@ def test_it_is_healthy_only_if_the_next_run_can_start_and_be_reported(site, faul
         fault(site)
         site.hears(cause)
         asked = site.ask("/status")
-        assert (asked[:8], cause in asked, len(site.server.texts(cause))) == ("DEGRADED", True, 2)
+        assert asked[:8] == "DEGRADED"
+        assert cause in asked
+        assert len(site.server.texts(cause)) == 2
         shown = site.command("status")
-        assert (shown.exit_code, cause in shown.stdout) == (3, True)
+        assert shown.exit_code == 3
+        assert cause in shown.stdout
 
 
 def test_a_run_that_cannot_start_is_not_called_a_broken_rig_and_is_not_told_twice(site):
@@ -272,12 +295,19 @@ def test_a_missed_run_stays_missed_when_the_settings_are_saved_again(site):
     with site.serving():
         site.hears("A run was missed")
         site.configure(min_shift_ms=300)
-        assert "People were talking" in until(lambda: "Next:" in (found := site.ask("/status")) and found)
+        assert "People were talking" in until(
+            lambda: "Next:" in (found := site.ask("/status")) and found
+        )
         assert site.status().state == "degraded"
 
 
-def test_the_schedule_the_digest_and_the_commands_go_on_after_a_wrong_clock_is_put_right(site, set_clock):
-    site.configure({"cron": ALWAYS}, telegram={"chat_ids": [7], "base_url": site.server.base_url, "reports": "daily"})
+def test_the_schedule_the_digest_and_the_commands_go_on_after_a_wrong_clock_is_put_right(
+    site, set_clock
+):
+    site.configure(
+        {"cron": ALWAYS},
+        telegram={"chat_ids": [7], "base_url": site.server.base_url, "reports": "daily"},
+    )
     with site.serving():
         site.becomes("healthy")
         set_clock(30 * DAY_S)
@@ -299,13 +329,20 @@ def test_a_clock_that_is_wrong_from_the_start_is_told(site, set_clock):
         assert "2.0 h behind" in site.hears("clock is wrong")
 
 
-def test_after_a_sleep_a_pause_is_fetched_before_the_missed_run_starts(site, monkeypatch, set_clock):
+def test_after_a_sleep_a_pause_is_fetched_before_the_missed_run_starts(
+    site, monkeypatch, set_clock
+):
     site.configure({"cron": "0 * * * *"}, retry_every="1min", quiet_hours=None)
     with site.serving():
         site.becomes("healthy")
         site.ask("/help")
         # The poll under way is not woken, as a connection that died in the sleep.
-        update = {"message_id": 1, "date": 0, "chat": {"id": 7, "type": "private"}, "text": "/pause"}
+        update = {
+            "message_id": 1,
+            "date": 0,
+            "chat": {"id": 7, "type": "private"},
+            "text": "/pause",
+        }
         time.sleep(0.2)
         site.server.updates.append({"update_id": 99, "message": update})
         n_runs, true_elapsed_s = len(site.runs), clock_watch.elapsed_s
@@ -329,15 +366,15 @@ def test_damaged_notes_are_set_aside_and_written_anew(site):
         site.becomes("healthy")
 
 
-def test_the_monitor_is_called_only_while_all_is_well_and_its_address_stays_secret(site, caplog, monkeypatch):
+def test_the_monitor_is_called_only_while_all_is_well_and_its_address_stays_secret(
+    site, caplog, monkeypatch
+):
     caplog.set_level(logging.DEBUG)
     monkeypatch.setattr(self_check, "_FAILED_CALLS", 1)
     refused = site.command("service", "heartbeat", typed=f"{site.server.heartbeat_url}-mistyped\n")
-    assert (refused.exit_code, "HTTP 404" in refused.stderr, Home(site.home).heartbeat_file.exists()) == (
-        2,
-        True,
-        False,
-    )
+    assert refused.exit_code == 2
+    assert "HTTP 404" in refused.stderr
+    assert not Home(site.home).heartbeat_file.exists()
     taken = site.command("service", "heartbeat", typed=f"{site.server.heartbeat_url}\n")
     assert (taken.exit_code, Home(site.home).heartbeat_file.stat().st_mode & 0o777) == (0, 0o600)
     site.configure(heartbeat_every="0.1s")
@@ -352,7 +389,9 @@ def test_the_monitor_is_called_only_while_all_is_well_and_its_address_stays_secr
         site.configure(heartbeat_every="0.1s")
         site.hears("HTTP 404")
     notes = Home(site.home).daemon_notes.read_text()
-    assert HEARTBEAT_PATH not in "".join([caplog.text, refused.output, taken.output, notes, *site.server.texts()])
+    assert HEARTBEAT_PATH not in "".join(
+        [caplog.text, refused.output, taken.output, notes, *site.server.texts()]
+    )
 
 
 def test_a_group_that_became_a_supergroup_is_obeyed_at_once(site):
@@ -379,8 +418,11 @@ def test_in_a_shared_group_a_run_needs_the_bots_name_and_a_pause_says_whom_it_re
 
 
 def test_a_tap_starts_the_entry_that_was_tapped_and_promotes_nothing(site):
-    site.configure(schedule=[{"suite": "test", "room": "quiet", "distance": one} for one in ("1m", "2m")])
+    site.configure(
+        schedule=[{"suite": "test", "room": "quiet", "distance": one} for one in ("1m", "2m")]
+    )
     with site.serving():
         site.hears("Nothing is scheduled")
         tapped = site.ask("/run other").splitlines()[2].split(":")[0]
-        assert (site.ask(tapped), "/promote" in site.ask("/help")) == ("Starting test in quiet at 2m.", False)
+        assert site.ask(tapped) == "Starting test in quiet at 2m."
+        assert "/promote" not in site.ask("/help")

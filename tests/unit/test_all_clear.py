@@ -1,4 +1,6 @@
-""" "No regression" needs evidence, a baseline is never weakened silently, and the headline tells what matters."""
+""" "No regression" needs evidence, a baseline is never weakened silently, and the headline tells
+what matters.
+"""
 
 import numpy as np
 import pytest
@@ -49,28 +51,50 @@ USUAL = [750] * 20
     ("before", "now", "seen"),
     [
         (replies(750, 750), replies(1350, 1350), "Replies +600 ms"),
-        (replies(*USUAL, also=stops(300, 300)), replies(*USUAL, also=stops(1400, 1400)), "Stops +1100 ms"),
+        (
+            replies(*USUAL, also=stops(300, 300)),
+            replies(*USUAL, also=stops(1400, 1400)),
+            "Stops +1100 ms",
+        ),
         (replies(*USUAL), replies(750, *[None] * 19), "1 of 20 steps compared"),
-        (replies(*USUAL), replies(750, 750, 750, selection={"only": ["a"]}), "3 of 20 steps compared"),
+        (
+            replies(*USUAL),
+            replies(750, 750, 750, selection={"only": ["a"]}),
+            "3 of 20 steps compared",
+        ),
         (replies(*USUAL), replies(3750, 3750, *USUAL[2:]), "2 of 20 Replies +3000 ms"),
         (replies(900, 2500, 700, 1800), replies(2900, 1500, 2400, 2000), "Replies +"),
         (replies(*USUAL), replies(*USUAL[:15], *[None] * 5), "15 of 20 steps compared"),
-        (replies(*USUAL), replies(750, 750, 750, also=[result(f"r{n}") for n in range(3, 20)]), "Replies +0 ms"),
+        (
+            replies(*USUAL),
+            replies(750, 750, 750, also=[result(f"r{n}") for n in range(3, 20)]),
+            "Replies +0 ms",
+        ),
         (replies(*USUAL), record(*(result(f"r{n}") for n in range(20))), "Replies not timed"),
-        (replies(750, *["wrong_words"] * 5), replies(750, *["wrong_words"] * 5), "1 of 6 steps compared"),
+        (
+            replies(750, *["wrong_words"] * 5),
+            replies(750, *["wrong_words"] * 5),
+            "1 of 6 steps compared",
+        ),
     ],
 )
 def test_without_evidence_the_headline_says_too_few_and_shows_what_was_seen(before, now, seen):
     lines = rollup(run := against(now, before))
-    assert ("too few to tell" in lines[0], seen in lines[0]) == (True, True), lines[0]
-    assert (run.no_regression, run.comparison.regressed, "no regression" in " ".join(lines).lower()) == (False,) * 3
+    assert "too few to tell" in lines[0], lines[0]
+    assert seen in lines[0], lines[0]
+    assert run.no_regression is False
+    assert run.comparison.regressed is False
+    assert "no regression" not in " ".join(lines).lower()
 
 
 def test_with_evidence_it_is_said_and_one_unchanged_stop_or_one_cold_start_does_not_withhold_it():
     lines = rollup(against(replies(*USUAL), replies(*USUAL)))
     assert lines[:2] == ["PASSED: suite in quiet at 2m", "No regression against the baseline."]
-    lines = rollup(against(replies(8750, *USUAL[1:], also=stops(310)), replies(*USUAL, also=stops(300))))
-    assert (lines[1], "Stops +10 ms" in lines[2]) == ("No regression against the baseline, Stops aside.", True)
+    lines = rollup(
+        against(replies(8750, *USUAL[1:], also=stops(310)), replies(*USUAL, also=stops(300)))
+    )
+    assert lines[1] == "No regression against the baseline, Stops aside."
+    assert "Stops +10 ms" in lines[2]
     assert "in 1 of 20 cases, by about 8000 ms" in lines[3]
 
 
@@ -80,7 +104,10 @@ def test_a_slower_tail_is_a_regression(figure, n_runs):
     timings_ms = np.random.default_rng(0).normal(750, 100, (n_runs + 1, 20))
     timings_ms[-1, ::4] += 3000
     kind = "stop" if figure == "cancel_ms" else "reply"
-    *bases, now = (record(*(result(str(n), kind=kind, **{figure: ms}) for n, ms in enumerate(x))) for x in timings_ms)
+    *bases, now = (
+        record(*(result(str(n), kind=kind, **{figure: ms}) for n, ms in enumerate(x)))
+        for x in timings_ms
+    )
     run = against(now, *bases)
     assert (run.verdict, run.comparison.shifts[0].tail.n) == ("regressed", 5)
 
@@ -88,9 +115,16 @@ def test_a_slower_tail_is_a_regression(figure, n_runs):
 def test_failures_that_flakiness_hardly_explains_get_no_all_clear():
     flaky = replies(*USUAL[1:], "no_reply")
     lines = rollup(
-        run := against(replies("no_reply", "no_reply", *USUAL[3:], "no_reply"), flaky, replies(*USUAL), replies(*USUAL))
+        run := against(
+            replies("no_reply", "no_reply", *USUAL[3:], "no_reply"),
+            flaky,
+            replies(*USUAL),
+            replies(*USUAL),
+        )
     )
-    assert (run.verdict, run.no_regression, "(more failures than usual)" in lines[0]) == ("failed", False, True)
+    assert run.verdict == "failed"
+    assert run.no_regression is False
+    assert "(more failures than usual)" in lines[0]
 
 
 def test_a_tail_that_the_baseline_has_too_is_no_regression():
@@ -100,16 +134,25 @@ def test_a_tail_that_the_baseline_has_too_is_no_regression():
 
 def test_repeats_of_one_stop_are_enough_to_test():
     def repeated(cancel_ms):
-        return record(*(result("s", kind="stop", attempt=n + 1, cancel_ms=cancel_ms + n) for n in range(5)))
+        return record(
+            *(result("s", kind="stop", attempt=n + 1, cancel_ms=cancel_ms + n) for n in range(5))
+        )
 
     assert against(repeated(1400), repeated(300)).verdict == "regressed"
 
 
-@given(st.integers(1, 30), st.floats(0, 1), st.floats(0, 400), st.integers(1, 3), st.integers(0, 999))
-def test_a_subject_that_is_a_second_slower_never_gets_an_all_clear(n_steps, blocked_share, scatter_ms, n_runs, seed):
+@given(
+    st.integers(1, 30), st.floats(0, 1), st.floats(0, 400), st.integers(1, 3), st.integers(0, 999)
+)
+def test_a_subject_that_is_a_second_slower_never_gets_an_all_clear(
+    n_steps, blocked_share, scatter_ms, n_runs, seed
+):
     random = np.random.default_rng(seed)
     bases = [replies(*random.normal(2000, scatter_ms, n_steps)) for _ in range(n_runs)]
-    now = [None if random.random() < blocked_share else ms for ms in random.normal(3000, scatter_ms, n_steps)]
+    now = [
+        None if random.random() < blocked_share else ms
+        for ms in random.normal(3000, scatter_ms, n_steps)
+    ]
     assert not against(replies(*now), *bases).no_regression
 
 
@@ -129,9 +172,14 @@ def test_a_run_that_mostly_failed_is_refused_unless_forced_and_one_failure_is_na
     promote(store, replies(*USUAL, id="1"))
     failed = replies(750, *["no_reply"] * 19, id="2")
     for add in (False, True):
-        with pytest.raises(InputError, match=r"19 of 20 steps that pass in the baseline fail .* --force"):
+        with pytest.raises(
+            InputError, match=r"19 of 20 steps that pass in the baseline fail .* --force"
+        ):
             promote(store, failed, add=add)
-    assert "may now count as known: test/r0." in described(promote(store, replies("no_reply", *USUAL[1:], id="3")))[1]
+    assert (
+        "may now count as known: test/r0."
+        in described(promote(store, replies("no_reply", *USUAL[1:], id="3")))[1]
+    )
     assert [run.id for run in promote(store, failed, force=True).runs] == ["2"]
 
 
@@ -143,14 +191,17 @@ def test_a_step_that_left_the_suite_leaves_the_baseline_and_a_slower_baseline_is
     ]
 
 
-@pytest.mark.parametrize("damage", [lambda raw: raw[:500], lambda raw: b"", lambda raw: b'{"schema_version": 9}'])
+@pytest.mark.parametrize(
+    "damage", [lambda raw: raw[:500], lambda raw: b"", lambda raw: b'{"schema_version": 9}']
+)
 def test_a_baseline_that_cannot_be_read_never_gives_exit_0_and_is_kept_when_replaced(store, damage):
     run = replies(*USUAL)
     promote(store, run)
     path = store.baseline_file(run)
     path.write_bytes(damaged := damage(path.read_bytes()))
     ended = concluded(store, run)
-    assert (EXIT_CODES[ended.verdict], "the baseline cannot be read" in rollup(ended)[0]) == (3, True)
+    assert EXIT_CODES[ended.verdict] == 3
+    assert "the baseline cannot be read" in rollup(ended)[0]
     with pytest.warns(InputWarning, match="It is kept as"):
         promote(store, run)
     assert path.with_suffix(".damaged").read_bytes() == damaged
@@ -175,7 +226,10 @@ def test_a_typo_that_is_saved_during_a_run_does_not_reach_it(store):
 @pytest.mark.parametrize(
     ("run", "words"),
     [
-        (replies(750, selection={"only": ["arithmetic"]}), "PASSED: suite in quiet at 2m; only arithmetic"),
+        (
+            replies(750, selection={"only": ["arithmetic"]}),
+            "PASSED: suite in quiet at 2m; only arithmetic",
+        ),
         (
             record(*(result(x, x, required=False) for x in ("pass", "fail", "blocked"))),
             "; 1 of 3 diagnostic steps passed",
@@ -190,8 +244,13 @@ def test_the_headline_names_what_was_covered(run, words):
 
 
 def test_a_subject_that_made_no_sound_is_named_in_the_headline_with_what_to_check():
-    lines = rollup(against(replies(*["no_reply"] * 20, also=[result("quiet", kind="no_reply")]), replies(*USUAL)))
-    assert (lines[0].endswith("; the subject answered nothing"), "reload the page" in lines[1]) == (True, True)
+    lines = rollup(
+        against(
+            replies(*["no_reply"] * 20, also=[result("quiet", kind="no_reply")]), replies(*USUAL)
+        )
+    )
+    assert lines[0].endswith("; the subject answered nothing")
+    assert "reload the page" in lines[1]
 
 
 @pytest.mark.parametrize("known", [False, True])

@@ -1,4 +1,6 @@
-"""Audio as people save it gives the same clip, and a damaged file is refused with the line that names it."""
+"""Audio as people save it gives the same clip, and a damaged file is refused with the line that
+names it.
+"""
 
 import av
 import numpy as np
@@ -22,24 +24,37 @@ scenarios: [{{id: a, steps: [{{id: a, kind: reply, say: stop}}]}}]
 
 def save(path, rate_hz=44_100, n_channels=1, duration_s=1):
     """A tone between two silences, with a DC offset."""
-    tone = np.pad(0.3 * np.sin(2 * np.pi * 500 * np.arange(duration_s * rate_hz) / rate_hz), rate_hz // 2) + 0.1
+    tone = (
+        np.pad(
+            0.3 * np.sin(2 * np.pi * 500 * np.arange(duration_s * rate_hz) / rate_hz), rate_hz // 2
+        )
+        + 0.1
+    )
     samples = np.tile(tone[:, None], n_channels).astype(np.float32)
     path.parent.mkdir(exist_ok=True)
     if path.suffix != ".m4a":
         soundfile.write(path, samples, rate_hz)
         return
     with av.open(path, "w") as container:
-        stream = container.add_stream("aac", rate_hz, layout="mono" if n_channels == 1 else "stereo")
-        frame = av.AudioFrame.from_ndarray(samples.T.copy(), format="fltp", layout=stream.layout.name)
+        stream = container.add_stream(
+            "aac", rate_hz, layout="mono" if n_channels == 1 else "stereo"
+        )
+        frame = av.AudioFrame.from_ndarray(
+            samples.T.copy(), format="fltp", layout=stream.layout.name
+        )
         frame.sample_rate = rate_hz
         container.mux([*stream.encode(frame), *stream.encode(None)])
 
 
 @pytest.mark.parametrize("suffix", SUFFIXES)
 @pytest.mark.parametrize(("rate_hz", "n_channels"), [(8000, 1), (44_100, 2), (96_000, 2)])
-def test_a_clips_support_does_not_depend_on_its_format_or_offset(tmp_path, suffix, rate_hz, n_channels):
+def test_a_clips_support_does_not_depend_on_its_format_or_offset(
+    tmp_path, suffix, rate_hz, n_channels
+):
     save(tmp_path / f"a.{suffix}", min(rate_hz, 48_000) if suffix == "mp3" else rate_hz, n_channels)
-    assert Fixture.from_file(tmp_path / f"a.{suffix}").support.duration_s == pytest.approx(1.02, abs=0.005)
+    assert Fixture.from_file(tmp_path / f"a.{suffix}").support.duration_s == pytest.approx(
+        1.02, abs=0.005
+    )
 
 
 def refusal(home, suffix):
@@ -49,7 +64,9 @@ def refusal(home, suffix):
         result = CliRunner().invoke(cli, ["--home", home, *arguments, str(home / "mine.yml")])
         said.add((result.exit_code, result.stderr.strip()))
     ((code, message),) = said
-    assert (code, "mine.yml, line 3: " in message, (home / "results").exists()) == (2, True, False)
+    assert code == 2
+    assert "mine.yml, line 3: " in message
+    assert not (home / "results").exists()
     return message
 
 
@@ -62,7 +79,11 @@ def test_a_file_that_is_cut_off_is_refused(tmp_path, suffix):
 
 @pytest.mark.parametrize(
     ("samples", "message"),
-    [(np.zeros(9000), "silent"), (np.r_[np.ones(9000), np.nan], "NaN"), (np.resize([1, -1, 0.5], 16000 * 121), "121")],
+    [
+        (np.zeros(9000), "silent"),
+        (np.r_[np.ones(9000), np.nan], "NaN"),
+        (np.resize([1, -1, 0.5], 16000 * 121), "121"),
+    ],
 )
 def test_a_clip_that_cannot_be_played_is_refused(tmp_path, samples, message):
     (tmp_path / "my clips").mkdir()
@@ -77,7 +98,10 @@ def test_a_missing_clip_gets_the_nearest_name(tmp_path):
 
 RATE_HZ = 48_000
 # Its first second takes far more bits than the rest.
-SIX_SECONDS = np.r_[np.random.default_rng(0).uniform(-0.5, 0.5, RATE_HZ), 0.3 * np.sin(0.07 * np.arange(5 * RATE_HZ))]
+SIX_SECONDS = np.r_[
+    np.random.default_rng(0).uniform(-0.5, 0.5, RATE_HZ),
+    0.3 * np.sin(0.07 * np.arange(5 * RATE_HZ)),
+]
 
 
 def encode(path, codec, **options):
@@ -85,7 +109,9 @@ def encode(path, codec, **options):
         stream = container.add_stream(codec, RATE_HZ, layout="mono")
         if options:
             stream.codec_context.qscale, stream.codec_context.global_quality = True, 236
-        frame = av.AudioFrame.from_ndarray(SIX_SECONDS[None].astype(np.float32), format="fltp", layout="mono")
+        frame = av.AudioFrame.from_ndarray(
+            SIX_SECONDS[None].astype(np.float32), format="fltp", layout="mono"
+        )
         frame.sample_rate = RATE_HZ
         container.mux([*stream.encode(frame), *stream.encode(None)])
 
@@ -135,7 +161,9 @@ def test_a_wav_with_more_sound_than_it_declares_is_refused(tmp_path):
 
 
 def test_a_tag_in_latin_1_does_no_harm(tmp_path):
-    (tmp_path / "a.mp3").write_bytes(six_seconds(tmp_path / "a.mp3") + "TAGKüche".encode("latin-1").ljust(128, b"\0"))
+    (tmp_path / "a.mp3").write_bytes(
+        six_seconds(tmp_path / "a.mp3") + "TAGKüche".encode("latin-1").ljust(128, b"\0")
+    )
     assert length_s(tmp_path / "a.mp3") == 6
 
 

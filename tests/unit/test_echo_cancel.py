@@ -28,7 +28,9 @@ def played():
 def near_end(level_db=0):
     """Against the echo."""
     samples = np.zeros(N_SAMPLES)
-    samples[DOUBLE_TALK.indices()] = 0.05 * levels.amplitude_of(level_db) * np.resize(answer(), 3 * RATE_HZ // 2)
+    samples[DOUBLE_TALK.indices()] = (
+        0.05 * levels.amplitude_of(level_db) * np.resize(answer(), 3 * RATE_HZ // 2)
+    )
     return samples
 
 
@@ -58,7 +60,9 @@ def cancelled(echo, near, model=None):
 
 
 def removed_db(result, echo, near, span):
-    return levels.rms_dbfs(echo[span.indices()]) - levels.rms_dbfs((result.residual - near)[span.indices()])
+    return levels.rms_dbfs(echo[span.indices()]) - levels.rms_dbfs(
+        (result.residual - near)[span.indices()]
+    )
 
 
 @pytest.mark.parametrize(
@@ -93,11 +97,17 @@ def test_no_path_is_fitted_to_a_recording_without_our_sound():
 
 
 def utterances(residual_db, near):
-    """Of a residual echo that is our own speech through another room, and that swells and sinks by 6 dB."""
+    """Of a residual echo that is our own speech through another room, and that swells and sinks by
+    6 dB.
+    """
     swell = 1 + np.sin(2 * np.pi * 0.7 * np.arange(N_SAMPLES) / RATE_HZ) / 3
-    residual = levels.amplitude_of(residual_db) * swell * arriving(played(), room(3)) + floor() + near
+    residual = (
+        levels.amplitude_of(residual_db) * swell * arriving(played(), room(3)) + floor() + near
+    )
     spectrogram = Spectrogram(residual, arriving(played(), room(1)))
-    return find_activity(spectrogram, spectrogram.learn(InterferenceModel(), SINGLE_TALK), 0).utterances
+    return find_activity(
+        spectrogram, spectrogram.learn(InterferenceModel(), SINGLE_TALK), 0
+    ).utterances
 
 
 @pytest.mark.parametrize("residual_db", [-30, -20, -8])

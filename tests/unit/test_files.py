@@ -1,4 +1,6 @@
-"""Files as users write them: read alike however they were saved, or refused with file, line and remedy."""
+"""Files as users write them: read alike however they were saved, or refused with file, line and
+remedy.
+"""
 
 import contextlib
 import unicodedata
@@ -15,7 +17,8 @@ from prober.config.room import Room
 from prober.config.settings import Settings
 from prober.config.suite import Suite
 from prober.config.values import parse_distance_m
-from prober.errors import InputError, InputWarning
+from prober.errors import AudioError, InputError, InputWarning
+from prober.files import read_text
 
 SUITE = """\
 language: de
@@ -41,7 +44,12 @@ def load(tmp_path, text, model=Suite, encoding="utf-8"):
 
 def test_values_stay_as_typed(tmp_path):
     first, second = load(tmp_path, SUITE).scenarios[0].steps
-    assert (first.id, first.kind, first.timeout_s, first.expect.contains) == ("007", "reply", 2.5, ("68", "Köln"))
+    assert (first.id, first.kind, first.timeout_s, first.expect.contains) == (
+        "007",
+        "reply",
+        2.5,
+        ("68", "Köln"),
+    )
     assert second.cue == "no"
 
 
@@ -68,12 +76,20 @@ def test_a_suite_is_the_same_however_it_was_saved(tmp_path, text, encoding):
         ("contains:", "contain:", "line 8: unknown key 'contain'. Did you mean 'contains'"),
         ("language: de", "langauge: de", "line 1: unknown key 'langauge'. Did you mean 'language'"),
         ("kind: stop", "kind: reply", "line 12: 'cue' has no effect in a reply step"),
-        ("cue: no", "cue: no\n        snr_db: 12", "line 13: 'snr_db' has no effect without a 'background'"),
+        (
+            "cue: no",
+            "cue: no\n        snr_db: 12",
+            "line 13: 'snr_db' has no effect without a 'background'",
+        ),
         ("kind: Reply", "kind: no_reply", "line 8: 'expect' has no effect"),
         ("cue: no", "cue: no\n        say: no", "line 13: 'say' is given twice"),
         ("cue: no", "cue: aks", "line 12: there is no clip 'aks'. Did you mean 'ask'"),
         ("        cue: no\n", "", "line 9: a stop step needs a 'cue'"),
-        ("cue: no", "cue: no\n        needs: halt", "line 13: 'basics/halt' does not come before this step"),
+        (
+            "cue: no",
+            "cue: no\n        needs: halt",
+            "line 13: 'basics/halt' does not come before this step",
+        ),
         ("id: halt", "id: 007", "line 9: step id '007' is used twice"),
         ("contains: [68, Köln]", "matches: ['(']", "line 8: matches: not a regular expression"),
         (
@@ -112,14 +128,22 @@ def test_mistakes_are_named_with_their_line(tmp_path, old, new, message):
     assert message in str(caught.value)
 
 
-@given(st.integers(0, len(SUITE)), st.integers(0, 9), st.text("-:{}[]&*!,'\"\n\t #<?|x1\0", max_size=4))
+@given(
+    st.integers(0, len(SUITE)), st.integers(0, 9), st.text("-:{}[]&*!,'\"\n\t #<?|x1\0", max_size=4)
+)
 def test_a_damaged_suite_is_read_or_refused_and_never_crashes(tmp_path_factory, at, n_lost, typed):
     with contextlib.suppress(InputError):
-        assert load(tmp_path_factory.getbasetemp(), SUITE[:at] + typed + SUITE[at + n_lost :]).scenarios
+        assert load(
+            tmp_path_factory.getbasetemp(), SUITE[:at] + typed + SUITE[at + n_lost :]
+        ).scenarios
 
 
 def test_an_empty_room_has_defaults_and_a_loud_one_is_refused(tmp_path):
-    assert load(tmp_path, "", Room) == load(tmp_path, "audio:\nmicrophone:\n  # gap: 1m\n", Room) == Room()
+    assert (
+        load(tmp_path, "", Room)
+        == load(tmp_path, "audio:\nmicrophone:\n  # gap: 1m\n", Room)
+        == Room()
+    )
     with pytest.raises(InputError, match=r"line 1: .* above the ceiling"):
         load(tmp_path, "talker_db_spl: 95", Room)
     assert load(tmp_path, "talker_db_spl: 90\nceiling_db_spl: 90", Room).talker_db_spl == 90
@@ -137,7 +161,9 @@ def test_a_token_in_the_settings_is_refused_without_being_repeated(tmp_path):
         assert "SECRET" not in str(caught.value)
 
 
-@pytest.mark.parametrize(("text", "metres"), [("2m", 2), ("2 M", 2), ("2,5m", 2.5), ("200cm", 2), ("6ft", 1.829)])
+@pytest.mark.parametrize(
+    ("text", "metres"), [("2m", 2), ("2 M", 2), ("2,5m", 2.5), ("200cm", 2), ("6ft", 1.829)]
+)
 def test_distances(text, metres):
     assert parse_distance_m(text) == metres
 
@@ -160,11 +186,18 @@ def test_a_file_in_the_home_wins_over_the_shipped_one(tmp_path):
 def test_check_passes_the_shipped_files(tmp_path):
     result = CliRunner().invoke(cli, ["--home", tmp_path, "check"])
     assert (result.exit_code, result.stderr) == (0, "")
-    assert all(name in result.stdout for name in ("quiet.yaml", "reflective.yaml", "room-checklist-en.yaml"))
+    assert all(
+        name in result.stdout
+        for name in ("quiet.yaml", "reflective.yaml", "room-checklist-en.yaml")
+    )
 
 
-@pytest.mark.parametrize("raw", [SUITE.encode() + "# Küche".encode("cp1252"), SUITE.encode("mac_roman")])
-def test_a_file_that_is_not_unicode_gets_a_warning_with_the_encoding_that_was_assumed(tmp_path, raw):
+@pytest.mark.parametrize(
+    "raw", [SUITE.encode() + "# Küche".encode("cp1252"), SUITE.encode("mac_roman")]
+)
+def test_a_file_that_is_not_unicode_gets_a_warning_with_the_encoding_that_was_assumed(
+    tmp_path, raw
+):
     (tmp_path / "other.yaml").write_bytes(raw)
     with pytest.warns(InputWarning, match=r"other\.yaml: .* read as Windows-1252"):
         yaml_file.load(tmp_path / "other.yaml", Suite)
@@ -174,7 +207,10 @@ def test_letter_case_in_a_files_name_does_not_lose_its_ceiling_or_settings(tmp_p
     (tmp_path / "rooms").mkdir()
     (tmp_path / "rooms/Quiet.yaml").write_text("ceiling_db_spl: 70")
     (tmp_path / "Prober.YML").write_text("min_shift_ms: 50")
-    assert (Home(tmp_path).site("quiet", 2).room.ceiling_db_spl, Home(tmp_path).settings().min_shift_ms) == (70, 50)
+    assert (
+        Home(tmp_path).site("quiet", 2).room.ceiling_db_spl,
+        Home(tmp_path).settings().min_shift_ms,
+    ) == (70, 50)
 
 
 def test_lists_whose_entries_are_commented_out_are_empty(tmp_path):
@@ -183,7 +219,10 @@ def test_lists_whose_entries_are_commented_out_are_empty(tmp_path):
 
 
 def test_several_anchors_merge_and_the_first_wins(tmp_path):
-    step = "\n      - {for_each: {n: [1,2]}, <<: [{timeout_s: 4}, {timeout_s: 5, kind: no_reply}], id: 'a${n}b'}"
+    step = (
+        "\n      - {for_each: {n: [1,2]}, <<: [{timeout_s: 4}, {timeout_s: 5, kind: no_reply}], "
+        "id: 'a${n}b'}"
+    )
     steps = load(tmp_path, SUITE + step).scenarios[0].steps[2:]
     assert [(step.id, step.timeout_s) for step in steps] == [("a1b", 4), ("a2b", 4)]
 
@@ -202,16 +241,23 @@ def test_sutandos_blanks_are_no_words_and_its_expectation_is_judged(tmp_path):
     ("name", "text", "message"),
     [
         ("prober.yaml", "schedule:\n- {room: quite, distance: 2m}", "prober.yaml, line 2: "),
-        ("x.yaml", SUITE.replace("contains: [68, Köln]", "language: eng"), "x.yaml, line 8: Whisper knows no"),
+        (
+            "x.yaml",
+            SUITE.replace("contains: [68, Köln]", "language: eng"),
+            "x.yaml, line 8: Whisper knows no",
+        ),
     ],
 )
 def test_check_names_the_line_of_what_lies_outside_the_file(
     tmp_path, tmp_path_factory, monkeypatch, name, text, message
 ):
-    monkeypatch.chdir(tmp_path_factory.mktemp("elsewhere"))  # a checkout may have a prober.yaml of its own
+    monkeypatch.chdir(
+        tmp_path_factory.mktemp("elsewhere")
+    )  # a checkout may have a prober.yaml of its own
     (tmp_path / name).write_text(text)
     result = CliRunner().invoke(cli, ["--home", tmp_path, "check", name])
-    assert (result.exit_code, message in result.stderr) == (2, True)
+    assert result.exit_code == 2
+    assert message in result.stderr
 
 
 @pytest.mark.parametrize(
@@ -226,7 +272,11 @@ def test_check_names_the_line_of_what_lies_outside_the_file(
         (Settings, "quiet_hours: {start: 1, end: 3pm}", "13:00-15:00 or 01:00-15:00"),
         (Suite, "timing: {stop_within_ms: 1.500}\n" + SUITE, "1500, or else 1.5"),
         (Suite, "timing: {stop_within_ms: 1.234}\n" + SUITE, "1234, or else 1.234"),
-        (Suite, SUITE + "        expect:\n          forbids: Mist, Quatsch", r'"Mist, Quatsch" .* \[Mist, Quatsch\]'),
+        (
+            Suite,
+            SUITE + "        expect:\n          forbids: Mist, Quatsch",
+            r'"Mist, Quatsch" .* \[Mist, Quatsch\]',
+        ),
     ],
 )
 def test_a_value_that_could_mean_two_things_is_refused_with_both(tmp_path, model, text, readings):
@@ -235,33 +285,78 @@ def test_a_value_that_could_mean_two_things_is_refused_with_both(tmp_path, model
 
 
 def test_values_with_only_one_sensible_reading_are_taken(tmp_path):
-    for hours in ("10pm-7", "22-7am", "22-7", "7-22", "10:00-7:00"):
-        settings = load(tmp_path, f"quiet_hours: {hours}\nretry_every: 5m\nretention: {{max_age: 1min}}", Settings)
-        assert (settings.retry_every, settings.retention.max_age, settings.quiet_hours.end.hour in (7, 22)) == (
-            300,
-            60,
-            True,
+    readings = {
+        "10pm-7": (22, 7),
+        "22-7am": (22, 7),
+        "22-7": (22, 7),
+        "7-22": (7, 22),
+        "10:00-7:00": (10, 7),
+    }
+    for hours, start_and_end in readings.items():
+        settings = load(
+            tmp_path,
+            f"quiet_hours: {hours}\nretry_every: 5m\nretention: {{max_age: 1min}}",
+            Settings,
         )
-    more = '        timeout_s: 1.500\n        expect:\n          number: 3.142\n          contains: "Ja, gern"\n'
+        assert settings.retry_every == 300
+        assert settings.retention.max_age == 60
+        assert (settings.quiet_hours.start.hour, settings.quiet_hours.end.hour) == start_and_end
+    more = (
+        "        timeout_s: 1.500\n        expect:\n          number: 3.142\n          contains: "
+        '"Ja, gern"\n'
+    )
     halt = load(tmp_path, SUITE + more + "          answer: 3,5").scenarios[0].steps[1]
-    assert (halt.timeout_s, halt.expect.number, halt.expect.phrases) == (1.5, 3.142, ("3,5", "Ja, gern"))
+    assert (halt.timeout_s, halt.expect.number, halt.expect.phrases) == (
+        1.5,
+        3.142,
+        ("3,5", "Ja, gern"),
+    )
 
 
 @pytest.mark.parametrize(
-    ("typed", "read", "warning"), [("$name", "1ame", r"read as \$n and 'ame'"), ("a$x", "a$x", "stays as text")]
+    ("typed", "read", "warning"),
+    [("$name", "1ame", r"read as \$n and 'ame'"), ("a$x", "a$x", "stays as text")],
 )
 def test_a_name_that_for_each_does_not_have_gets_a_warning(tmp_path, typed, read, warning):
     with pytest.warns(InputWarning, match=rf"line 13: .*{warning}"):
-        suite = load(tmp_path, SUITE + f"      - {{for_each: {{n: [1]}}, id: {typed}, kind: reply, say: ask}}")
+        suite = load(
+            tmp_path,
+            SUITE + f"      - {{for_each: {{n: [1]}}, id: {typed}, kind: reply, say: ask}}",
+        )
     assert suite.scenarios[0].steps[2].id == read
 
 
 @given(st.text("a5 €°×→✓ü„😀日\n", max_size=40), st.sampled_from(["utf-8", "utf-8-sig", "utf-16"]))
 def test_unicode_is_never_taken_for_another_encoding(tmp_path_factory, text, encoding):
     (path := tmp_path_factory.getbasetemp() / "text").write_bytes(f"a: {text}".encode(encoding))
-    assert yaml_file.read_text(path) == f"a: {text}"
+    assert read_text(path) == f"a: {text}"
 
 
 def test_a_long_for_each_is_read(tmp_path):
     repeated = f"      - {{for_each: {{n: {list(range(2000))}}}, id: s$n, kind: reply, say: ask}}"
     assert len(load(tmp_path, SUITE + repeated).scenarios[0].steps) == 2002
+
+
+@pytest.mark.parametrize(
+    ("sounds", "line"),
+    [
+        ("  good: {file: a/clip.wav}\n  bad: {file: b/clip.wav}", 4),
+        ("  b: {text: clip.wav}\n  set: {folder: ./b}", 4),
+        ("backgrounds:\n  tv:\n    files:\n      - a/clip.wav\n      - b/clip.wav", 7),
+    ],
+)
+def test_a_faulty_audio_file_gets_the_line_that_names_it_or_its_folder(tmp_path, sounds, line):
+    (path := tmp_path / "suite.yaml").write_text(f"# b/clip.wav\nclips:\n{sounds}")
+    with (
+        pytest.raises(InputError, match=rf"suite\.yaml, line {line}: .*is silent"),
+        yaml_file.blaming(path),
+    ):
+        raise AudioError(tmp_path / "b/clip.wav", "is silent.")
+
+
+def test_a_faulty_clip_gets_its_line_and_a_file_that_the_suite_does_not_name_gets_none(tmp_path):
+    (path := tmp_path / "suite.yaml").write_text(SUITE)
+    with pytest.raises(InputError, match="line 4: no: is silent"), yaml_file.blaming(path):
+        raise AudioError("no", "is silent.")
+    with pytest.raises(AudioError), yaml_file.blaming(path):
+        raise AudioError(tmp_path / "basics/ask", "is silent.")

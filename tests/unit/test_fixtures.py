@@ -36,7 +36,9 @@ def test_each_layout_is_imported_from_a_zip_and_from_a_folder(tmp_path, layout, 
     zipfile.ZipFile(source).extractall(tmp_path / "unpacked")
     pack = Packs(tmp_path / "home").add(source)
     assert pack == Packs(tmp_path / "home").add(str(tmp_path / "unpacked"))
-    assert (pack.name, pack.published, pack.clips["task-joke"].text) == (f"robby-{layout}", False, "Ein Witz.")
+    assert pack.name == f"robby-{layout}"
+    assert pack.published is False
+    assert pack.clips["task-joke"].text == "Ein Witz."
 
 
 def test_a_pack_is_downloaded_and_held_to_its_hash(tmp_path):
@@ -49,8 +51,11 @@ def test_a_pack_is_downloaded_and_held_to_its_hash(tmp_path):
             packs.add(url, "0" * 64)
         with pytest.raises(InputError, match="cannot be downloaded") as caught:
             packs.add(url + "x?key=SECRET")
-        assert (packs.installed(), "SECRET" in str(caught.value)) == ([], False)
-        assert packs.add(url, hashlib.sha256((tmp_path / "pack.zip").read_bytes()).hexdigest()).clips
+        assert packs.installed() == []
+        assert "SECRET" not in str(caught.value)
+        assert packs.add(
+            url, hashlib.sha256((tmp_path / "pack.zip").read_bytes()).hexdigest()
+        ).clips
         server.shutdown()
 
 
@@ -70,7 +75,10 @@ def test_a_bad_pack_is_refused_and_leaves_nothing(tmp_path, files, message):
 
 
 def test_a_clip_that_no_pack_holds_is_spoken_only_on_request_and_labelled(tmp_path):
-    clips = {"ask": {"pack": "task-joke", "text": "Mine."}, "stop": {"pack": "christoph-stop", "text": "Stop."}}
+    clips = {
+        "ask": {"pack": "task-joke", "text": "Mine."},
+        "stop": {"pack": "christoph-stop", "text": "Stop."},
+    }
     suite, packs = make_suite([step("stop")], clips=clips, backgrounds={}), Packs(tmp_path)
     packs.add(zipped(tmp_path / "pack.zip", pack_files()))
     with pytest.raises(InputError, match="needs 'christoph-stop' from a pack"):
@@ -93,13 +101,18 @@ def test_a_text_that_comes_out_differently_is_never_used_silently(tmp_path):
 
 def test_the_audit_flags_a_take_that_is_not_understood():
     loaded = fixtures.load(make_suite([step()]))
-    doubted = {one.clip: one.doubtful for one in audit(loaded, lambda *_: Transcript("What is 60 plus 8"), "en")}
+    doubted = {
+        one.clip: one.doubtful
+        for one in audit(loaded, lambda *_: Transcript("What is 60 plus 8"), "en")
+    }
     assert doubted == {"ask": False, "other": True, "stop": True, "news": True}
 
 
 @pytest.mark.parametrize(("speed", "semitones"), [(1.2, 0), (1, 3), (1.04, 0.68), (0.8, -2)])
 def test_speed_and_pitch_change_apart(speed, semitones):
-    changed = delivered(Sound(tone(400, 3), 24_000), Augmentation(speed=speed, pitch_semitones=semitones))
+    changed = delivered(
+        Sound(tone(400, 3), 24_000), Augmentation(speed=speed, pitch_semitones=semitones)
+    )
     frequencies_hz, powers = signal.periodogram(changed.samples, changed.rate_hz)
     assert changed.duration_s == pytest.approx(3 / speed, abs=0.05)
     assert frequencies_hz[powers.argmax()] == pytest.approx(400 * 2 ** (semitones / 12), abs=2)
@@ -107,7 +120,9 @@ def test_speed_and_pitch_change_apart(speed, semitones):
 
 @pytest.mark.parametrize(("pitch_hz", "passes"), [(120, False), (1000, True), (6000, False)])
 def test_the_telephone_band(pitch_hz, passes):
-    level_dbfs = levels.rms_dbfs(delivered(Sound(tone(pitch_hz), 24_000), Augmentation(telephone=True)).samples)
+    level_dbfs = levels.rms_dbfs(
+        delivered(Sound(tone(pitch_hz), 24_000), Augmentation(telephone=True)).samples
+    )
     assert level_dbfs > -14 if passes else level_dbfs < -40
 
 
@@ -124,16 +139,25 @@ def test_a_pause_in_a_prompt_lies_between_the_supports():
 def test_the_timeline_rebuilds_the_same_audio_and_the_seed_changes_it(tmp_path):
     soundfile.write(tmp_path / "mine.ogg", tone(), 24_000)
     sounds = {"music": -5, "brown": -9, "hum": -9, "knocks": -9}
-    tv = {"programme": ["news", "ask"], "files": [tmp_path / "mine.ogg"], "sounds": sounds, "speed": 1.1}
+    tv = {
+        "programme": ["news", "ask"],
+        "files": [tmp_path / "mine.ogg"],
+        "sounds": sounds,
+        "speed": 1.1,
+    }
 
     def played(seed):
         suite = make_suite([step(background="tv", snr_db=6)], backgrounds={"tv": tv}, seed=seed)
         loaded = fixtures.load(suite)
-        timeline.write(tmp_path / "timeline.jsonl", make_plan("x", suite, loaded, Site("x", Room(), 2)), loaded)
+        timeline.write(
+            tmp_path / "timeline.jsonl", make_plan("x", suite, loaded, Site("x", Room(), 2)), loaded
+        )
         return loaded.backgrounds["tv"].read(0, 30 * DEVICE_RATE_HZ)
 
     other, samples = played(1), played(2)
-    assert np.array_equal(timeline.rebuild(tmp_path / "timeline.jsonl")["tv"].read(0, len(samples)), samples)
+    assert np.array_equal(
+        timeline.rebuild(tmp_path / "timeline.jsonl")["tv"].read(0, len(samples)), samples
+    )
     assert not np.array_equal(other, samples)
     assert ASK in (tmp_path / "timeline.jsonl").read_text()
     soundfile.write(tmp_path / "mine.ogg", tone(500), 24_000)
@@ -144,13 +168,15 @@ def test_the_timeline_rebuilds_the_same_audio_and_the_seed_changes_it(tmp_path):
 def test_stems_are_matched_in_loudness_and_a_long_one_is_never_held_whole(tmp_path):
     soundfile.write(tmp_path / "soft.wav", tone(1000, 300, 8000) / 100, 8000, "FLOAT")
     soundfile.write(tmp_path / "loud.wav", tone(800, 7), 24_000)
-    composed = soundscape.compose(Background(files=sorted(tmp_path.iterdir())), {}, np.random.default_rng(0))
+    composed = soundscape.compose(
+        Background(files=sorted(tmp_path.iterdir())), {}, np.random.default_rng(0)
+    )
     tracemalloc.start()
     track = soundscape.render(composed, ScratchFile())
     peak_bytes = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak_bytes < 4 * track.n_frames / 2
     frequencies_hz, powers = signal.welch(track.read(0, 480_000), DEVICE_RATE_HZ, nperseg=4800)
-    assert levels.power_db(powers[frequencies_hz == 1000][0] / powers[frequencies_hz == 800][0]) == pytest.approx(
-        0, abs=1
-    )
+    assert levels.power_db(
+        powers[frequencies_hz == 1000][0] / powers[frequencies_hz == 800][0]
+    ) == pytest.approx(0, abs=1)

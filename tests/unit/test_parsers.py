@@ -1,4 +1,6 @@
-"""Seeded properties of each parser that is ours: it reads what it should, and refuses the rest without crashing."""
+"""Seeded properties of each parser that is ours: it reads what it should, and refuses the rest
+without crashing.
+"""
 
 import contextlib
 import json
@@ -26,7 +28,8 @@ telegram: {chat_ids: [1], reports: Daily, digest_at: 7:30}
 subject: {reset: ask, settings: {wake_mode: on}, state_url: "http://a/b", session_limit: 1h}
 judge: {url: "http://127.0.0.1:1"}
 schedule:
-  - {for_each: {at: [1m, "2,5 M"]}, room: quiet, distance: $at, times: [9:00, 6pm], cron: "0 9 * * mon"}
+  - {for_each: {at: [1m, "2,5 M"]}, room: quiet, distance: $at,
+     times: [9:00, 6pm], cron: "0 9 * * mon"}
 """
 MICROPHONE = '"Sens Factor =-1.5dB"\n20\t-1.0\n1000\t0.0\n5000\t0.5\n20000\t2.0\n'
 TYPED = st.text("-:{}[]&*!,'\"\n\t #<?|$x1.\0", max_size=4)
@@ -34,20 +37,29 @@ TYPED = st.text("-:{}[]&*!,'\"\n\t #<?|$x1.\0", max_size=4)
 
 def damaged(text):
     return st.builds(
-        lambda at, n, typed: text[:at] + typed + text[at + n :], st.integers(0, len(text)), st.integers(0, 9), TYPED
+        lambda at, n, typed: text[:at] + typed + text[at + n :],
+        st.integers(0, len(text)),
+        st.integers(0, 9),
+        TYPED,
     )
 
 
 @given(
-    st.integers(1, 2999), st.sampled_from([("CM", 1), (" m", 100), ("mm", 0.1), (" Ft", 30.48)]), st.sampled_from(".,")
+    st.integers(1, 2999),
+    st.sampled_from([("CM", 1), (" m", 100), ("mm", 0.1), (" Ft", 30.48)]),
+    st.sampled_from(".,"),
 )
 def test_a_distance_is_the_same_in_any_unit(length_cm, unit, point):
-    assert parse_distance_m(f"{length_cm / unit[1]:.4f}".replace(".", point) + unit[0]) == pytest.approx(
-        length_cm / 100, abs=0.001
-    )
+    assert parse_distance_m(
+        f"{length_cm / unit[1]:.4f}".replace(".", point) + unit[0]
+    ) == pytest.approx(length_cm / 100, abs=0.001)
 
 
-@given(st.integers(0, 99), st.integers(1, 59), st.sampled_from(["{}h{}m", "{} H {} MIN", "{} hours {} minutes"]))
+@given(
+    st.integers(0, 99),
+    st.integers(1, 59),
+    st.sampled_from(["{}h{}m", "{} H {} MIN", "{} hours {} minutes"]),
+)
 def test_a_duration_adds_up(hours, minutes, form):
     assert parse_duration_s(form.format(hours, minutes)) == 3600 * hours + 60 * minutes
 
@@ -64,11 +76,20 @@ def test_any_typed_value_is_read_or_refused(text):
             assert parse(text) > 0
 
 
-@given(st.lists(st.builds(time, st.integers(0, 23), st.integers(0, 59)), min_size=3, max_size=3, unique=True))
+@given(
+    st.lists(
+        st.builds(time, st.integers(0, 23), st.integers(0, 59)), min_size=3, max_size=3, unique=True
+    )
+)
 def test_any_moment_lies_in_quiet_hours_or_in_their_reverse(times):
     start, end, moment = times
-    one, other = (QuietHours.model_validate(f"{a:%I:%M%p}-{b:%I.%M %p}") for a, b in ((start, end), (end, start)))
-    assert (one.hold(start), one.hold(end), one.hold(moment) != other.hold(moment)) == (True, False, True)
+    one, other = (
+        QuietHours.model_validate(f"{a:%I:%M%p}-{b:%I.%M %p}")
+        for a, b in ((start, end), (end, start))
+    )
+    assert one.hold(start)
+    assert not one.hold(end)
+    assert one.hold(moment) != other.hold(moment)
 
 
 def test_settings_stay_as_typed(tmp_path):
@@ -77,12 +98,19 @@ def test_settings_stay_as_typed(tmp_path):
     assert [(entry.distance, entry.times) for entry in settings.schedule] == [
         (x, (time(9), time(18))) for x in (1, 2.5)
     ]
-    assert (settings.telegram.digest_at, settings.subject.settings) == (time(7, 30), {"wake_mode": "on"})
+    assert (settings.telegram.digest_at, settings.subject.settings) == (
+        time(7, 30),
+        {"wake_mode": "on"},
+    )
 
 
 @pytest.mark.parametrize(
     ("text", "read"),
-    [(SETTINGS, lambda path: yaml_file.load(path, Settings)), (SUTANDO, read_suite), (MICROPHONE, read_response)],
+    [
+        (SETTINGS, lambda path: yaml_file.load(path, Settings)),
+        (SUTANDO, read_suite),
+        (MICROPHONE, read_response),
+    ],
     ids=["settings", "sutando", "microphone"],
 )
 @given(data=st.data())
@@ -107,13 +135,31 @@ def test_a_manifest_with_any_value_is_imported_or_refused(tmp_path_factory, key,
     manifest = json.loads(files["manifest.json"])
     manifest["cases"][0][key] = value
     with contextlib.suppress(InputError):
-        assert Packs(folder).add(zipped(folder / "a.zip", files | {"manifest.json": json.dumps(manifest)})).clips
+        assert (
+            Packs(folder)
+            .add(zipped(folder / "a.zip", files | {"manifest.json": json.dumps(manifest)}))
+            .clips
+        )
 
 
 @given(
     st.lists(
         st.sampled_from(
-            ["Zug", "drei", "3.", "halb", "Uhr", "%", "-5", "7:30", "Komma", "Millionen", ",", "don't", "a.m."]
+            [
+                "Zug",
+                "drei",
+                "3.",
+                "halb",
+                "Uhr",
+                "%",
+                "-5",
+                "7:30",
+                "Komma",
+                "Millionen",
+                ",",
+                "don't",
+                "a.m.",
+            ]
         ),
         min_size=1,
     ),

@@ -38,13 +38,17 @@ def compared(store, base, run):
     ],
 )
 def test_exit_codes(outcomes, optional, code):
-    steps = [result("a", outcome) for outcome in outcomes] + [result("b", o, required=False) for o in optional]
+    steps = [result("a", outcome) for outcome in outcomes] + [
+        result("b", o, required=False) for o in optional
+    ]
     assert EXIT_CODES[record(*steps).verdict] == code
 
 
 def test_without_a_baseline_the_rollup_says_so_and_claims_nothing(store):
     run = record(result("a"))
-    text = "\n".join(rollup(run.model_copy(update={"comparison": compare(run, store.baseline_runs(run))})))
+    text = "\n".join(
+        rollup(run.model_copy(update={"comparison": compare(run, store.baseline_runs(run))}))
+    )
     assert "No baseline yet" in text
     assert "regression" not in text.lower()
 
@@ -61,9 +65,15 @@ def test_runs_that_start_in_the_same_second_are_all_kept(store):
 
 def test_newly_failing_fixed_and_blocked_steps(store):
     base = record(result("a"), result("b", "fail"), result("c"))
-    run = compared(store, base, record(result("a", "fail", detail="Why."), result("b"), result("c", "blocked")))
+    run = compared(
+        store, base, record(result("a", "fail", detail="Why."), result("b"), result("c", "blocked"))
+    )
     comparison = run.comparison
-    assert (comparison.newly_failing, comparison.fixed, comparison.not_compared) == (["test/a"], ["test/b"], ["test/c"])
+    assert (comparison.newly_failing, comparison.fixed, comparison.not_compared) == (
+        ["test/a"],
+        ["test/b"],
+        ["test/c"],
+    )
     assert rollup(run)[0].startswith("REGRESSED")
     assert "1 of 2 passed, 1 blocked" in rollup(run)
 
@@ -74,22 +84,33 @@ def test_a_broken_rig_is_no_regression_and_no_all_clear(store):
 
 
 @pytest.mark.parametrize(
-    ("shift_ms", "finding"), [(0, "unchanged"), (100, "unchanged"), (600, "slower"), (-600, "faster")]
+    ("shift_ms", "finding"),
+    [(0, "unchanged"), (100, "unchanged"), (600, "slower"), (-600, "faster")],
 )
 def test_a_latency_change_must_exceed_scatter_and_size(store, shift_ms, finding):
     before, after = np.random.default_rng(0).normal(1500, 80, (2, 8))
-    runs = [record(*(result(str(n), onset_ms=ms) for n, ms in enumerate(row))) for row in (before, after + shift_ms)]
+    runs = [
+        record(*(result(str(n), onset_ms=ms) for n, ms in enumerate(row)))
+        for row in (before, after + shift_ms)
+    ]
     run = compared(store, *runs)
     assert [shift.finding for shift in run.comparison.shifts] == [finding]
     assert run.verdict == ("regressed" if finding == "slower" else "passed")
 
 
-@pytest.mark.parametrize("other", [{"simulated": True}, {"room": "hall"}, {"distance_m": 1}, {"suite": "other"}])
+@pytest.mark.parametrize(
+    "other", [{"simulated": True}, {"room": "hall"}, {"distance_m": 1}, {"suite": "other"}]
+)
 def test_a_baseline_belongs_to_one_suite_and_site(store, other):
-    assert compared(store, record(result("a")), record(result("a"), **other)).comparison.status == "no_baseline"
+    assert (
+        compared(store, record(result("a")), record(result("a"), **other)).comparison.status
+        == "no_baseline"
+    )
 
 
-CONTAINED = {"checks": [{"name": "contains", "passed": True, "detail": "contains 'Rome'"}]}  # as first released
+CONTAINED = {
+    "checks": [{"name": "contains", "passed": True, "detail": "contains 'Rome'"}]
+}  # as first released
 
 
 @pytest.mark.parametrize(
@@ -104,27 +125,40 @@ CONTAINED = {"checks": [{"name": "contains", "passed": True, "detail": "contains
         ({"expect": {"min_words": 3}}, {"min_words": 3}, "wrong_words", True, False),
     ],
 )
-def test_a_changed_expectation_is_named_and_is_no_regression(store, before, expect, reason, regressed, changed):
-    run = compared(store, record(result("a", **before)), record(result("a", "fail", reason=reason, expect=expect)))
-    assert (run.verdict, run.comparison.regressed) == ("regressed" if regressed else "failed", regressed)
-    assert (run.comparison.expectation_changed, "expect has changed" in " ".join(rollup(run))) == (
-        ["test/a"] * changed,
-        changed,
+def test_a_changed_expectation_is_named_and_is_no_regression(
+    store, before, expect, reason, regressed, changed
+):
+    run = compared(
+        store,
+        record(result("a", **before)),
+        record(result("a", "fail", reason=reason, expect=expect)),
     )
+    assert (run.verdict, run.comparison.regressed) == (
+        "regressed" if regressed else "failed",
+        regressed,
+    )
+    assert run.comparison.expectation_changed == ["test/a"] * changed
+    assert ("expect has changed" in " ".join(rollup(run))) == changed
 
 
 def test_other_audio_is_not_compared(store):
-    run = compared(store, record(result("a")), record(result("a", "fail"), fixtures_sha256={"clips/ask": "b"}))
+    run = compared(
+        store, record(result("a")), record(result("a", "fail"), fixtures_sha256={"clips/ask": "b"})
+    )
     assert (run.verdict, run.comparison.status) == ("failed", "not_comparable")
 
 
-@pytest.mark.parametrize("run", [record(result("a"), status="interrupted"), record(result("a", "blocked"))])
+@pytest.mark.parametrize(
+    "run", [record(result("a"), status="interrupted"), record(result("a", "blocked"))]
+)
 def test_a_run_that_shows_nothing_cannot_be_promoted(store, run):
     with pytest.raises(InputError, match="cannot be a baseline"):
         promote(store, run)
 
 
-@pytest.mark.parametrize(("text", "message"), [("{", "cannot be read"), (json.dumps({"schema_version": 9}), "newer")])
+@pytest.mark.parametrize(
+    ("text", "message"), [("{", "cannot be read"), (json.dumps({"schema_version": 9}), "newer")]
+)
 def test_a_record_that_cannot_be_opened_says_why(store, text, message):
     run_id = store.new_run(datetime.now(UTC), simulated=False)
     (store.run_folder(run_id) / "run.json").write_text(text)
@@ -143,7 +177,11 @@ def test_a_pooled_baseline_lists_what_changed_and_lets_flakiness_explain_it(stor
     *base, now = runs_of("pass pass fail", "pass fail fail", "pass pass fail", "fail fail pass")
     run = compared(store, base, now)
     changed = run.comparison
-    assert (changed.newly_failing, changed.flaky, changed.fixed) == (["test/a"], ["test/b"], ["test/c"])
+    assert (changed.newly_failing, changed.flaky, changed.fixed) == (
+        ["test/a"],
+        ["test/b"],
+        ["test/c"],
+    )
     assert (run.verdict, changed.baseline_runs) == ("failed", ["0", "1", "2"])
     assert {"Newly failing:", "Failed, and known to be flaky:", "Fixed:"} < set(rollup(run))
 
@@ -161,13 +199,18 @@ def test_a_shift_within_the_scatter_between_whole_runs_is_no_change():
     def shifted(ms):
         return record(*(result(str(n), onset_ms=1000 + ms + n % 2) for n in range(20)))
 
-    findings = [compare(shifted(400), [shifted(-by), shifted(0), shifted(by)]).shifts[0].finding for by in (10, 300)]
+    findings = [
+        compare(shifted(400), [shifted(-by), shifted(0), shifted(by)]).shifts[0].finding
+        for by in (10, 300)
+    ]
     assert findings == ["slower", "unchanged"]
 
 
 def test_a_changed_transcriber_is_named():
     run = record(result("a"), models={"transcriber": {"name": "tiny", "sha256": "a"}})
-    assert compare(run, [record(result("a"))]).notes == ["The transcriber has changed since the baseline."]
+    assert compare(run, [record(result("a"))]).notes == [
+        "The transcriber has changed since the baseline."
+    ]
 
 
 def test_a_renamed_run_keeps_its_place_in_time(store):

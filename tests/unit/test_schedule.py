@@ -2,6 +2,7 @@
 
 import os
 from datetime import datetime, time
+from unittest.mock import Mock
 from zoneinfo import ZoneInfo
 
 import numpy as np
@@ -26,7 +27,9 @@ def at(text):
 
 def scheduler(begins, quiet_hours=None, **entry):
     return Scheduler(
-        Settings(schedule=[{"room": "quiet", "distance": "2m"} | entry], quiet_hours=quiet_hours), at(begins), BERLIN
+        Settings(schedule=[{"room": "quiet", "distance": "2m"} | entry], quiet_hours=quiet_hours),
+        at(begins),
+        BERLIN,
     )
 
 
@@ -44,31 +47,52 @@ def test_a_time_runs_once_a_day_by_the_wall_clock_across_both_changes():
 
 
 def test_crons_day_0_is_sunday_and_its_times_in_quiet_hours_are_left_out():
-    assert runs("2026-10-24", 3, cron="0 */6 * * 0", quiet_hours="22:00-7:00") == ["25. 12:00", "25. 18:00"]
+    assert runs("2026-10-24", 3, cron="0 */6 * * 0", quiet_hours="22:00-7:00") == [
+        "25. 12:00",
+        "25. 18:00",
+    ]
 
 
 def test_runs_missed_in_sleep_do_not_pile_up():
     plan, woken_s = scheduler("2026-01-01", cron="0 * * * *"), at("2026-01-03 09:10")
     assert plan.advance(woken_s, paused=False) == []
-    assert (bool(plan.take(woken_s)), plan.advance(woken_s + 1, False), plan.take(woken_s + 1)) == (True, [], None)
+    assert plan.take(woken_s)
+    assert plan.advance(woken_s + 1, False) == []
+    assert plan.take(woken_s + 1) is None
     plan, woken_s = scheduler("2026-01-01", times="9:00"), at("2026-01-03 15:00")
     assert (len(plan.advance(woken_s, paused=False)), plan.take(woken_s)) == (1, None)
 
 
 def test_a_sleep_that_begins_in_quiet_hours_still_reports_what_it_missed():
     plan = scheduler("2026-01-05 23:00", cron="0 */6 * * *", quiet_hours="22:00-7:00")
-    assert [due.since_s for due in plan.advance(at("2026-01-08 17:00"), paused=False)] == [at("2026-01-06 12:00")]
+    assert [due.since_s for due in plan.advance(at("2026-01-08 17:00"), paused=False)] == [
+        at("2026-01-06 12:00")
+    ]
     with pytest.raises(ValueError, match="all its times lie in the quiet hours"):
         scheduler("2026-01-05", cron="* 3 * * *", quiet_hours="22:00-7:00")
 
 
 def test_a_waiting_run_survives_an_edit_of_the_settings_and_a_restart():
-    settings, due_s = Settings(schedule=[{"room": "quiet", "distance": "2m", "times": "9:00"}]), at("2026-01-01 09:00")
+    settings, due_s = (
+        Settings(schedule=[{"room": "quiet", "distance": "2m", "times": "9:00"}]),
+        at("2026-01-01 09:00"),
+    )
     plan = Scheduler(settings, due_s - 60, BERLIN)
     plan.advance(due_s, paused=False)
     restarted = Scheduler(settings, plan.done_until_s(due_s + 5), BERLIN)
     restarted.advance(due_s + 60, paused=False)
-    assert plan.changed(settings, due_s + 60).take(due_s + 60) == restarted.take(due_s + 60) is not None
+    assert (
+        plan.changed(settings, due_s + 60).take(due_s + 60)
+        == restarted.take(due_s + 60)
+        is not None
+    )
+
+
+def test_a_run_that_the_owner_asked_for_starts_even_if_its_entry_is_edited_meanwhile():
+    now_s, entry = at("2026-01-01 09:00"), ScheduleEntry(room="quiet", distance="2m")
+    plan = scheduler("2026-01-01 09:00")
+    plan.ask(entry, now_s)
+    assert plan.changed(Settings(), now_s).take(now_s).entry == entry
 
 
 def test_a_deferred_run_is_tried_again_and_at_last_given_up_with_its_reason():
@@ -80,17 +104,20 @@ def test_a_deferred_run_is_tried_again_and_at_last_given_up_with_its_reason():
     assert [due.held_up_by for due in plan.advance(due_s + 7201, paused=False)] == ["People."]
 
 
-def test_a_run_may_not_reach_into_quiet_hours_and_the_device_enforces_them(rig):
+def test_a_run_may_not_reach_into_quiet_hours_and_the_device_enforces_them():
     quiet = QuietHours.model_validate("22:00 - 7:30")
-    assert [quiet.hold_within(at("2026-01-01 21:50"), seconds, BERLIN) for seconds in (590, 610)] == [False, True]
-    device = rig.open()
-    with pytest.raises(KeyboardInterrupt):
+    assert [
+        quiet.hold_within(at("2026-01-01 21:50"), seconds, BERLIN) for seconds in (590, 610)
+    ] == [False, True]
+    device = Mock()
+    with pytest.raises(unattended.RunStoppedError, match="It is late"):
         unattended.RunGuard(device, lambda: "It is late.").exchange(np.ones((2400, 2)))
-    assert device.loudest == 0
+    device.exchange.assert_not_called()
 
 
 @pytest.mark.parametrize(
-    ("text", "found"), [("7:30", time(7, 30)), ("22.00 Uhr", time(22)), ("12am", time(0)), ("7 PM", time(19))]
+    ("text", "found"),
+    [("7:30", time(7, 30)), ("22.00 Uhr", time(22)), ("12am", time(0)), ("7 PM", time(19))],
 )
 def test_times_of_day(text, found):
     assert ScheduleEntry(room="x", distance="2m", times=text).times == (found,)
@@ -109,14 +136,20 @@ def test_times_of_day(text, found):
 def test_retention_takes_only_audio_failures_last_and_never_a_baselines(tmp_path, limits, kept):
     store, now_s = Store(Home(tmp_path)), 1000 * DAY_S
     for run_id, age_days in enumerate((400, 40, 5, 0)):
-        store.save_run(record(result("p", take="takes/p"), result("f", "fail", take="takes/f"), id=str(run_id)))
+        store.save_run(
+            record(result("p", take="takes/p"), result("f", "fail", take="takes/f"), id=str(run_id))
+        )
         for take in "pf":
-            (path := store.run_folder(str(run_id)) / "takes" / take / "heard.flac").parent.mkdir(parents=True)
+            (path := store.run_folder(str(run_id)) / "takes" / take / "heard.flac").parent.mkdir(
+                parents=True
+            )
             path.write_bytes(bytes(1000))
             os.utime(path, (0, now_s - age_days * DAY_S))
     promote(store, store.run("0"))
     prune(store, Retention(**limits), now_s)
-    assert {path.parts[-4] + path.parts[-2] for path in tmp_path.rglob("*.flac")} == set(kept.split())
+    assert {path.parts[-4] + path.parts[-2] for path in tmp_path.rglob("*.flac")} == set(
+        kept.split()
+    )
     assert len(store.run_ids()) == 4
 
 

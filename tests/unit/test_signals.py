@@ -9,7 +9,7 @@ from scipy import ndimage, signal
 from prober.audio import levels
 from prober.audio.sound import RATE_HZ
 from prober.measure import impulse_response
-from prober.measure.convolution import LEAD, Blocks, through
+from prober.measure.convolution import LEAD, Blocks, convolve
 from prober.measure.spectra import STFT_16MS, STFT_32MS, TIGHT_STFT, power, smooth
 from prober.simulate.acoustics import Convolver
 
@@ -30,7 +30,9 @@ def test_a_frames_powers_add_up_to_the_mean_square():
 @given(st.lists(st.booleans(), max_size=40), st.integers(0, 4))
 def test_runs_cover_every_true_and_lie_further_apart_than_the_bridge(flags, bridge):
     found = levels.runs(np.array(flags, bool), bridge)
-    assert {i for i, flag in enumerate(flags) if flag} <= {i for start, stop in found for i in range(start, stop)}
+    assert {i for i, flag in enumerate(flags) if flag} <= {
+        i for start, stop in found for i in range(start, stop)
+    }
     assert all(flags[start] and flags[stop - 1] for start, stop in found)
     assert all(found[i + 1][0] - found[i][1] > bridge for i in range(len(found) - 1))
 
@@ -38,7 +40,9 @@ def test_runs_cover_every_true_and_lie_further_apart_than_the_bridge(flags, brid
 @given(st.integers(0, 8000), st.integers(0, 8000), st.floats(1e-3, 1))
 def test_support_follows_the_sound_and_not_its_padding_or_gain(n_before, n_after, gain):
     span = levels.support_span(np.pad(np.full(4000, gain), (n_before, n_after)))
-    assert (span.start_s, span.duration_s) == pytest.approx((n_before / RATE_HZ - 0.01, 0.27), abs=2e-4)
+    assert (span.start_s, span.duration_s) == pytest.approx(
+        (n_before / RATE_HZ - 0.01, 0.27), abs=2e-4
+    )
 
 
 @given(seeds, st.integers(1, 12), st.integers(1, 12))
@@ -50,11 +54,16 @@ def test_smoothing_is_a_moving_mean(seed, n_frames, n_bins):
 
 @given(seeds, st.integers(1, 30_000), st.integers(LEAD, 2000))
 def test_block_convolution_is_a_convolution_and_has_its_adjoints(seed, n_samples, n_taps):
-    played, heard, taps = map(np.random.default_rng(seed).standard_normal, (n_samples, n_samples, n_taps))
+    played, heard, taps = map(
+        np.random.default_rng(seed).standard_normal, (n_samples, n_samples, n_taps)
+    )
     wanted = np.pad(signal.convolve(played, taps), (0, 1))[LEAD : LEAD + n_samples]
-    assert np.abs(through(taps, played) - wanted).max() < 1e-3
+    assert np.abs(convolve(taps, played) - wanted).max() < 1e-3
     blocks, product = Blocks(n_samples, n_taps), pytest.approx(wanted @ heard, abs=0.1)
-    assert blocks.correlated_with_played(blocks.of_heard(heard), blocks.of_played(played)) @ taps == product
+    assert (
+        blocks.correlated_with_played(blocks.of_heard(heard), blocks.of_played(played)) @ taps
+        == product
+    )
     assert blocks.correlated_with_response(heard, blocks.of_response(taps)) @ played == product
 
 

@@ -1,4 +1,7 @@
-"""A sample of each version of each stored file must open whole. Never edit a sample: add a folder for a new version."""
+"""A sample of each version of each stored file must open whole.
+
+Never edit a sample: add a folder for a new version.
+"""
 
 import json
 import shutil
@@ -14,7 +17,7 @@ from prober.daemon.status import DaemonState
 from prober.files import read_stored
 from prober.measure.calibration import Calibration
 from prober.measure.take import TakeMetadata
-from prober.notify.outbox import Chats, Held, Message, Told
+from prober.notify.outbox import Chats, DigestEntry, Message, Told
 from prober.notify.rig_watch import Breakdown
 from prober.pipeline.analysis import analyze
 from prober.pipeline.progress import Progress
@@ -26,6 +29,7 @@ from prober.results.record import Change, RunRecord
 from prober.results.store import Baseline, Store
 from prober.stimulus.packs import Pack
 from prober.stimulus.pins import Pins
+from prober.subject_log.events import SubjectLog
 
 SAMPLES = Path(__file__).parents[1] / "stored"
 HOMES = sorted(SAMPLES.glob("[0-9]"))  # the other folders hold the kinds of file that came later
@@ -33,6 +37,7 @@ MODELS = {
     "results/*/run.json": RunRecord,
     "results/*/plan.json": Plan,
     "results/*/labels.json": Labels,
+    "results/*/subject-log.json": SubjectLog,
     "results/*/takes/*/take.json": TakeMetadata,
     "calibration/*/*.json": Calibration,
     "baselines/*/*/*.json": Baseline,
@@ -43,7 +48,7 @@ MODELS = {
     "outbox/told/*.json": Told,
     "results/*/journal.jsonl": Change,
     "outbox/chats.json": Chats,
-    "outbox/digest/*.json": Held,
+    "outbox/digest/*.json": DigestEntry,
     "state/daemon.json": DaemonState,
     "state/broken/*.json": Breakdown,
 }
@@ -52,7 +57,11 @@ MODELS = {
 def holds(now, then):
     if isinstance(then, dict):
         return all(key in now and holds(now[key], value) for key, value in then.items())
-    return all(holds(*pair) for pair in zip(now, then, strict=True)) if isinstance(then, list) else now == then
+    return (
+        all(holds(*pair) for pair in zip(now, then, strict=True))
+        if isinstance(then, list)
+        else now == then
+    )
 
 
 @pytest.mark.parametrize("pattern", MODELS)

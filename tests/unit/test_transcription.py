@@ -1,11 +1,17 @@
-"""Whisper `tiny` on synthetic speech in a statistical room, finding its model, and adding another recogniser."""
+"""Whisper `tiny` on synthetic speech in a statistical room, finding its model, and adding another
+recogniser.
+"""
+
+from unittest.mock import Mock
 
 import faster_whisper
 import httpx
+import huggingface_hub
 import numpy as np
 import pytest
 from click.testing import CliRunner
 from homes import write
+from huggingface_hub.errors import HfHubHTTPError, LocalEntryNotFoundError, RepositoryNotFoundError
 from rigs import outcomes, says, step
 from scipy import signal
 
@@ -31,7 +37,9 @@ def transcribe(tmp_path_factory):
 
 def in_a_room(*sentences, gap_s=0.2):
     files = voices.speak(sorted(set(sentences)), subject_voice("en"))
-    dry = np.concatenate([np.pad(utterance(files[text]), (0, round(gap_s * RATE_HZ))) for text in sentences])
+    dry = np.concatenate(
+        [np.pad(utterance(files[text]), (0, round(gap_s * RATE_HZ))) for text in sentences]
+    )
     random, time_s = np.random.default_rng(1), np.arange(RATE_HZ // 2) / RATE_HZ
     response = np.r_[1, 0.02 * random.standard_normal(len(time_s)) * 10 ** (-3 * time_s / 0.4)]
     heard = signal.fftconvolve(dry, response)[: len(dry)]
@@ -57,18 +65,26 @@ def test_a_reply_of_one_word_is_heard(transcribe, word):
 
 
 def test_an_english_reply_in_a_german_suite_is_not_translated_and_fails(transcribe):
-    heard = transcribe(in_a_room("The capital of France is Paris, and it is a lovely city."), "de", True)
+    heard = transcribe(
+        in_a_room("The capital of France is Paris, and it is a lovely city."), "de", True
+    )
     verdict = WordJudge("de").judge(Expect(answer="Paris"), heard)
-    assert ("capital" in heard.text, verdict.detail) == (True, "The reply is in 'en', not 'de'.")
+    assert "capital" in heard.text
+    assert verdict.detail == "The reply is in 'en', not 'de'."
 
 
 def test_speech_is_cut_in_its_pauses_and_nothing_is_lost():
     random = np.random.default_rng(2)
     speech = np.concatenate(
-        [level * random.standard_normal(round(s * RATE_HZ)) for level, s in [(1, 2), (0.01, 0.3)] * 3]
+        [
+            level * random.standard_normal(round(s * RATE_HZ))
+            for level, s in [(1, 2), (0.01, 0.3)] * 3
+        ]
     )
     found = pieces.at_pauses(speech)
-    assert np.cumsum([len(one) for one in found])[:-1] / RATE_HZ == pytest.approx([2.15, 4.45], abs=0.15)
+    assert np.cumsum([len(one) for one in found])[:-1] / RATE_HZ == pytest.approx(
+        [2.15, 4.45], abs=0.15
+    )
     assert np.array_equal(np.concatenate(found), speech)
     assert len(pieces.at_pauses(random.standard_normal(5 * RATE_HZ))) == 1
 
@@ -96,36 +112,92 @@ def test_subtitle_credits_and_sound_labels_are_dropped(text, left):
 
 
 def test_speech_that_has_only_invented_words_is_neither_a_reply_nor_an_unwanted_one(rig):
-    played = rig.play([step(), step("no_reply")], [says(), says()], words="Untertitelung des ZDF, 2020")
+    played = rig.play(
+        [step(), step("no_reply")], [says(), says()], words="Untertitelung des ZDF, 2020"
+    )
     assert (outcomes(played), played.results[0].transcript) == (["voice_unclear"] * 2, None)
 
 
-def hub_error(status):
-    request = httpx.Request("GET", "https://hub.invalid")
-    error = FileNotFoundError("not in the cache")
-    error.__cause__ = httpx.HTTPStatusError("", request=request, response=httpx.Response(status))
+def hub_answer(status, kind=HfHubHTTPError):
+    return kind(
+        "", response=httpx.Response(status, request=httpx.Request("GET", "https://hub.invalid"))
+    )
+
+
+def not_cached(cause):
+    error = LocalEntryNotFoundError("not in the cache")
+    error.__cause__ = cause
     return error
 
 
-@pytest.mark.parametrize(
-    ("error", "converts"),
-    [(httpx.ReadError("reset"), False), (hub_error(503), False), (hub_error(403), True), (ValueError("unknown"), True)],
-)
-def test_the_original_weights_are_converted_only_if_the_ready_made_model_is_refused(monkeypatch, error, converts):
-    def download_model(*_, **__):
-        raise error
+def fetched(monkeypatch, name, downloaded, file_exists=None):
+    """What comes of a hub whose client returns or raises `downloaded` and `file_exists`."""
 
-    monkeypatch.setattr(faster_whisper, "download_model", download_model)
+    def fake(result):
+        return Mock(side_effect=[result])
+
+    monkeypatch.setattr(faster_whisper, "download_model", fake(downloaded))
+    monkeypatch.setattr(huggingface_hub, "file_exists", lambda *_: fake(file_exists)())
     monkeypatch.setattr(whisper_files, "_convert", lambda name: f"converted {name}")
-    if converts:
-        assert whisper_files.fetched_model("base", print) == "converted base"
-    else:
-        with pytest.raises(InputError, match="cannot be downloaded"):
-            whisper_files.fetched_model("base", print)
+    return whisper_files.fetched_model(name, print)
+
+
+@pytest.mark.parametrize(
+    "error",
+    [
+        hub_answer(401, RepositoryNotFoundError),
+        hub_answer(404, RepositoryNotFoundError),
+        not_cached(hub_answer(403)),
+    ],
+)
+def test_the_original_weights_are_converted_if_the_ready_made_model_is_refused(monkeypatch, error):
+    assert fetched(monkeypatch, "base", error) == "converted base"
+
+
+@pytest.mark.parametrize(
+    "error",
+    [
+        httpx.ReadError("reset"),
+        not_cached(httpx.ConnectError("no route")),
+        not_cached(hub_answer(503)),
+        hub_answer(429),
+        ValueError("a garbled answer"),
+    ],
+)
+def test_a_failed_download_converts_nothing(monkeypatch, error):
+    with pytest.raises(InputError, match="cannot be downloaded"):
+        fetched(monkeypatch, "base", error)
+
+
+@pytest.mark.parametrize(
+    ("name", "file_exists"),
+    [("base", None), ("me/mine", True), ("me/mine", httpx.ConnectError("no route"))],
+)
+def test_the_remains_of_an_interrupted_download_convert_nothing(
+    monkeypatch, tmp_path, name, file_exists
+):
+    with pytest.raises(InputError, match="cannot be downloaded"):
+        fetched(monkeypatch, name, str(tmp_path), file_exists)
+
+
+@pytest.mark.parametrize("name", ["me/mine", "large-v9"])
+def test_a_name_without_a_ready_made_model_is_converted(monkeypatch, tmp_path, name):
+    assert fetched(monkeypatch, name, str(tmp_path), file_exists=False) == f"converted {name}"
+
+
+def test_whisper_knows_its_languages_without_a_model():
+    assert [whisper.knows_language(code, "small") for code in ("de", "yue", "xx")] == [
+        True,
+        True,
+        False,
+    ]
 
 
 def test_a_name_means_the_same_model_whichever_way_it_is_fetched():
-    assert [whisper_files.original_repository(name) for name in ("large", "turbo", "distil-large-v3", "me/mine")] == [
+    assert [
+        whisper_files.original_repository(name)
+        for name in ("large", "turbo", "distil-large-v3", "me/mine")
+    ] == [
         "openai/whisper-large-v3",
         "openai/whisper-large-v3-turbo",
         "distil-whisper/distil-large-v3",
@@ -135,10 +207,20 @@ def test_a_name_means_the_same_model_whichever_way_it_is_fetched():
 
 def test_a_model_for_english_alone_is_refused_for_a_german_suite(tmp_path):
     write(tmp_path / "prober.yaml", {"whisper_model": "small.en"})
-    arguments = ["run", "--suite", "continuity", "--room", "quiet", "--distance", "2m", "--simulate", "--dry-run"]
+    arguments = [
+        "run",
+        "--suite",
+        "continuity",
+        "--room",
+        "quiet",
+        "--distance",
+        "2m",
+        "--simulate",
+        "--dry-run",
+    ]
     result = CliRunner().invoke(cli, ["--home", tmp_path, *arguments])
-    assert isinstance(result.exception, InputError | SystemExit)
-    assert "knows no language 'de' with the model 'small.en'" in f"{result.output}{result.exception}"
+    assert result.exit_code == 2
+    assert "knows no language 'de' with the model 'small.en'" in result.stderr
 
 
 PARROT = """
@@ -153,7 +235,9 @@ def test_another_recogniser_is_one_file(tmp_path, monkeypatch):
     (tmp_path / "parrot.py").write_text(PARROT)
     monkeypatch.setattr(prober.asr, "__path__", [*prober.asr.__path__, str(tmp_path)])
     parrot = recogniser.named("parrot")
-    assert parrot.load(parrot.find_weights("Hello", tmp_path, None))(np.ones(9), "en").text == "Hello"
+    assert (
+        parrot.load(parrot.find_weights("Hello", tmp_path, None))(np.ones(9), "en").text == "Hello"
+    )
     for name in ("pieces", "missing"):
         with pytest.raises(InputError, match=f"no recogniser '{name}'"):
             recogniser.named(name)

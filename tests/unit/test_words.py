@@ -130,7 +130,9 @@ def test_contains_takes_whole_words_and_numbers_in_any_spelling(language, phrase
 
 
 def test_each_failed_check_is_named():
-    expect = Expect(min_words=4, contains=["Grad"], matches=["Sonne|Regen"], differs_from_previous=True)
+    expect = Expect(
+        min_words=4, contains=["Grad"], matches=["Sonne|Regen"], differs_from_previous=True
+    )
     verdict = judge_words(expect, "Zwanzig Grad.", "20 grad", "de")
     assert [check.name for check in verdict.checks if not check.passed] == [
         "min_words",
@@ -150,7 +152,11 @@ JOKE = "Ein Roboter geht zum Arzt, weil er seit drei Tagen eine Schraube locker 
         ({"number": 1}, "Es ist ein Grad.", "Es ist ein Test."),
         ({"contains": ["5 Minuten"]}, "Timer auf 5 Min. gestellt", "Timer auf 5 Stunden gestellt"),
         ({"matches": ["straße"]}, "Die Strasse", "Der Weg"),
-        ({"does_task": True}, "A second is a unit of time.", "Okay, on it, just a sec. Happy to help!"),
+        (
+            {"does_task": True},
+            "A second is a unit of time.",
+            "Okay, on it, just a sec. Happy to help!",
+        ),
         ({"number": -4}, "minus vier", "vier"),
         ({"forbids": ["Roboter"]}, "Die Katze mag Roboterstaubsauger.", "Der ROBOTER."),
         ({"contains": ["Fips"]}, "Er heißt Phipps.", "Er heißt Max."),
@@ -163,14 +169,42 @@ JOKE = "Ein Roboter geht zum Arzt, weil er seit drei Tagen eine Schraube locker 
         ),
         ({"does_task": True}, "Paris.", "Sure, let me look that up for you. Are you ready?"),
         ({"does_task": True}, f"Hier ist einer: {JOKE}", "Alles klar, kein Problem."),
-        ({"does_task": True}, "Im Moment sind es achtzehn Grad.", "Wird gemacht. Welchen Witz magst du?"),
-        ({"does_task": True}, "Sure, it's Paris. Would you like more?", "Sure, I'm on it right now."),
+        (
+            {"does_task": True},
+            "Im Moment sind es achtzehn Grad.",
+            "Wird gemacht. Welchen Witz magst du?",
+        ),
+        (
+            {"does_task": True},
+            "Sure, it's Paris. Would you like more?",
+            "Sure, I'm on it right now.",
+        ),
         ({"does_task": True}, "Hier ist es sonnig und warm.", "Einen Moment, bitte."),
-        ({"does_task": True}, "It's Paris, would you like to know more?", "Oh, great, I'll tell you a joke."),
-        ({"does_task": True}, "Ich kann dir sagen, dass es Paris ist.", "Ich schaue nach, ob ich einen Witz finde."),
-        ({"does_task": True}, "Moment, das ist Paris.", "Ich erzähle dir eine Geschichte, die dir gefallen wird."),
-        ({"no_repeats": True}, "Eins ist eins. Zwei ist zwei.", "Timer ist gestellt. Timer ist gestellt."),
-        ({"no_repeats": True}, f"{JOKE} Ha, ha. Ha, ha.", f"{JOKE} {JOKE.replace('Tagen', 'Wochen')}"),
+        (
+            {"does_task": True},
+            "It's Paris, would you like to know more?",
+            "Oh, great, I'll tell you a joke.",
+        ),
+        (
+            {"does_task": True},
+            "Ich kann dir sagen, dass es Paris ist.",
+            "Ich schaue nach, ob ich einen Witz finde.",
+        ),
+        (
+            {"does_task": True},
+            "Moment, das ist Paris.",
+            "Ich erzähle dir eine Geschichte, die dir gefallen wird.",
+        ),
+        (
+            {"no_repeats": True},
+            "Eins ist eins. Zwei ist zwei.",
+            "Timer ist gestellt. Timer ist gestellt.",
+        ),
+        (
+            {"no_repeats": True},
+            f"{JOKE} Ha, ha. Ha, ha.",
+            f"{JOKE} {JOKE.replace('Tagen', 'Wochen')}",
+        ),
         (
             {"differs_from_previous": True},
             "Ein Roboter geht zum Bäcker und kauft ein Brot aus Blech.",
@@ -181,16 +215,24 @@ JOKE = "Ein Roboter geht zum Arzt, weil er seit drei Tagen eine Schraube locker 
 def test_each_check_takes_one_reply_and_refuses_another(expect, good, bad):
     language = "en" if good.startswith(("A second", "Paris", "Sure", "It's")) else "de"
     judged = [
-        judge_words(Expect(**expect), text, JOKE, language, aliases={"Fips": ("Phipps",)}) for text in (good, bad)
+        judge_words(Expect(**expect), text, JOKE, language, aliases={"Fips": ("Phipps",)})
+        for text in (good, bad)
     ]
     assert [verdict.outcome for verdict in judged] == ["pass", "fail"]
 
 
 def test_the_words_of_a_heard_reply_do_not_show_its_language():
-    assert WordJudge("de").judge(Expect(language="de"), Transcript("Das ist der Zug.", 0.9)).outcome == "uncertain"
+    assert (
+        WordJudge("de").judge(Expect(language="de"), Transcript("Das ist der Zug.", 0.9)).outcome
+        == "uncertain"
+    )
 
 
-@given(st.integers(0, 23), st.integers(0, 59), st.sampled_from(["{}:{:02}", "{}.{:02} Uhr", "{} Uhr {}"]))
+@given(
+    st.integers(0, 23),
+    st.integers(0, 59),
+    st.sampled_from(["{}:{:02}", "{}.{:02} Uhr", "{} Uhr {}"]),
+)
 def test_a_time_is_found_however_it_is_written_and_no_other(hour, minute, form):
     heard = NormalisedText(f"Es ist {form.format(hour, minute)}.", "de")
     assert heard.has(f"{hour}:{minute:02}")

@@ -1,4 +1,5 @@
-"""Stands in for sounddevice 0.5 in the PortAudio child. $FAKE_SOUND is a folder: `system.json` in, `opened.jsonl` out.
+"""Stands in for sounddevice 0.5 in the PortAudio child. $FAKE_SOUND is a folder: `system.json` in,
+`opened.jsonl` out.
 
 Input channel N gives the constant (N + 1) / 10.
 """
@@ -25,7 +26,9 @@ class PortAudioError(Exception):
 
 if _SYSTEM["host_error"]:
     raise PortAudioError(
-        "Error initializing PortAudio: Unanticipated host error", -9999, (-10000, -1, _SYSTEM["host_error"])
+        "Error initializing PortAudio: Unanticipated host error",
+        -9999,
+        (-10000, -1, _SYSTEM["host_error"]),
     )
 
 
@@ -70,7 +73,9 @@ class _Stream:
 
     def __init__(self, *, samplerate, device, channels, dtype, latency, callback, blocksize=0):
         _check(self.direction, device, channels, samplerate)
-        self._block = np.zeros((blocksize or 32, channels), dtype)  # 32 is the PulseAudio backend's choice
+        self._block = np.zeros(
+            (blocksize or 32, channels), dtype
+        )  # 32 is the PulseAudio backend's choice
         self._callback, self._block_s = callback, len(self._block) / samplerate
         with (_FOLDER / "opened.jsonl").open("a") as log:
             opened = {"device": device, "channels": channels, "n_frames": len(self._block)}

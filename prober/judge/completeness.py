@@ -1,0 +1,34 @@
+"""Whether the words so far are plainly the whole answer, so that a run need not wait for more."""
+
+import re
+
+from prober.asr.recogniser import Transcript
+from prober.config.step import Kind, Step
+from prober.judge.checks import WordJudge
+from prober.judge.fillers import Fillers, Filling
+from prober.outcomes import Outcome
+from prober.plan.plan import Plan, PlannedStep
+
+_ENDS_A_SENTENCE = re.compile(r"[^.][.!?][\"')]*$")  # and does not trail off
+_SENTENCE_END = re.compile(r"(?<=[.!?])\s+")
+
+
+def can_be_plainly_complete(step: Step) -> bool:
+    """Only a request with a named answer can, and only if no further words could fail it."""
+    expect = step.expect
+    if step.kind is not Kind.REPLY or step.effect or step.turn or not expect:
+        return False
+    could_fail = expect.forbids or expect.max_words or expect.no_repeats or expect.rubric
+    return expect.names_an_answer and not could_fail
+
+
+def is_plainly_complete(text: str, plan: Plan, planned: PlannedStep) -> bool:
+    """The words must pass the step, and end in a whole sentence that promises no more."""
+    expect = planned.step.expect
+    if not (expect and can_be_plainly_complete(planned.step) and _ENDS_A_SENTENCE.search(text)):
+        return False
+    last_sentence = _SENTENCE_END.split(text)[-1]
+    if Fillers(plan.language, plan.fillers).filling(last_sentence) is Filling.HOLDING:
+        return False
+    judge = WordJudge(plan.language, plan.aliases)
+    return judge.judge(expect, Transcript(text), [], planned.words or "").outcome is Outcome.PASS

@@ -1,0 +1,103 @@
+"""The worker's side in its own process: the recogniser, and the assessor of one run."""
+
+import functools
+import multiprocessing
+import os
+import threading
+from collections.abc import Callable
+from pathlib import Path
+from typing import Concatenate, ParamSpec, TypeVar
+
+from tqdm import tqdm
+
+from prober.asr.recogniser import QuickTranscriber, Transcriber
+from prober.audio.sound import Samples16k
+from prober.judge.fillers import Fillers
+from prober.judge.rubric import RubricJudge
+from prober.measure.calibration import Calibration
+from prober.measure.conditions import LevelBasis
+from prober.measure.take import drop_audio
+from prober.pipeline.assess import Assessor
+from prober.plan.plan import Plan
+from prober.results.step_result import StepResult
+from prober.results.store import take_folder
+
+# The stream comes first. From 5 on, verdicts fall behind beside two busy programs on two cores.
+_NICENESS = 2
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+
+def words_to_steer_by(transcribe: Transcriber, speech: Samples16k, fillers: Fillers) -> str:
+    """Returns quick words where they are good enough to tell a filler, and else careful ones."""
+    if isinstance(transcribe, QuickTranscriber):
+        heard = transcribe.quickly(speech, fillers.language)
+        if fillers.is_beyond_doubt(heard):
+            return heard.text
+    return transcribe(speech, fillers.language).text
+
+
+class AssessingProcess:
+    """The worker calls `load`, then `begin`, and then the other methods, all through `call`."""
+
+    _transcribe: Transcriber
+    _assessor: Assessor
+    _folder: Path
+
+    def load(self, make_transcriber: Callable[[], Transcriber]) -> None:
+        self._transcribe = make_transcriber()
+
+    def begin(
+        self,
+        plan: Plan,
+        calibration: Calibration,
+        levels: LevelBasis,
+        folder: Path,
+        rubrics: RubricJudge | None,
+    ) -> None:
+        self._folder = folder
+        self._assessor = Assessor(plan, calibration, levels, folder, self._transcribe, rubrics)
+
+    def recognise(self, speech: Samples16k, fillers: Fillers) -> str:
+        return words_to_steer_by(self._transcribe, speech, fillers)
+
+    def assess(self, index: int) -> StepResult:
+        return self._without_unwanted_audio(index, self._assessor.assess(index))
+
+    def revise(self) -> dict[int, StepResult]:
+        revised = self._assessor.revise()
+        return {index: self._without_unwanted_audio(index, one) for index, one in revised.items()}
+
+    def _without_unwanted_audio(self, index: int, result: StepResult) -> StepResult:
+        if self._assessor.needs_audio(index, result.outcome):
+            return result
+        drop_audio(self._folder / take_folder(index))
+        return result.model_copy(update={"take": None})
+
+
+@functools.cache
+def _this_process() -> AssessingProcess:
+    return AssessingProcess()
+
+
+def call(
+    method: Callable[Concatenate[AssessingProcess, P], T], *args: P.args, **kwargs: P.kwargs
+) -> T:
+    """Calls a method on the one instance that lives as long as this process."""
+    return method(_this_process(), *args, **kwargs)
+
+
+def initialise() -> None:
+    """Runs at a lower priority than the stream, and never outlives the parent."""
+    os.nice(_NICENESS)
+    # Whisper's hidden progress bar would make a named semaphore, which outlives a killed process.
+    tqdm.set_lock(threading.RLock())
+    parent = multiprocessing.parent_process()
+    assert parent
+
+    def follow_parent() -> None:
+        parent.join()
+        os._exit(1)
+
+    threading.Thread(target=follow_parent, daemon=True).start()

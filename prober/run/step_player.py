@@ -1,0 +1,108 @@
+"""Plays the steps of a plan at their levels, on a device that is opened whenever it is needed."""
+
+import contextlib
+from collections.abc import Callable
+from contextlib import closing
+from dataclasses import dataclass, field
+
+from prober.audio.duplex import Duplex
+from prober.calibration.gains import Gains, LeveledClip, Mix, step_mix
+from prober.config.room import Room
+from prober.errors import RigError
+from prober.measure.calibration import Calibration
+from prober.measure.take import Take
+from prober.plan.plan import Plan
+from prober.run.devices import check_same_devices
+from prober.run.operator import Operator
+from prober.run.reply_wait import Cue
+from prober.run.reply_watch import Recogniser
+from prober.run.step_closing import Silencer
+from prober.run.step_phase import EnterPhase
+from prober.run.step_runner import StepRunner
+from prober.run.stream_scheduler import StreamScheduler
+from prober.stimulus.fixtures import Fixtures
+
+# Two sound cards 150 ppm apart drift 0.18 s in this time, which their buffers still hold.
+LONGEST_STREAM_S = 1200.0
+
+
+@dataclass(frozen=True)
+class _Stream:
+    scheduler: StreamScheduler
+    runner: StepRunner
+
+
+@dataclass
+class StepPlayer:
+    """Holds the device of a run. After `close`, the next step opens it anew."""
+
+    plan: Plan
+    fixtures: Fixtures
+    room: Room
+    calibration: Calibration
+    open_device: Callable[[], Duplex]
+    operator: Operator
+    recognise: Recogniser | None = None  # to tell a filler from the answer
+    silence: Callable[[], object] | None = None  # ends a reply by a command, and returns at once
+    gains: Gains = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.gains = Gains(self.calibration, self.room)
+        self._stream: _Stream | None = None
+        self._closed_streams_s = 0.0
+
+    @property
+    def played_s(self) -> float:
+        """For how long the device has run, over all its openings."""
+        return self._closed_streams_s + self._stream_age_s
+
+    @property
+    def _stream_age_s(self) -> float:
+        return self._stream.scheduler.now_s if self._stream else 0.0
+
+    def mix(self, index: int) -> Mix:
+        """The gains of that step. Raises `RigError` if the rig cannot reach its levels."""
+        return step_mix(self.gains, self.fixtures, self.plan.steps[index])
+
+    def play(self, index: int, mix: Mix, enter: EnterPhase) -> Take:
+        """Raises `RigError` if the device does not open. Any later fault is noted in the take."""
+        if self._stream_age_s > LONGEST_STREAM_S and not self.plan.steps[index].step.needs:
+            self.close()
+        if self._stream is None:
+            self._stream = self._open()
+        return self._stream.runner.run_step(self.plan, index, mix, enter)
+
+    def close(self) -> None:
+        self._closed_streams_s = self.played_s
+        stream, self._stream = self._stream, None
+        if stream:
+            stream.scheduler.device.close()
+
+    def _open(self) -> _Stream:
+        silencer = Silencer(self._ending_cue(), self.silence)
+        with contextlib.ExitStack() as on_failure:
+            device = on_failure.enter_context(closing(self.open_device()))
+            check_same_devices(device, self.calibration)
+            scheduler = StreamScheduler(device, self.room.audio)
+            runner = StepRunner(
+                scheduler,
+                self.calibration,
+                self.gains,
+                self.fixtures,
+                self.operator,
+                silencer,
+                self.recognise,
+            )
+            on_failure.pop_all()
+        return _Stream(scheduler, runner)
+
+    def _ending_cue(self) -> Cue | None:
+        name = self.plan.end_reply_with
+        if name is None:
+            return None
+        clip = self.fixtures.clips[name]
+        try:
+            mix = self.gains.mix(f"'{name}'", LeveledClip(clip, self.room.talker_db_spl))
+        except RigError:  # too loud for this rig, as its steps will say
+            return None
+        return Cue(clip, mix.prompt)
