@@ -145,7 +145,9 @@ def main():
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
-    parser.add_argument("--bounds-only", action="store_true", help="keep the model of endings")
+    kept = parser.add_mutually_exclusive_group()
+    kept.add_argument("--bounds-only", action="store_true", help="keep the model of endings")
+    kept.add_argument("--score-only", action="store_true", help="fit nothing, and store nothing")
     parser.add_argument(
         "--calibration", type=Path, action="append", default=[], help="use this room's responses"
     )
@@ -166,6 +168,10 @@ def main():
             found = pool.map(partial(trial_of, model=model, **sounds), seeds, chunksize=50)
             return [trial for trial in found if trial]
 
+        if options.score_only:
+            print("Errors in ms, with the model and the bounds that are in use:")
+            report(trials(JUDGING_SEEDS), model)
+            return
         if not options.bounds_only:
             scenes = pool.map(partial(examples_of, **sounds), MODEL_SEEDS, chunksize=50)
             weights = train([example for scene in scenes for example in scene])
