@@ -56,8 +56,8 @@ class Prober:
 
     @contextmanager
     def _store(self) -> Iterator[Store]:
-        with warnings_to(self._progress.warn), stages_to(self._progress.stage):
-            yield open_store(self.home)
+        with self._home() as home:
+            yield open_store(home.root)
 
     def run(
         self,

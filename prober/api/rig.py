@@ -32,6 +32,6 @@ def the_room(home: Home, site: Site) -> Iterator[None]:
     """
     home.made_state()
     with locks.holding_the_room(home.room_lock), sleep.awake() as trouble:
-        if trouble and not (site.simulated or site.room.audio.simulated):
+        if trouble and not site.has_simulated_air:
             warn(trouble)
         yield

@@ -37,6 +37,6 @@ def settings_warnings(plan: Plan, own_subject: bool) -> Iterator[str]:
         if unknown := [key for key in plan.selection.vary if key != PAUSE_SETTING]:
             names = ", ".join(unknown)
             yield f"The simulated subject ignores {names}. Its one setting is {PAUSE_SETTING}."
-    has_rivals = any(len(values) > 1 for values in plan.selection.vary.values())
-    if has_rivals and len({planned.trial for planned in plan.steps}) < LEAST_TRIALS:
+    n_trials = len({planned.trial for planned in plan.steps})
+    if plan.selection.has_rival_arms and n_trials < LEAST_TRIALS:
         yield f"Each arm has under {LEAST_TRIALS} conversations, which tell little. Add --repeat."

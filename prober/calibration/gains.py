@@ -314,8 +314,7 @@ def step_mix(gains: Gains, fixtures: Fixtures, planned: PlannedStep) -> Mix:
     if step.prompt and not step.live:
         prompt = LeveledClip(fixtures.clips[step.prompt], planned.prompt_db_spl, planned.channel)
     if step.cue:
-        cue_db_spl = planned.talker_db_spl + step.cue_level_db
-        cue = LeveledClip(fixtures.clips[step.cue], cue_db_spl, planned.cue_channel)
+        cue = LeveledClip(fixtures.clips[step.cue], planned.cue_db_spl, planned.cue_channel)
     loop = fixtures.backgrounds.get(step.background or "")
     if loop:
         db_spl = step.background_db_spl or planned.prompt_db_spl - (step.snr_db or 0)

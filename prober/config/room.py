@@ -101,6 +101,11 @@ class Site:
     simulated: bool = False
 
     @property
+    def has_simulated_air(self) -> bool:
+        """Whether no real sound plays here: the prober simulates the room, or its command does."""
+        return self.simulated or self.room.audio.simulated
+
+    @property
     def slug(self) -> str:
         """The site's name in file names, such as quiet-2m."""
         return f"{self.name}-{distance_label(self.distance_m)}"

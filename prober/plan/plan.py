@@ -64,6 +64,10 @@ class PlannedStep(Stored):
         return self.talker_db_spl + self.step.level_db
 
     @property
+    def cue_db_spl(self) -> float:
+        return self.talker_db_spl + self.step.cue_level_db
+
+    @property
     def is_exposure(self) -> bool:
         """Whether only the background speaks, so any reply is a false one, counted per hour."""
         if self.step.kind is not Kind.NO_REPLY:
@@ -323,7 +327,7 @@ def make_plan(
         suite=name,
         room=site.name,
         distance_m=site.distance_m,
-        simulated=site.simulated or site.room.audio.simulated,
+        simulated=site.has_simulated_air,
         language=suite.language,
         aliases=suite.aliases,
         fillers=suite.fillers,

@@ -50,6 +50,11 @@ class Selection(Stored):
         return bool(self.only or self.duration_s)
 
     @property
+    def has_rival_arms(self) -> bool:
+        """Whether any setting is varied over several values."""
+        return any(len(values) > 1 for values in self.vary.values())
+
+    @property
     def variant(self) -> str:
         """A name such as quick+live. Variants play other things, so each has a baseline."""
         chosen = {

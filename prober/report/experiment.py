@@ -37,7 +37,7 @@ class Row(NamedTuple):
         found = self.value.difference
         if not found:
             return ""
-        unit = "points" if self.figure.unit == "%" else self.figure.unit
+        unit = self.figure.difference_unit
         return f"{found.value:+.0f} {unit} ({_interval(found)}), {found.finding}"
 
 

@@ -30,10 +30,9 @@ def _draw_differences(ax: Axes, rows: list[experiment.Row]) -> None:
             reach = max(reach, *map(abs, ends))
     ax.axvline(0, color=GREY)
     ax.set_yticks(range(len(rows)), [", ".join(row.arm.settings.values()) for row in rows])
-    unit = "points" if figure.unit == "%" else figure.unit
     better = "more" if figure.more_is_better else "less"
     ax.set(xlim=(-1.1 * reach, 1.1 * reach), ylim=(len(rows) - 0.4, -0.6))
-    ax.set_title(f"{figure.label}, {unit} ({better} is better)", size=9)
+    ax.set_title(f"{figure.label}, {figure.difference_unit} ({better} is better)", size=9)
     ax.tick_params(length=0)
 
 

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from prober.audio.sound import Span
 from prober.outcomes import EventKind
-from prober.report.tables import bound_text
+from prober.report.tables import bounded_ms_text
 from prober.results.step_result import StepResult
 from prober.results.timings import named
 from prober.subject_log.events import LogKind, StepLog
@@ -100,7 +100,7 @@ def _intervals(step: StepResult) -> Iterator[_Interval]:
 
 def _timing_lanes(step: StepResult, axis: _TimeAxis) -> Iterator[Lane]:
     for name, start_ms, length_ms, bound_ms in _intervals(step):
-        text = f"{length_ms:.0f}{' ms' if bound_ms is None else ''}{bound_text(bound_ms)}"
+        text = bounded_ms_text(length_ms, bound_ms)
         yield Lane("row", name, [axis.box("timing", start_ms, start_ms + length_ms, text)])
 
 

@@ -18,6 +18,12 @@ def bound_text(uncertainty_ms: float | None) -> str:
     return " (no bound)" if uncertainty_ms is None else f" ± {uncertainty_ms:.0f} ms"
 
 
+def bounded_ms_text(value_ms: float, bound_ms: float | None) -> str:
+    """Return a timing with its error bound, such as "700 ± 5 ms"."""
+    unit = " ms" if bound_ms is None else ""  # else it follows the bound
+    return f"{value_ms:.0f}{unit}{bound_text(bound_ms)}"
+
+
 def timing_text(step: StepResult) -> str:
     """Put a step's timings into words, such as "onset 700 ± 5 ms, answer 1900 ± 8 ms"."""
     texts = []
@@ -26,9 +32,7 @@ def timing_text(step: StepResult) -> str:
         value_ms = timing.measured_ms(step)
         if label is None or value_ms is None:
             continue
-        bound_ms = timing.bound_ms(step)
-        unit = " ms" if bound_ms is None else ""  # else it follows the bound
-        texts.append(f"{label} {value_ms:.0f}{unit}{bound_text(bound_ms)}")
+        texts.append(f"{label} {bounded_ms_text(value_ms, timing.bound_ms(step))}")
     return ", ".join(texts)
 
 

@@ -37,6 +37,10 @@ class ArmFigure:
         """The amount of one step or event, or the least that counts of a timing."""
         return {"%": _PERCENT, "an hour": 1.0, "ms": _TIMING_GRAIN_MS}[self.unit]
 
+    @property
+    def difference_unit(self) -> str:
+        return "points" if self.unit == "%" else self.unit
+
     def gain(self, difference: float) -> float:
         """Returns a difference with the sign that makes more better."""
         return difference if self.more_is_better else -difference

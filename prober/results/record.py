@@ -270,7 +270,7 @@ class RunRecord(Heading):
     @property
     def has_rival_arms(self) -> bool:
         """Whether its steps are of several settings, so that figures over them all mean little."""
-        return any(len(values) > 1 for values in self.selection.vary.values())
+        return self.selection.has_rival_arms
 
     @property
     def counted_steps(self) -> list[StepResult]:

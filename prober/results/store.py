@@ -294,7 +294,7 @@ class Store:
     def runs_at(self, site: Site) -> Iterator[RunRecord]:
         """Yield the runs of any suite at a site, the newest first."""
         # A run through a command that the room file calls simulated is recorded as simulated.
-        here = (site.name, site.distance_m, site.simulated or site.room.audio.simulated)
+        here = (site.name, site.distance_m, site.has_simulated_air)
         return self.runs(lambda run: (run.room, run.distance_m, run.simulated) == here)
 
     def read_as_stored(self, run_id: str) -> RunRecord:

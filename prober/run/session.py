@@ -70,8 +70,8 @@ class Session:
     def warnings(self) -> list[str]:
         """Those that are known before any sound. Raises if the plan cannot be played at all."""
         for planned in self.plan.steps:
-            cue_db_spl = planned.talker_db_spl + planned.step.cue_level_db
-            loudest = max(planned.prompt_db_spl, cue_db_spl, planned.step.background_db_spl or 0)
+            background_db_spl = planned.step.background_db_spl or 0
+            loudest = max(planned.prompt_db_spl, planned.cue_db_spl, background_db_spl)
             check_ceiling(self.site.room, f"Step '{planned.key}'", loudest)
         foreseen = preflight_warnings(self.to_play, self.hooks.profile, self.site.simulated)
         return [*self.plan.warnings, *foreseen, *self.hooks.missing_programs().values()]
