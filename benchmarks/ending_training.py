@@ -1,11 +1,9 @@
-"""Fits the regression of `prober.measure.offset_model` by maximum likelihood.
-
-The optimiser is Adam (Kingma and Ba, 2015).
-"""
+"""Fits the regression of `prober.measure.offset_model` by maximum likelihood."""
 
 from dataclasses import dataclass
 
 import numpy as np
+from adam import Adam
 from scipy import special
 
 from prober.measure import offset_model
@@ -83,10 +81,9 @@ def train(examples, seed=0):
         random.standard_normal((N_HIDDEN, N_OUTPUTS), np.float32) * 0.1,
         np.zeros(N_OUTPUTS, np.float32),
     ]
-    first_moments = [np.zeros_like(one) for one in weights]
-    second_moments = [np.zeros_like(one) for one in weights]
     n_steps = N_EPOCHS * len(examples) // N_BATCH
-    for step in range(1, n_steps + 1):
+    adam = Adam(weights, n_steps, RATE, DECAY)
+    for _ in range(n_steps):
         batch = random.integers(len(examples), size=N_BATCH)
         inputs = offset_model.window_means(columns_db[batch]).reshape(-1, len(mean)) - mean
         hidden = np.maximum(inputs @ (whitening @ weights[0]) + weights[1], 0)
@@ -100,15 +97,7 @@ def train(examples, seed=0):
             hidden.T @ errors,
             errors.sum(axis=0),
         )
-        rate = RATE * min(step / 50, 1) * (1 - step / n_steps)
-        moments = zip(weights, gradients, first_moments, second_moments, strict=True)
-        for weight, gradient, first, second in moments:
-            first += 0.1 * (gradient - first)
-            second += 0.01 * (gradient**2 - second)
-            change = first / (np.sqrt(second / (1 - 0.99**step)) + 1e-6)
-            if weight.ndim > 1:  # offsets do not decay
-                change += DECAY * weight
-            weight -= rate * change
+        adam.step(gradients)
     hidden_weights = whitening @ weights[0]
     hidden_offsets = weights[1] - mean @ hidden_weights
     units = np.where(np.arange(N_OUTPUTS) == SILENCE, SILENCE_SCALE, 1)

@@ -25,7 +25,9 @@ from prober.audio.sound import RATE_HZ, Span
 from prober.measure import offset_model
 from prober.measure.calibration import Calibration
 from prober.measure.onset import OnsetEstimator
+from prober.measure.replies import other_sound, with_margins
 from prober.measure.spectra import STFT_16MS
+from prober.measure.speech import find_speech
 from prober.measure.speech_offset import OffsetEstimator
 from prober.simulate.script import SENTENCES, utterance
 from prober.stimulus import voices
@@ -51,11 +53,21 @@ def load_voices(speech_folder=None):
 
 
 def _found(scene):
-    """Returns a take, its truth, and the first and last utterance found of the speech; or None."""
-    activity, truth = scene.take()
-    speech = Span(truth.onset_s, truth.end_s + 0.05)
-    spans = [one.span for one in activity.utterances if one.span.overlaps(speech)]
-    return (activity, truth, spans[0], spans[-1]) if spans else None
+    """Returns a take, its truth, its first and last utterance, and what hides its end; or None."""
+    attribution, truth = scene.take()
+    speech = find_speech(attribution)
+    spoken = Span(truth.onset_s, truth.end_s + 0.05)
+    own = [one for one in speech.utterances if one.span.overlaps(spoken)]
+    if not own:
+        return None
+    first, last = with_margins(own[0]), with_margins(own[-1])
+    return (
+        attribution.features.activity,
+        truth,
+        first,
+        last,
+        other_sound(attribution, speech, own[-1]),
+    )
 
 
 def examples_of(seed, spoken, rooms):
@@ -63,14 +75,14 @@ def examples_of(seed, spoken, rooms):
     found = _found(scene)
     if not found:
         return []
-    activity, truth, first, last = found
+    activity, truth, first, last, other = found
     threshold = OnsetEstimator(activity, Span(first.start_s, last.end_s), scene.path).threshold
-    cases = [(activity, truth, last)]
+    cases = [(activity, truth, last, other)]
     for varied, its_truth in (scene.variation(activity) for _ in range(N_VARIATIONS)):
-        cases.append((varied, its_truth, VARIED.shifted(its_truth.end_s)))
+        cases.append((varied, its_truth, VARIED.shifted(its_truth.end_s), replace(other, tones=())))
     examples = []
-    for its_activity, its_truth, span in cases:
-        endings = OffsetEstimator(its_activity, span, scene.path, threshold)
+    for its_activity, its_truth, span, its_other in cases:
+        endings = OffsetEstimator(its_activity, span, scene.path, threshold, its_other)
         evidence, candidates = endings.evidence, endings.candidates(span)
         end = evidence.frame(its_truth.end_s)
         if end in candidates:
@@ -93,9 +105,9 @@ def trial_of(seed, spoken, rooms, model):
     found = _found(scene)
     if not found:
         return None
-    activity, truth, first, last = found
+    activity, truth, first, last, other = found
     onsets = OnsetEstimator(activity, Span(first.start_s, last.end_s), scene.path)
-    endings = OffsetEstimator(activity, last, scene.path, onsets.threshold, model)
+    endings = OffsetEstimator(activity, last, scene.path, onsets.threshold, other, model)
     part = [one for one in endings.parts() if one.start_s <= max(truth.end_s, last.start_s)][-1]
     onset_s, onset_doubts_s = onsets.estimate(first)
     end_s, end_doubts_s, _ = endings.estimate(part)

@@ -7,21 +7,21 @@ television, and the ending. Sound is one channel at 16 kHz.
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy import fft, signal
+from planted_rooms import MeasuredRoom, StatisticalRoom, arriving, filtered
+from scipy import signal
 
 from prober.audio import levels
 from prober.audio.sound import RATE_HZ, Span, resample
-from prober.measure.activity import InterferenceModel, Spectrogram, find_activity
-from prober.measure.convolution import LEAD
+from prober.measure.activity import Spectrogram, find_activity
+from prober.measure.attribution import as_the_subjects, attribute
 from prober.measure.reverb_model import ReverbModel
-from prober.measure.voice import BYSTANDER_MARGIN_DB
+from prober.measure.sound_features import SoundFeatures
 
 LEAD_S = 1.2
 SAID_S = 4.5
 TAIL_S = 1.0
 EARLIEST_END_S = 1.6  # of what is said
 SUBJECT_DBFS = -40.0
-OCTAVES_HZ = 62.5 * 2 ** np.arange(8)
 # How speech is ended, and how often. These shares are the model's prior.
 ENDINGS = {"cut": 0.42, "loud cut": 0.3, "fade": 0.2, "pause": 0.08}
 CHIME_SHARE = 0.2
@@ -33,70 +33,6 @@ class Truth:
     end_s: float
     manner: str  # one of `offset_model.MANNERS`
     support: np.ndarray  # of the dry speech, for each sample
-
-
-def _filtered(samples, gains_db):
-    """Applies one gain for each of `OCTAVES_HZ`, with zero phase."""
-    n_fft = fft.next_fast_len(len(samples) + 512)
-    hz = fft.rfftfreq(n_fft, 1 / RATE_HZ).clip(1)
-    gains = 10 ** (np.interp(np.log2(hz), np.log2(OCTAVES_HZ), gains_db) / 20)
-    return fft.irfft(fft.rfft(samples, n_fft) * gains, n_fft)[: len(samples)]
-
-
-def _arriving(samples, response):
-    return signal.oaconvolve(samples, response)[LEAD : LEAD + len(samples)]
-
-
-class StatisticalRoom:
-    """Polack's model: a few single reflections, then noise that decays at each band's own rate."""
-
-    def __init__(self, random):
-        self._random = random
-        middle_s = np.exp(random.uniform(np.log(0.2), np.log(1.0)))
-        scatter = np.exp(random.normal(0, 0.12, 4))
-        self._reverberations_s = middle_s * np.array([1.15, 1.0, 0.9, 0.7]) * scatter
-        self._room_db = random.normal(0, 2, 8) + np.linspace(1, -1, 8) * random.uniform(-1, 7)
-
-    def response(self, direct_to_reverberant_db):
-        random = self._random
-        time_s = np.arange(round(self._reverberations_s[1] * RATE_HZ)) / RATE_HZ
-        # Reflections grow denser with time, and a sparse one is the stronger for it.
-        density = np.minimum((time_s / random.uniform(0.02, 0.12)) ** 2 + 0.01, 1)
-        pulses = random.standard_normal(len(time_s))
-        pulses[random.random(len(time_s)) >= density] = 0
-        pulses /= np.sqrt(density)
-        # A table, a wall or a window gives a reflection that stands out, and that repeats a cut
-        # some time after it.
-        delays_s = np.exp(random.uniform(np.log(0.003), np.log(0.13), 6))
-        strengths = random.normal(0, random.uniform(3, 14), 6)
-        strengths *= np.sqrt(self._reverberations_s[1] / 0.5)
-        pulses[(delays_s * RATE_HZ).astype(int)] += strengths
-        pulses[time_s <= random.uniform(0.001, 0.008)] = 0
-        low_passes = [signal.butter(2, hz, fs=RATE_HZ) for hz in (400, 1500, 4000)]
-        low_passed = [signal.lfilter(*low_pass, pulses) for low_pass in low_passes]
-        bands = np.diff([np.zeros_like(pulses), *low_passed, pulses], axis=0)
-        room = np.sum(bands * 10 ** (-3 * time_s / self._reverberations_s[:, None]), axis=0)
-        room = _filtered(np.pad(room, (LEAD, 0)), self._room_db + random.normal(0, 1, 8))
-        room *= levels.amplitude_of(-direct_to_reverberant_db) / np.linalg.norm(room)
-        room[LEAD] += 1
-        colour_db = random.normal(0, 2.5, 8)
-        colour_db -= random.uniform(0, 10) * np.array([2, 1, 0.2, 0, 0, 0, 0, 0])
-        return _filtered(room, colour_db)
-
-
-class MeasuredRoom:
-    """Responses of one real room, each with its direct sound at `LEAD`."""
-
-    def __init__(self, random, responses):
-        self._random = random
-        self._responses = responses
-
-    def response(self, direct_to_reverberant_db):
-        measured = self._responses[self._random.integers(len(self._responses))]
-        direct = np.where(np.arange(len(measured)) < LEAD + 40, measured, 0)
-        room = (measured - direct) / np.linalg.norm(measured - direct)
-        room_gain = levels.amplitude_of(-direct_to_reverberant_db)
-        return direct / np.linalg.norm(direct) + room * room_gain
 
 
 def _talk(random, sentences, duration_s):
@@ -120,7 +56,7 @@ def _said(random, sentences):
     # Recorded voices, and those made from them, bring a little of a room.
     own_room = random.standard_normal(2400) * np.exp(-np.arange(2400) / random.uniform(100, 500))
     own_room *= levels.amplitude_of(random.uniform(-40, -10)) / np.linalg.norm(own_room)
-    said = _filtered(said + signal.oaconvolve(said, own_room)[: len(said)], random.normal(0, 3, 8))
+    said = filtered(said + signal.oaconvolve(said, own_room)[: len(said)], random.normal(0, 3, 8))
     padding = (round(LEAD_S * RATE_HZ), round(TAIL_S * RATE_HZ))
     return np.pad(said[: round(SAID_S * RATE_HZ)], padding)
 
@@ -183,15 +119,15 @@ class Scene:
         self.condition = "near" if near else "far"
         direct_db = random.uniform(4, 20) if near else random.uniform(-8, 5)
         response = room.response(direct_db)
-        arriving_dbfs = levels.rms_dbfs(_arriving(self._said, response)[levels.support(self._said)])
+        arriving_dbfs = levels.rms_dbfs(arriving(self._said, response)[levels.support(self._said)])
         self._response = np.float32(response * levels.amplitude_of(SUBJECT_DBFS - arriving_dbfs))
         # The prober knows the room from another path than the subject's.
         self.path = ReverbModel.of(room.response(direct_db + random.normal(0, 3)))
 
         def from_elsewhere(samples, level_db):
-            arriving = _arriving(samples, room.response(random.uniform(-8, 3)))
+            heard = arriving(samples, room.response(random.uniform(-8, 3)))
             gain = levels.amplitude_of(SUBJECT_DBFS + level_db)
-            return np.float32(arriving / arriving.std() * gain)
+            return np.float32(heard / heard.std() * gain)
 
         n_samples = len(self._said)
         pole = random.uniform(0.7, 0.97)
@@ -202,7 +138,7 @@ class Scene:
         talk = _talk(random, other, n_samples / RATE_HZ)
         talk = np.roll(talk, random.integers(RATE_HZ))[:n_samples]
         self._echo = None
-        self._interference = InterferenceModel()
+        self._background = None
         draw = random.random()
         if draw < 0.4:
             left_db = random.uniform(-45, -20) if near else random.uniform(-35, -12)
@@ -213,10 +149,9 @@ class Scene:
             self.condition += ", television"
         elif draw < 0.55:
             bystander = from_elsewhere(talk, random.uniform(-34, -19))
-            loudest_dbfs = levels.power_db(levels.moving_power(bystander, levels.ENVELOPE_S).max())
-            gate_dbfs = loudest_dbfs + BYSTANDER_MARGIN_DB
-            self._interference = InterferenceModel(bystander_dbfs=gate_dbfs)
             self._noise += bystander
+            idle = SoundFeatures(find_activity(Spectrogram(self._noise), 0))
+            self._background = idle.place_of(idle.within(idle.activity.sounds))
             self.condition += ", bystander"
 
     def _ending(self):
@@ -231,18 +166,18 @@ class Scene:
         return dry, Truth(spoken.start_s, end_s, manner, support)
 
     def take(self):
-        """Returns what the prober finds in a whole recording of one ending, and the truth."""
+        """Returns the `Attribution` of a whole recording of one ending, and the truth."""
         dry, truth = self._ending()
         if self._random.random() < CHIME_SHARE:
             chime = _chime(self._random)
             at = round((truth.end_s + max(self._random.uniform(-0.15, 0.25), 0)) * RATE_HZ)
             dry[at : at + len(chime)] += chime[: len(dry) - at]
-        spectrogram = Spectrogram(_arriving(dry, self._response) + self._noise, self._echo)
-        interference = spectrogram.learn(self._interference, Span(0.2, LEAD_S))
-        return find_activity(spectrogram, interference, 0.4), truth
+        spectrogram = Spectrogram(arriving(dry, self._response) + self._noise, self._echo)
+        activity = find_activity(spectrogram, 0.4, spectrogram.learn(Span(0.2, LEAD_S)))
+        return as_the_subjects(attribute(SoundFeatures(activity), None, self._background)), truth
 
     def variation(self, activity):
         """Returns `activity` with another ending, and the truth, at a tenth of a take's cost."""
         dry, truth = self._ending()
-        residual = _arriving(dry, self._response) + self._noise
-        return replace(activity, residual=residual, tones=[], sounds=[]), truth
+        residual = arriving(dry, self._response) + self._noise
+        return replace(activity, residual=residual, sounds=[]), truth

@@ -10,6 +10,7 @@ from prober import DEFAULT_SUITE
 from prober.api import again, attended, models, rig
 from prober.api.again import AgainOptions
 from prober.api.request import AnyPath, RunOptions, run_request, site_of
+from prober.asr.recogniser import Transcript
 from prober.audio.sound import Samples16k
 from prober.config.home import Home
 from prober.errors import warnings_to
@@ -192,8 +193,10 @@ class Prober:
             # The recogniser is loaded only if there is a reply.
             load = functools.cache(lambda: models.transcription(home, self._progress).make())
 
-            def transcribe(speech: Samples16k) -> str:
-                return load()(speech, None).text
+            def transcribe(
+                speech: Samples16k, language: str | None, detect_language: bool = False
+            ) -> Transcript:
+                return load()(speech, language, detect_language)
 
             self._progress.doing("measuring")
             return pair.analyze_pair(Path(played), Path(heard), transcribe)

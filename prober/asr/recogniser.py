@@ -17,6 +17,8 @@ class Transcript:
     language: str | None = None  # as heard, if that was asked for and is sure
     # The text is empty because all its words were such as a recogniser writes for noise.
     invented: bool = False
+    # That there was speech at all, if the recogniser says. Whisper writes words for any sound.
+    speech_probability: float | None = None
 
 
 class Transcriber(Protocol):

@@ -25,6 +25,7 @@ from prober.language.text import words
 _MIN_LANGUAGE_PROBABILITY = 0.8
 # German and English speech has 11 to 19, and a piece that was skipped has none.
 _MIN_LETTERS_PER_S, _MAX_LETTERS_PER_S = 7, 30
+_NO_SPEECH = 0.7  # the probability that it gives for a chime, and so where it writes nothing
 _LETTERS_PER_DIGIT = 4
 _MAX_THREADS = 4
 # Whisper was trained on windows of 30 s, and a third of that takes a sixth of the time. It then
@@ -85,7 +86,7 @@ def _n_cores() -> int:
 
 
 def _scaled(speech: Samples16k) -> Samples16k:
-    return np.asarray(0.5 * speech / np.abs(speech).max(), np.float32)
+    return np.asarray(0.5 * speech / (np.abs(speech).max() or 1), np.float32)
 
 
 def _text(segments: list[Any]) -> str:
@@ -179,7 +180,7 @@ class Whisper:
     def __call__(
         self, speech: Samples16k, language: str | None, detect_language: bool = False
     ) -> Transcript:
-        """Transcribe speech. Give it nothing else: Whisper invents subtitles for noise."""
+        """Transcribe speech. For other sound it invents words, with a low `speech_probability`."""
         samples = _scaled(speech)
         spoken = self._spoken_language(samples) if detect_language else None
         segments = self._all_segments(samples, spoken or language)
@@ -188,8 +189,9 @@ class Whisper:
         if spoken and language and spoken != language and language_of(_text(segments)) != spoken:
             segments = self._all_segments(samples, language)
         text = _text(segments)
+        probability = 1 - min((segment.no_speech_prob for segment in segments), default=_NO_SPEECH)
         if not text:
-            return Transcript("", None, spoken)
+            return Transcript("", None, spoken, speech_probability=probability)
         n_tokens = [len(segment.tokens) + 1 for segment in segments]
         mean_logprob = np.average([segment.avg_logprob for segment in segments], weights=n_tokens)
-        return Transcript(text, float(np.exp(mean_logprob)), spoken)
+        return Transcript(text, float(np.exp(mean_logprob)), spoken, speech_probability=probability)

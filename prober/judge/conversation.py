@@ -39,7 +39,7 @@ def speech_events(
 def _other_events(seen: Observation) -> Iterator[Event]:
     for sound in seen.loud_sounds:
         signal = EventKind.EARCON if sound.span.duration_s <= LONGEST_EARCON_S else EventKind.SOUND
-        yield Event(signal if sound.tonal else EventKind.OTHER, sound.span, spoken=sound.spoken)
+        yield Event(signal if sound.is_signal else EventKind.OTHER, sound.span, spoken=sound.spoken)
     yield from (Event(EventKind.OTHER, span, sure=False, spoken=True) for span in seen.unattributed)
 
 

@@ -6,10 +6,38 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from prober.asr.recogniser import Transcriber, Transcript
+from prober.audio.sound import Samples16k, Span
 from prober.judge.events import PAUSE_S
 from prober.judge.reply_events import LONGEST_FILLER_S
 from prober.language.inventions import has_credit, without_inventions
 from prober.measure.replies import SpeechPart, SubjectSpeech, grouped, span_of
+
+# The probability of speech where a recogniser gives none, and writes words or does not.
+_WITH_WORDS, _WITHOUT_WORDS = 0.6, 0.4
+
+Transcripts = dict[
+    tuple[float, float], Transcript
+]  # by their start and end, to a tenth of a second
+
+
+def _key(span: Span) -> tuple[float, float]:
+    return round(span.start_s, 1), round(span.end_s, 1)
+
+
+def probability_of_words(
+    transcribe: Transcriber,
+    language: str | None,
+    known: Transcripts,
+    span: Span,
+    samples: Samples16k,
+) -> float:
+    """Says how likely it is that a sound is speech. Its transcript is added to `known`."""
+    if _key(span) not in known:
+        known[_key(span)] = transcribe(samples, language)
+    heard = known[_key(span)]
+    if heard.speech_probability is not None:
+        return heard.speech_probability
+    return _WITH_WORDS if without_inventions(heard.text) else _WITHOUT_WORDS
 
 
 @dataclass
@@ -19,12 +47,11 @@ class StepWords:
     language: str
     detect_language: bool
     all_wanted: bool  # else only what is short enough to be a filler is transcribed
-    # By start and end, to a tenth of a second.
-    known: dict[tuple[float, float], Transcript] = field(default_factory=dict)
+    known: Transcripts = field(default_factory=dict)
 
     def _of_stretch(self, stretch: list[SpeechPart]) -> Transcript:
         span = span_of(stretch)
-        key = (round(span.start_s, 1), round(span.end_s, 1))
+        key = _key(span)
         if key not in self.known and (self.all_wanted or span.duration_s <= LONGEST_FILLER_S):
             heard = self.transcribe(self.speech.samples(span), self.language, self.detect_language)
             text = without_inventions(heard.text)

@@ -1,25 +1,21 @@
-"""Finds the sounds in an echo-cancelled recording that are not ours, and the speech among them.
+"""Finds the sounds in an echo-cancelled recording that are not ours.
 
 Method: a spectral-subtraction mask takes out the noise floor and the expected residual echo. A
 sound is a stretch in which the masked level is over a gate, and counts only once it has stood over
-the residual echo for long enough. `speech` then sorts the sounds into tones and utterances. The
-rules are this project's own heuristic, and no script fits their numbers.
-
-It misses a voice that stands less than about 10 dB over the residual echo, and any voice that is
-under a bystander's gate.
+the residual echo for long enough. The rules are this project's own heuristic, and no script fits
+their numbers. It misses a sound that stands less than about 10 dB over the residual echo.
 """
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass
 
 import numpy as np
-from scipy import ndimage, signal
+from scipy import ndimage
 
 from prober.audio import levels
-from prober.audio.sound import Array, PowerSpectrogram, Samples16k, Span
+from prober.audio.sound import Array, PowerSpectrogram, Samples16k, Span, Spectra
 from prober.measure import residual_echo
 from prober.measure.clock import Jump
 from prober.measure.spectra import STFT_32MS, floor_spectrum, power, smooth_power
-from prober.measure.speech import CONTINUES_WITHIN_S, SpeechFinder, Utterance
 
 VOICE_BAND = STFT_32MS.band(150, 7000)
 
@@ -45,26 +41,8 @@ _SYLLABLE_GAP_S = 0.15  # evidence adds up over shorter gaps
 _BEFORE_EVIDENCE_S = 0.1  # a sound may have begun this long before it stood out
 # Less is asked of a sound that goes on from another at about its level, as half a syllable before
 # a cut does.
-_ENOUGH_TO_CONTINUE_DB_S = 0.3
+_ENOUGH_TO_CONTINUE_DB_S, _CONTINUES_WITHIN_S = 0.3, 2.0
 _SIMILAR_LEVEL_RATIO = 10 ** (-15 / 10)
-
-# A bystander.
-BYSTANDER_MARGIN = 4.0  # in power: they may bring this much more to a bin than elsewhere in a take
-BYSTANDER_PEAK_OVER_USUAL = 10  # in power: where they count as noise, their peak is divided by this
-# A bystander's spectrum is read from the frames with nothing over the gate in this window.
-_BYSTANDER_ALONE_S = 1.0
-_BYSTANDER_SMOOTHING = (3, 9)  # frames and bins
-# A bystander would lend a voice to every knock, so Silero hears them buried in low-pass noise.
-_MASKING_FILTER = ([0.5], [1, -0.85])
-_GATE_OVER_MASKING = 8  # in power, before that filter
-
-
-@dataclass(frozen=True)
-class InterferenceModel:
-    """What is in the residual while the subject is silent, besides the room's floor."""
-
-    residual_echo_ratios: Array = field(default_factory=residual_echo.USUAL_RATIOS.copy)
-    bystander_dbfs: float | None = None  # speech up to this level is somebody else's
 
 
 class Spectrogram:
@@ -90,13 +68,13 @@ class Spectrogram:
         for jump in jumps:
             self.uncancelled[_AROUND_A_JUMP.shifted(jump.time_s).indices(STFT_32MS.per_s)] = 1
 
-    def learn(self, before: InterferenceModel, single_talk: Span) -> InterferenceModel:
-        """Returns `before` with the residual echo of this recording, if that can be learnt.
+    def learn(self, single_talk: Span, before: Array = residual_echo.USUAL_RATIOS) -> Array:
+        """Returns the ratios of this recording's residual echo, or `before` if it shows none.
 
         In `single_talk`, we play and the subject is mostly silent.
         """
         ratios = residual_echo.learn_ratios(self.echo_parts, self.powers, self.floor, single_talk)
-        return before if ratios is None else replace(before, residual_echo_ratios=ratios)
+        return before if ratios is None else ratios
 
 
 @dataclass(frozen=True)
@@ -105,14 +83,14 @@ class Activity:
 
     residual: Samples16k
     clean: Samples16k  # the residual, with noise and residual echo masked
-    powers: PowerSpectrogram  # of the residual, unmasked
-    noise: PowerSpectrogram  # the part of `powers` that is expected without the subject
+    spectra: Spectra  # of the residual, unmasked
+    powers: PowerSpectrogram  # of `spectra`
+    mask: Array  # (frames, bins): the gain on each cell's amplitude that gives `clean`
+    noise: PowerSpectrogram  # the part of `powers` that the floor and the residual echo explain
     floor: Array  # (bins,): the steady part of `noise`
-    bystander: Array  # (bins,): the most power that other people bring; zero without them
+    level: Array  # (frames,): the power of `clean` in `VOICE_BAND`
     gate: Array  # (frames,): the power under which a sound cannot be noticed
     sounds: list[Span]
-    tones: list[Span]  # the chimes and the music among them
-    utterances: list[Utterance]
 
 
 def _sounds(level: Array, loud: Array, evidence_db: Array) -> list[Span]:
@@ -127,7 +105,7 @@ def _sounds(level: Array, loud: Array, evidence_db: Array) -> list[Span]:
     found: list[Span] = []
     for start, stop in levels.runs(loud, round(_BRIDGE_S * per_s)):
         enough_db_s = _ENOUGH_EVIDENCE_DB_S
-        if found and start / per_s - found[-1].end_s < CONTINUES_WITHIN_S:
+        if found and start / per_s - found[-1].end_s < _CONTINUES_WITHIN_S:
             previous_peak = level[found[-1].indices(per_s)].max()
             if level[start:stop].max() > _SIMILAR_LEVEL_RATIO * previous_peak:
                 enough_db_s = _ENOUGH_TO_CONTINUE_DB_S
@@ -139,51 +117,29 @@ def _sounds(level: Array, loud: Array, evidence_db: Array) -> list[Span]:
     return found
 
 
-def _mask(powers: PowerSpectrogram, noise: PowerSpectrogram) -> Array:
-    """Returns the gain on each cell's amplitude that subtracts `noise`."""
-    return np.asarray(np.clip(1 - _OVERSUBTRACTION * noise / powers, _MASK_FLOOR, 1))
-
-
-def _masking_noise(n_samples: int, gate_power: float) -> Samples16k:
-    white = np.random.default_rng(0).standard_normal(n_samples)
-    coloured = signal.lfilter(*_MASKING_FILTER, white)
-    return np.asarray(coloured * np.sqrt(gate_power / _GATE_OVER_MASKING))
-
-
-def find_activity(heard: Spectrogram, interference: InterferenceModel, from_s: float) -> Activity:
-    """Finds the sounds, tones and utterances in a residual, from `from_s` on."""
+def find_activity(
+    heard: Spectrogram, from_s: float, residual_echo_ratios: Array = residual_echo.USUAL_RATIOS
+) -> Activity:
+    """Finds the sounds in a residual, from `from_s` on."""
     residual, powers = heard.residual, heard.powers
     per_s = STFT_32MS.per_s
     smoothed = smooth_power(powers, *_SMOOTHING)
     echo = heard.echo_parts[0]
-    echo_left = residual_echo.expected_powers(heard.echo_parts, interference.residual_echo_ratios)
+    echo_left = residual_echo.expected_powers(heard.echo_parts, residual_echo_ratios)
     echo_left += heard.uncancelled * echo
     noise = heard.floor + echo_left
-    mask = _mask(smoothed, noise)
+    mask = np.clip(1 - _OVERSUBTRACTION * noise / smoothed, _MASK_FLOOR, 1)
     mask[:, _RUMBLE_BAND] = 0
     clean = STFT_32MS.inverse(heard.spectra * mask, len(residual))
 
     level = (powers * mask**2)[:, VOICE_BAND].sum(axis=1)
-    gate = _GATE_OVER_NOISE * noise[:, VOICE_BAND].sum(axis=1)
-    # Residual echo would lend our voice to a chime beside it, so Silero does not get to hear it.
-    for_silero = STFT_32MS.inverse(heard.spectra * _mask(smoothed, echo_left), len(residual))
-    bystander = np.zeros(powers.shape[1])
-    if interference.bystander_dbfs is not None:
-        bystander_gate = levels.power_of(interference.bystander_dbfs)
-        gate = np.maximum(gate, bystander_gate)
-        alone = ndimage.maximum_filter1d(level, round(_BYSTANDER_ALONE_S * per_s)) < gate
-        bystander = smooth_power(powers, *_BYSTANDER_SMOOTHING)[alone].max(axis=0, initial=0)
-        for_silero = for_silero + _masking_noise(len(residual), bystander_gate)
-
     level[: round(from_s * per_s)] = 0
+    gate = _GATE_OVER_NOISE * noise[:, VOICE_BAND].sum(axis=1)
     nearby_peak = ndimage.maximum_filter1d(level, round(_PEAK_WINDOW_S * per_s))
     loud = level > np.maximum(gate, levels.SUPPORT_FRACTION**2 * nearby_peak)
     in_voice_band = (one[..., VOICE_BAND] for one in (smoothed, heard.floor, echo_left, echo))
     evidence_db = np.where(loud, residual_echo.over_residual_echo_db(*in_voice_band), 0)
-
     sounds = _sounds(level, loud, evidence_db)
-    echo_gate = _GATE_OVER_NOISE * echo_left[:, VOICE_BAND].sum(axis=1)
-    tones, utterances = SpeechFinder(for_silero, level, echo_gate).find(sounds)
     return Activity(
-        residual, clean, powers, noise, heard.floor, bystander, gate, sounds, tones, utterances
+        residual, clean, heard.spectra, powers, mask, noise, heard.floor, level, gate, sounds
     )

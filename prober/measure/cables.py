@@ -9,7 +9,7 @@ import numpy as np
 from prober.audio.duplex import Recording
 from prober.audio.sound import DEVICE_RATE_HZ, RATE_HZ, Span, resample
 from prober.errors import RigError
-from prober.measure.activity import Activity, InterferenceModel, Spectrogram, find_activity
+from prober.measure.activity import Activity, Spectrogram, find_activity
 from prober.measure.clock import Clock, DelayTrack, align
 from prober.measure.conditions import Wiring
 from prober.measure.delay import estimate_delay, whiten
@@ -48,4 +48,4 @@ def tap_activity(
     """Find the sounds on the tap, aligned as the microphone is. All of them are the subject's."""
     assert wiring.tap is not None
     tap = align(recording.heard[:, wiring.tap], track)
-    return find_activity(Spectrogram(tap - np.median(tap)), InterferenceModel(), from_s)
+    return find_activity(Spectrogram(tap - np.median(tap)), from_s)

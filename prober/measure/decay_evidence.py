@@ -11,13 +11,13 @@ the decay.
 """
 
 import itertools
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 from scipy import ndimage
 
 from prober.audio.sound import Array, PowerSpectrogram, Span, Spectra
-from prober.measure.activity import BYSTANDER_PEAK_OVER_USUAL, Activity
+from prober.measure.activity import Activity
 from prober.measure.reverb_model import ReverbModel
 from prober.measure.spectra import STFT_16MS, STFT_32MS, power, smooth, smooth_power
 
@@ -40,6 +40,7 @@ _DECAY_QUANTILE = 0.08
 _EXPLAINED_DB = -1.0  # the excess that this quantile may have
 _DIRECT_OVERSUBTRACTION = 1.5  # direct sound is what exceeds this multiple of the null model
 
+_BYSTANDER_PEAK_OVER_USUAL = 10  # in power: as noise, their peak is divided by this
 _TONE_LEAD_S = 0.08  # a tone may begin this long before it was found
 _TONE_ATTACK = Span(0.04, 0.2)  # from a tone's start: where its spectrum is read
 
@@ -72,6 +73,15 @@ COLUMNS = (
     "level of the noise, the residual echo and any tone",
     "level of a bystander",
 )
+
+
+@dataclass(frozen=True)
+class OtherSound:
+    """What may hide an ending, besides the noise and the residual echo."""
+
+    tones: tuple[Span, ...] = ()  # the subject's own signals
+    # The most power that other sources bring to each bin of `STFT_32MS`.
+    bystander: Array = field(default_factory=lambda: np.zeros_like(STFT_32MS.frequencies_hz))
 
 
 @dataclass(frozen=True)
@@ -108,7 +118,9 @@ def _kurtosis_db(whitened: Spectra) -> Array:
     return _clipped_db(fourth / (_GAUSSIAN_KURTOSIS * second**2), _EXCESS_LIMITS_DB)
 
 
-def _noise(activity: Activity, window: Span, powers: PowerSpectrogram) -> PowerSpectrogram:
+def _noise(
+    activity: Activity, window: Span, powers: PowerSpectrogram, tones: tuple[Span, ...]
+) -> PowerSpectrogram:
     """Returns the noise in the cells of `powers`, which are those of `window` in `STFT_16MS`.
 
     A tone counts as noise, so that the bins beside its partials decide.
@@ -117,7 +129,7 @@ def _noise(activity: Activity, window: Span, powers: PowerSpectrogram) -> PowerS
     coarse_frames = first + np.arange(len(powers)) * STFT_16MS.hop // STFT_32MS.hop
     coarse_frames = np.minimum(coarse_frames, len(activity.noise) - 1)
     noise = _BIN_RATIO * activity.noise[coarse_frames, ::_BIN_RATIO]
-    for tone in (span.shifted(-window.start_s) for span in activity.tones if span.overlaps(window)):
+    for tone in (span.shifted(-window.start_s) for span in tones if span.overlaps(window)):
         attack = _TONE_ATTACK.shifted(tone.start_s).indices(STFT_16MS.per_s)
         with_lead = Span(tone.start_s - _TONE_LEAD_S, tone.end_s).indices(STFT_16MS.per_s)
         sounding = Span(tone.start_s + _TONE_ATTACK.start_s, tone.end_s).indices(STFT_16MS.per_s)
@@ -134,7 +146,7 @@ def _equaliser(path: ReverbModel, speech: PowerSpectrogram) -> Array:
 
 
 def decay_evidence(
-    activity: Activity, utterance: Span, path: ReverbModel, threshold: float
+    activity: Activity, utterance: Span, path: ReverbModel, threshold: float, other: OtherSound
 ) -> DecayEvidence:
     """Computes the `COLUMNS`, in dB, for each `STFT_16MS` frame in and around `utterance`.
 
@@ -147,11 +159,11 @@ def decay_evidence(
 
     spectra = STFT_16MS.forward(activity.residual[window.indices()])
     powers = power(spectra)
-    noise = _noise(activity, window, powers)
-    bystander = (_BIN_RATIO * activity.bystander[::_BIN_RATIO]).astype(np.float32)
+    noise = _noise(activity, window, powers, other.tones)
+    bystander = (_BIN_RATIO * other.bystander[::_BIN_RATIO]).astype(np.float32)
     speech = (powers - noise).clip(0)
     heard = smooth_power(powers, 1, _SMOOTHING_BINS)
-    floor = noise + bystander / BYSTANDER_PEAK_OVER_USUAL + _DYNAMIC_RANGE * powers.max(axis=0)
+    floor = noise + bystander / _BYSTANDER_PEAK_OVER_USUAL + _DYNAMIC_RANGE * powers.max(axis=0)
     local_mean = smooth_power(heard, *_NEIGHBOURHOOD)
     local_peak = ndimage.maximum_filter1d(local_mean, _PEAK_HOLD_FRAMES, axis=0)
     weights = local_peak / (local_peak + _HALF_WEIGHT_OVER_FLOOR * floor)

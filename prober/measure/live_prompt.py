@@ -32,32 +32,32 @@ Chooser = Callable[[list[Samples16k]], int | None]
 class LivePrompt:
     span: Span  # as it reached the microphone
     bound_s: float  # on the error of its end
-    n_utterances: int  # how many of the recording's first utterances it consists of
+    heard_until_s: float  # with its decay
 
 
 def find_live_prompt(
-    activity: Activity, clip_s: float, path: ReverbModel, choose: Chooser
+    activity: Activity, utterances: list[Span], clip_s: float, path: ReverbModel, choose: Chooser
 ) -> LivePrompt | None:
     """Returns the prompt, or None if it cannot be told from what follows it.
 
-    `clip_s` is the length of a clip of the same words.
+    `utterances` are anybody's, in order. `clip_s` is the length of a clip of the same words.
 
     Raises:
         RigError: Nobody spoke.
     """
-    if not activity.utterances:
+    if not utterances:
         raise RigError(Reason.NEEDS_A_PERSON, "Nobody was heard to say the prompt.")
-    start_s = activity.utterances[0].span.start_s
+    start_s = utterances[0].start_s
     candidates = [
-        (n_utterances, utterance.span)
-        for n_utterances, utterance in enumerate(activity.utterances, 1)
-        if FASTEST * clip_s <= utterance.span.end_s - start_s <= SLOWEST * clip_s + _SLACK_S
+        last
+        for last in utterances
+        if FASTEST * clip_s <= last.end_s - start_s <= SLOWEST * clip_s + _SLACK_S
     ][:_MAX_CANDIDATES]
-    excerpts = [Span(start_s - _MARGIN_S, last.end_s + _MARGIN_S) for _, last in candidates]
+    excerpts = [Span(start_s - _MARGIN_S, last.end_s + _MARGIN_S) for last in candidates]
     chosen = choose([activity.residual[excerpt.indices()] for excerpt in excerpts])
     if chosen is None:
         return None
-    n_utterances, last = candidates[chosen]
+    last = candidates[chosen]
     threshold = OnsetEstimator(activity, Span(start_s, last.end_s), path).threshold
     offset = OffsetEstimator(activity, last, path, threshold).of(last)
-    return LivePrompt(Span(start_s, offset.time_s), offset.bound_s + _UNKNOWN_PATH_S, n_utterances)
+    return LivePrompt(Span(start_s, offset.time_s), offset.bound_s + _UNKNOWN_PATH_S, last.end_s)

@@ -1,11 +1,12 @@
 """The second stage of measuring a take: finds what the subject did, and when.
 
-It has no estimator of its own. `activity` finds the sounds, `voice` says whose they are, and
-`replies` times the subject's. The times are then moved from the microphone to the subject's place,
-so they are wrong by the flight time of any error in the room file's distances.
+It has no estimator of its own. `activity` finds the sounds, `attribution` says whose they are,
+`speech` which of the subject's are speech, and `replies` times those. The times are then moved from
+the microphone to the subject's place, so they are wrong by the flight time of any error in the room
+file's distances.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -14,19 +15,47 @@ from prober.audio.sound import RATE_HZ, Span
 from prober.config.room import SOUND_M_PER_S
 from prober.errors import RigError
 from prober.measure import faults
-from prober.measure.activity import Activity, InterferenceModel, Spectrogram, find_activity
+from prober.measure.activity import Spectrogram, find_activity
+from prober.measure.attribution import (
+    Attribution,
+    Source,
+    as_the_subjects,
+    attribute,
+    by_the_longest_phrase,
+)
 from prober.measure.calibration import Calibration
 from prober.measure.cancelled_take import CancelledTake
 from prober.measure.echo_cancel import echo_removed_db
 from prober.measure.live_prompt import Chooser, find_live_prompt
-from prober.measure.loud_sounds import LoudSound, find_loud_sounds
+from prober.measure.place import Place
 from prober.measure.replies import SubjectSpeech, residual_bound_s, time_speech
 from prober.measure.reverb_model import ReverbModel
-from prober.measure.voice import Voice, attribute, newcomer_dbfs
+from prober.measure.sound_features import SoundFeatures
+from prober.measure.sources import Sighting
+from prober.measure.spectra import STFT_32MS
+from prober.measure.speech import Earcons, HasWords, Speech, find_speech
 from prober.outcomes import Reason
 
 _SHORTEST_PAUSE_S = 0.2  # that any assistant takes for the end of a turn
 _SINGLE_TALK_LIMITS_S = (1.0, 4.0)  # the shortest and the longest, from the prompt's start
+_OVER_GATE_DB = 12.0  # a signal for people stands out this far, and residual echo does not
+_EARLIEST_ANSWER_S = 0.5  # before the prompt's end
+
+
+@dataclass(frozen=True)
+class Known:
+    """What other takes have shown of the subject."""
+
+    place: Place | None = None
+    may_have_moved: bool = False  # so a voice from elsewhere may be its own
+    earcons: Earcons = field(default_factory=Earcons)
+
+
+@dataclass(frozen=True)
+class LoudSound:
+    span: Span
+    is_signal: bool  # of the subject, as any tone may be
+    spoken: bool = False  # by somebody else
 
 
 @dataclass(frozen=True)
@@ -45,8 +74,8 @@ class Observation:
     first_sound_s: float | None  # of anything that was not ours, speech or not
     unattributed: list[Span]  # speech that may be the subject's
     unheard: list[Span]  # where the subject would not have been noticed, as after the take's end
-    voice: Voice | None  # the loudest
-    contested: bool  # knowing the subject's voice better could change who said what
+    own: Sighting | None  # the subject's speech, to learn its place from
+    strangers: list[Sighting]
     common_bound_s: float  # the error that clock, geometry and residual echo add to any interval
     device_delay_s: float
     drift_ppm: float
@@ -74,20 +103,49 @@ def _prompt_pauses_s(take: CancelledTake) -> list[float]:
     return [prompt.start_s + stop / RATE_HZ for _, stop in spoken[:-1]]
 
 
-def _activity(take: CancelledTake, known: Voice | None) -> tuple[Activity, float | None]:
-    """Returns the take's activity, and the gate in dBFS of a known or newly heard bystander."""
-    notes, cancelled = take.notes, take.cancelled
-    from_s = notes.markers[0].end_s
-    spectrogram = Spectrogram(cancelled.residual, cancelled.echo, cancelled.track.jumps)
-    interference = InterferenceModel(bystander_dbfs=notes.bystander_dbfs)
-    interference = spectrogram.learn(interference, single_talk_span(take.prompt))
-    activity = find_activity(spectrogram, interference, from_s)
+def _background(take: CancelledTake, features: SoundFeatures) -> Place | None:
+    notes = take.notes
+    if notes.background:
+        return Place.of(notes.background)
     if notes.bystander_dbfs is None:
-        gate_dbfs = newcomer_dbfs(activity.utterances, known, take.prompt.end_s)
-        if gate_dbfs:
-            interference = replace(interference, bystander_dbfs=gate_dbfs)
-            activity = find_activity(spectrogram, interference, from_s)
-    return activity, interference.bystander_dbfs
+        return None
+    idle = [Span(0, take.prompt.end_s - _EARLIEST_ANSWER_S), notes.markers[-1]]
+    return features.place_of(features.within(idle))
+
+
+def _is_audible(
+    attribution: Attribution, subject: Place | None, background: Place | None, listened: Span
+) -> bool:
+    """Whether a reply at the subject's usual level would have been noticed."""
+    if subject is None:
+        return background is None
+    gate = attribution.features.activity.gate
+    in_window = gate[listened.indices(STFT_32MS.per_s)]
+    gate_dbfs = levels.power_db(float(np.median(in_window if len(in_window) else gate)))
+    return subject.level_dbfs > max(gate_dbfs, background.level_dbfs if background else -np.inf)
+
+
+def _sighting(
+    attribution: Attribution, spans: list[Span], source: Source, prompt: Span
+) -> Sighting | None:
+    place = attribution.place_of(spans, source)
+    if place is None:
+        return None
+    return Sighting(place, answers=spans[-1].start_s > prompt.end_s - _EARLIEST_ANSWER_S)
+
+
+def _loud_sounds(attribution: Attribution, speech: Speech, shift_s: float) -> list[LoudSound]:
+    """Returns the subject's signals, and what came from elsewhere."""
+    features, activity = attribution.features, attribution.features.activity
+    found = [LoudSound(span, is_signal=True) for span in speech.signals]
+    for segment in attribution.of(Source.STRANGER, Source.UNCLEAR):
+        span = segment.span
+        if not segment.is_voice and not any(span.overlaps(one.span) for one in found):
+            found.append(LoudSound(span, is_signal=features.is_tone(span)))
+    loud = activity.level > levels.power_of(_OVER_GATE_DB) * activity.gate
+    found = [one for one in found if loud[one.span.indices(STFT_32MS.per_s)].any()]
+    found += [LoudSound(span, False, spoken=True) for span in attribution.phrases(Source.STRANGER)]
+    return [LoudSound(one.span.shifted(shift_s), one.is_signal, one.spoken) for one in found]
 
 
 def _common_bound_s(
@@ -111,14 +169,16 @@ def observe(
     take: CancelledTake,
     calibration: Calibration,
     quiet_s: float,
-    known: Voice | None,
+    known: Known,
+    has_words: HasWords | None = None,
     live: tuple[float, Chooser] | None = None,
 ) -> Observation:
     """Finds and times the subject's speech and the other sounds in a take.
 
     Args:
         quiet_s: A silence of this length ends a reply.
-        known: The subject's voice, as other takes have shown it.
+        known: Without the subject's place, the take's longest phrase is taken to come from it.
+        has_words: Is asked about those of the subject's sounds that may be no speech.
         live: For a prompt that a person spoke: the length of its clip in seconds, and what
             recognises its words.
 
@@ -126,12 +186,16 @@ def observe(
         RigError: The take proves nothing, as when the person or the subject's tap was silent.
     """
     notes, cancelled, geometry = take.notes, take.cancelled, calibration.geometry
-    activity, bystander_dbfs = _activity(take, known)
+    spectrogram = Spectrogram(cancelled.residual, cancelled.echo, cancelled.track.jumps)
+    ratios = spectrogram.learn(single_talk_span(take.prompt))
+    activity = find_activity(spectrogram, notes.markers[0].end_s, ratios)
+    features = SoundFeatures(activity)
+    background = _background(take, features)
     removed_db = echo_removed_db(cancelled, activity.sounds)
     steady_dbfs = levels.power_db(activity.floor.sum())
     floor_dbfs = min(faults.quietest_dbfs(cancelled.residual), steady_dbfs)
     floor_change_db = faults.floor_change_db(floor_dbfs, calibration.floor_dbfs)
-    room_alone = not (notes.live_background or notes.never_silent) and bystander_dbfs is None
+    room_alone = not (notes.live_background or notes.never_silent) and background is None
 
     prompt, path = take.prompt, calibration.subject_path
     talker = calibration.wiring.talker
@@ -139,38 +203,43 @@ def observe(
     live_prompt = None
     if live:
         clip_s, choose = live
-        live_prompt = find_live_prompt(activity, clip_s, path, choose)
+        voices = attribute(features, None, background).voices(Source.STRANGER)
+        live_prompt = find_live_prompt(activity, [one.span for one in voices], clip_s, path, choose)
     if live_prompt:
         prompt = live_prompt.span
         prompt_lag_s = 0.0
-        activity = replace(
-            activity,
-            utterances=activity.utterances[live_prompt.n_utterances :],
-            sounds=[span for span in activity.sounds if span.start_s > prompt.end_s],
-        )
+        activity = find_activity(spectrogram, live_prompt.heard_until_s, ratios)
+        features = SoundFeatures(activity)
 
+    attribution = attribute(features, known.place, background)
+    if known.place is None:
+        attribution = by_the_longest_phrase(attribution, prompt.start_s, background)
+    heard = find_speech(attribution, has_words, known.earcons)
+    own = _sighting(attribution, [one.span for one in heard.utterances], Source.SUBJECT, prompt)
+    phrases = attribution.phrases(Source.STRANGER, Source.UNCLEAR)
+    strangers = [_sighting(attribution, [span], Source.STRANGER, prompt) for span in phrases]
+    unattributed = phrases if known.may_have_moved else attribution.phrases(Source.UNCLEAR)
     listened = Span(prompt.end_s, cancelled.duration_s)
-    voices = attribute(activity, known, listened, bystander_dbfs)
-    maybe_subject = [*(one.span for one in voices.subject), *voices.unattributed]
-    loud_sounds = [
-        replace(sound, span=sound.span.shifted(-geometry.from_subject_s))
-        for sound in find_loud_sounds(activity, maybe_subject)
-    ]
+    place = known.place or (own.place if own else None)
+    audible = _is_audible(attribution, place, background, listened)
 
     shift_s = -geometry.from_subject_s  # from when a sound was recorded to when it left the subject
+    loud_sounds = _loud_sounds(attribution, heard, shift_s)
     if take.tap:
-        activity = take.tap
-        if voices.subject and not activity.utterances:
+        activity, in_the_air = take.tap, heard
+        attribution = as_the_subjects(attribute(SoundFeatures(activity)))
+        heard = find_speech(attribution, has_words)
+        if in_the_air.utterances and not heard.utterances:
             finding = "The microphone heard a reply, and the subject's tap did not."
             raise RigError(Reason.EXTRA_INPUT_SILENT, finding)
-        voices = replace(voices, subject=activity.utterances, unattributed=[], audible=True)
+        unattributed, audible = [], True
         path = ReverbModel.of_cable()
         shift_s = 0.0
-    speech = time_speech(activity, voices.subject, quiet_s, path, shift_s)
+    speech = time_speech(attribution, heard, quiet_s, path, shift_s)
     starts_s = [span.start_s + shift_s for span in activity.sounds if span.start_s > prompt.start_s]
     if speech.parts:
         starts_s.append(speech.parts[0].onset.time_s)
-    unheard_from_s = listened.end_s if voices.audible else listened.start_s
+    unheard_from_s = listened.end_s if audible else listened.start_s
 
     return Observation(
         duration_s=cancelled.duration_s,
@@ -183,10 +252,10 @@ def observe(
         speech=speech,
         loud_sounds=loud_sounds,
         first_sound_s=min(starts_s, default=None),
-        unattributed=[span.shifted(shift_s) for span in voices.unattributed],
+        unattributed=[span.shifted(shift_s) for span in unattributed],
         unheard=[Span(unheard_from_s, np.inf).shifted(shift_s)],
-        voice=voices.loudest,
-        contested=voices.contested,
+        own=own,
+        strangers=[one for one in strangers if one],
         common_bound_s=_common_bound_s(take, calibration, [prompt_lag_s, cue_lag_s], removed_db),
         device_delay_s=take.device_delay_s,
         drift_ppm=cancelled.track.clock.drift_ppm,

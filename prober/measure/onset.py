@@ -6,8 +6,7 @@ the threshold is corrected for the reverberation in the peak. The bound is a wei
 of doubt, such as how far the crossing moves when those corrections are varied.
 `benchmarks/fit_timing.py` fits those weights, and none of the numbers here.
 
-It reads late where noise, residual echo or a bystander hides a soft first sound, and early where an
-earcon just before the speech passes for a word.
+It reads late where noise, residual echo or other sound hides a soft first sound.
 """
 
 from dataclasses import dataclass
@@ -18,9 +17,9 @@ from scipy import signal
 from prober.audio import levels
 from prober.audio.sound import RATE_HZ, Array, Samples16k, Span
 from prober.measure import offset_model
-from prober.measure.activity import BYSTANDER_MARGIN, Activity
+from prober.measure.activity import Activity
 from prober.measure.reverb_model import ReverbModel
-from prober.measure.spectra import STFT_16MS, STFT_32MS, smooth_power
+from prober.measure.spectra import STFT_16MS, STFT_32MS
 
 # Where the crossing is looked for, around an utterance's rough start.
 LOOK_BACK_S = 0.3  # soft sounds may begin this long before an utterance gets over its gate
@@ -41,15 +40,12 @@ _RESIDUAL_ECHO_SHARE = 0.5
 _FLOOR_SHARE = 0.1
 _BLIP_OVER_LEAKAGE = 4.0  # a fainter blip that stands apart from the speech is residual echo
 
-# Beside a bystander.
-_UNCLAIMED_LEAD_S = 0.04  # a bystander rarely begins this shortly before the subject
-_BYSTANDER_SMOOTHING_BINS = 9  # as for their spectrum in `activity`
-_BYSTANDER_WINDOW = 2 * _N_ENVELOPE  # the samples before a crossing in which their level is read
-_RISE_OVER_BYSTANDER = 0.5  # the share of that level by which the subject must exceed it
-
 # The signs of doubt.
 _RESOLUTION_S = 0.003  # no bound is smaller
 _THRESHOLD_DOUBT_DB = 3.0  # the threshold is varied by this, up and down
+# And by up to this much more for a first sound whose power lies in one partial. The path's ripple
+# averages out over a broad spectrum, but may have a dip just there.
+_RIPPLE_DOUBT_DB, _PARTIAL_BINS = 5.6, 5
 # A soft sound that was taken for residual echo may have been the subject's, if it is this far over
 # the threshold and reaches this share of the leakage.
 _DOUBTED_OVER_THRESHOLD = 2
@@ -85,7 +81,6 @@ class _Search:
     noise: Array  # the power of the floor and the residual echo
     leakage: Array  # the most of that which the mask lets through
     after_other_sound: bool  # the utterance follows a chime or a noise with no silence between
-    beside_bystander: bool
 
     def crossing(self, envelope: Array, threshold: float) -> int:
         """Returns where `envelope` rises over `threshold` on its way into the utterance."""
@@ -93,8 +88,7 @@ class _Search:
             threshold = max(threshold, _RISE_OVER_OTHER_SOUND * envelope[0])
         above = envelope >= np.maximum(threshold, self.leakage)
         inside = self.rough_onset + int(np.argmax(above[self.rough_onset :]))
-        bridge_s = levels.ENVELOPE_S if self.beside_bystander else _CLOSURE_S
-        stretches = levels.runs(above, round(bridge_s * RATE_HZ))
+        stretches = levels.runs(above, round(_CLOSURE_S * RATE_HZ))
         first = next((start for start, stop in stretches if start <= inside < stop), inside)
         strong = above & (envelope > _BLIP_OVER_LEAKAGE * self.leakage)
         for start, stop in levels.runs(above[first:inside]):
@@ -104,7 +98,7 @@ class _Search:
 
     def doubted_start(self, crossing: int, threshold: float) -> int | None:
         """Returns the start of any soft sound just before `crossing` that may be the subject's."""
-        if self.after_other_sound or self.beside_bystander:
+        if self.after_other_sound:
             return None
         lead = slice(max(crossing - round(_CLOSURE_S * RATE_HZ), 0), crossing)
         leakage = _DOUBTED_LEAKAGE_SHARE * self.leakage[lead]
@@ -162,14 +156,12 @@ class OnsetEstimator:
         # Where the equalisations disagree a little, the truth lies between them. Where they
         # disagree much, it lies with one of them.
         best += int(np.clip(np.mean(alternatives) - best, -_N_ENVELOPE / 2, _N_ENVELOPE / 2))
-        for by_db in (-_THRESHOLD_DOUBT_DB, _THRESHOLD_DOUBT_DB + self._path.compression_db):
+        lower_db = _THRESHOLD_DOUBT_DB + _RIPPLE_DOUBT_DB * self._partial_share(search.frames[best])
+        for by_db in (-lower_db, _THRESHOLD_DOUBT_DB + self._path.compression_db):
             alternatives.append(search.crossing(envelope, self.threshold * levels.power_of(by_db)))
         doubted = search.doubted_start(best, self.threshold)
         if doubted is not None:
             alternatives.append(doubted)
-        if search.beside_bystander:
-            alternatives.append(best)
-            best = self._beside_bystander(search, best)
 
         time_s = (search.start + best) / RATE_HZ
         hiding = search.hidden_power(best) > self.threshold * levels.power_of(_THRESHOLD_DOUBT_DB)
@@ -181,6 +173,12 @@ class OnsetEstimator:
             LOOK_BACK_S * np.clip(1 - self._over_gate_db(time_s) / _CLEAR_DB, 0, 1) ** 2,
         ]
         return time_s, np.array(doubts_s)
+
+    def _partial_share(self, frame: int) -> float:
+        """Returns the share of that `STFT_32MS` frame's sound in its strongest partial."""
+        powers = self._activity.powers[frame] * self._activity.mask[frame] ** 2
+        strongest = np.convolve(powers, np.ones(_PARTIAL_BINS)).max()
+        return float(strongest / (powers.sum() + levels.SILENCE_POWER))
 
     def _search(self, utterance: Span) -> _Search:
         activity = self._activity
@@ -200,7 +198,6 @@ class OnsetEstimator:
             noise=noise,
             leakage=_RESIDUAL_ECHO_SHARE * (noise - floor) + _FLOOR_SHARE * floor,
             after_other_sound=after_other_sound,
-            beside_bystander=bool(activity.bystander.any()),
         )
 
     def _over_gate_db(self, onset_s: float) -> float:
@@ -208,21 +205,3 @@ class OnsetEstimator:
         before = Span(onset_s - LOOK_BACK_S, onset_s + levels.ENVELOPE_S)
         gate = self._activity.gate[before.indices(STFT_32MS.per_s)]
         return levels.power_db(self._peak) - levels.power_db(gate.max(initial=0))
-
-    def _beside_bystander(self, search: _Search, crossing: int) -> int:
-        """Corrects a crossing. It counts only if what the bystander never does follows closely."""
-        envelope, frames = search.envelopes[0], search.frames
-        powers = self._activity.powers[frames[0] : frames[-1] + 1]
-        powers = smooth_power(powers, 1, _BYSTANDER_SMOOTHING_BINS)
-        excess = np.maximum(powers - BYSTANDER_MARGIN * self._activity.bystander, 0).sum(axis=1)
-        distinct = excess[frames - frames[0]] >= self.threshold
-        distinct[search.rough_onset :] = True
-        sure = crossing + int(np.argmax(distinct[crossing:]))
-        if sure - crossing <= _UNCLAIMED_LEAD_S * RATE_HZ:
-            # The bystander's power adds to the subject's, and would bring the crossing early.
-            bystander = envelope[max(crossing - _BYSTANDER_WINDOW, 0) : crossing + 1].mean()
-            return crossing + int(np.argmax(envelope[crossing:] >= self.threshold + bystander))
-        # The crossing was the bystander's. The onset is where the envelope last leaves their level.
-        bystander = envelope[max(sure - _BYSTANDER_WINDOW, 0) : sure - _N_ENVELOPE].max()
-        limit = bystander + max(self.threshold, _RISE_OVER_BYSTANDER * bystander)
-        return int(np.flatnonzero(envelope[: sure + _N_ENVELOPE // 2] <= limit)[-1])

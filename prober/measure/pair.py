@@ -15,7 +15,8 @@ from prober.audio import levels
 from prober.audio.sound import DEVICE_RATE_HZ, RATE_HZ, Array, Samples16k, Sound, Span
 from prober.errors import RigError
 from prober.measure import delay, faults, impulse_response
-from prober.measure.activity import InterferenceModel, Spectrogram, find_activity
+from prober.measure.activity import Spectrogram, find_activity
+from prober.measure.attribution import as_the_subjects, attribute
 from prober.measure.clock import MAX_DRIFT_PPM, Clock, DelayTrack, align
 from prober.measure.convolution import LEAD, convolve
 from prober.measure.delay import MAX_DELAY_S, DelayEstimate, padded_window
@@ -23,6 +24,8 @@ from prober.measure.echo_cancel import cancel_echo, echo_removed_db
 from prober.measure.echo_fit import EchoModel, model_of
 from prober.measure.replies import SubjectSpeech, time_speech
 from prober.measure.reverb_model import ReverbModel
+from prober.measure.sound_features import SoundFeatures
+from prober.measure.speech import HasWords, find_speech
 from prober.outcomes import Reason
 
 _SHORTEST_S = 1.0  # a shorter file is refused
@@ -132,13 +135,16 @@ def _distinct_channels(sound: Sound) -> list[Samples16k]:
     return [column - column.mean() for column in distinct.values()]
 
 
-def observe_pair(played_sound: Sound, heard_sound: Sound, quiet_s: float) -> PairObservation:
+def observe_pair(
+    played_sound: Sound, heard_sound: Sound, quiet_s: float, has_words: HasWords | None = None
+) -> PairObservation:
     """Cancel the played sound in the heard one, and time the speech that is left.
 
     Args:
         played_sound: (frames, loudspeakers), at any rate.
         heard_sound: One channel, at any rate.
         quiet_s: The silence that ends a reply.
+        has_words: Is asked about sounds that may be no speech.
 
     Raises:
         RigError: A file is too short or silent, or the heard one clips, lacks the played sound or
@@ -165,12 +171,13 @@ def observe_pair(played_sound: Sound, heard_sound: Sound, quiet_s: float) -> Pai
     faults.check_clock(cancelled.track, glitched=False)
 
     spectrogram = Spectrogram(cancelled.residual, cancelled.echo, cancelled.track.jumps)
-    interference = spectrogram.learn(InterferenceModel(), Span(0, cancelled.duration_s))
-    activity = find_activity(spectrogram, interference, max(played_start_s, 0) + _DECAY_S)
+    ratios = spectrogram.learn(Span(0, cancelled.duration_s))
+    activity = find_activity(spectrogram, max(played_start_s, 0) + _DECAY_S, ratios)
+    attribution = as_the_subjects(attribute(SoundFeatures(activity)))
     reverb = ReverbModel.of(impulse_response.denoise(cancelled.model[0].path.response))
-    speech = [utterance for utterance in activity.utterances if utterance.sure]
+    speech = find_speech(attribution, has_words)
     return PairObservation(
-        speech=time_speech(activity, speech, quiet_s, reverb, 0.0),
+        speech=time_speech(attribution, speech, quiet_s, reverb, 0.0),
         track=cancelled.track,
         delay_s=cancelled.track.heard_s(played_start_s),
         echo_removed_db=echo_removed_db(cancelled, activity.sounds),

@@ -1,25 +1,37 @@
 """Times the onset and offset of each part of the subject's speech, and joins parts into replies.
 
-The estimators, with their methods and limits, are in `onset` and `speech_offset`.
+The estimators, with their methods and limits, are in `onset` and `speech_offset`. They need an edge
+that stands clear. Where other sound hides it, they are held to the range that `attribution` gives,
+and the bound covers that range. It also reaches over any sound beside the edge that may or may not
+belong to the reply.
 """
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from typing import TypeVar
 
 import numpy as np
 
 from prober.audio import levels
-from prober.audio.sound import Samples16k, Span
-from prober.measure.activity import VOICE_BAND, Activity
+from prober.audio.sound import Array, Samples16k, Span
+from prober.measure.activity import VOICE_BAND
+from prober.measure.attribution import Attribution, Segment
+from prober.measure.decay_evidence import OtherSound
 from prober.measure.onset import Onset, OnsetEstimator
 from prober.measure.reverb_model import ReverbModel
-from prober.measure.spectra import STFT_32MS
-from prober.measure.speech import Utterance
+from prober.measure.spectra import STFT_32MS, smooth_power
+from prober.measure.speech import Speech
 from prober.measure.speech_offset import OffsetEstimator, SpeechOffset
 
 PEAKS_PER_S = 5.0  # about one for each syllable
 _LOUD_QUANTILE = 0.95  # a part's loudest twentieth is what is held against the noise
 _SPEECH_MARGIN_S = 0.25  # around the speech that goes to the transcriber
+_OTHERS_WITHIN_S = 2.0  # others' sound is read from this near an edge
+_BYSTANDER_SMOOTHING = (3, 9)  # the frames and bins, as the model of endings was fitted
+_BESIDE_AN_EDGE_S = 1.0  # a reply has no longer pause after a laugh or a sigh that opens it
+_BEFORE_HIDDEN_ONSET_S, _AFTER_HIDDEN_END_S = 0.03, 0.1  # so that the estimators see the edge
+
+Edge = TypeVar("Edge", Onset, SpeechOffset)
 
 
 @dataclass(frozen=True)
@@ -29,7 +41,7 @@ class SpeechPart:
     onset: Onset
     end: SpeechOffset
     peaks_dbfs: tuple[float, ...] = field(repr=False)  # `PEAKS_PER_S`, from its onset on
-    over_noise_db: float = 0.0  # its loudest moments, over the floor and the residual echo
+    over_noise_db: float = 0.0  # its loudest moments, over the noise and others' sound
 
     @property
     def span(self) -> Span:
@@ -56,7 +68,7 @@ class SubjectSpeech:
     """All that the subject said in a recording."""
 
     parts: list[SpeechPart]
-    residual: Samples16k = field(repr=False)
+    residual: Samples16k = field(repr=False)  # without anybody else's words
     residual_start_s: float  # on the parts' time line
 
     def samples(self, span: Span) -> Samples16k:
@@ -69,36 +81,102 @@ class SubjectSpeech:
         return self.residual[Span(start_s, end_s).shifted(-self.residual_start_s).indices()]
 
 
-def _part(activity: Activity, onset: Onset, offset: SpeechOffset, shift_s: float) -> SpeechPart:
+def _others_powers(attribution: Attribution, around: Span) -> Array:
+    """Returns the `STFT_32MS` powers of the frames near that span in which others are heard."""
+    features = attribution.features
+    near = Span(around.start_s - _OTHERS_WITHIN_S, around.end_s + _OTHERS_WITHIN_S)
+    return features.powers_in(attribution.others_alone & features.within([near]))
+
+
+def with_margins(utterance: Segment) -> Span:
+    """Returns the span that the estimators are given, which holds a hidden edge too."""
+    return Span(
+        utterance.span.start_s - (_BEFORE_HIDDEN_ONSET_S if utterance.start_range else 0),
+        utterance.span.end_s + (_AFTER_HIDDEN_END_S if utterance.end_range else 0),
+    )
+
+
+def other_sound(attribution: Attribution, speech: Speech, utterance: Segment) -> OtherSound:
+    """Returns what may hide the end of an utterance."""
+    other = OtherSound(tuple(speech.signals))
+    if utterance.end_range and len(powers := _others_powers(attribution, utterance.end_range)):
+        return replace(other, bystander=smooth_power(powers, *_BYSTANDER_SMOOTHING).max(axis=0))
+    return other
+
+
+def _part(
+    attribution: Attribution,
+    onset: Onset,
+    offset: SpeechOffset,
+    others_power: float,
+    shift_s: float,
+) -> SpeechPart:
+    activity = attribution.features.activity
     end_s = max(offset.time_s, onset.time_s + levels.ENVELOPE_S)
     latest_start_s = len(activity.powers) / STFT_32MS.per_s - levels.ENVELOPE_S
     frames = Span(min(onset.time_s, latest_start_s), end_s).indices(STFT_32MS.per_s)
     powers = activity.powers[frames, VOICE_BAND].sum(axis=1)
-    noise = activity.noise[frames, VOICE_BAND].sum(axis=1)
+    noise = max(np.median(activity.noise[frames, VOICE_BAND].sum(axis=1)), others_power)
     block_starts = np.arange(0, len(powers), round(STFT_32MS.per_s / PEAKS_PER_S))
     return SpeechPart(
         onset=replace(onset, time_s=onset.time_s + shift_s),
         end=replace(offset, time_s=end_s + shift_s),
         peaks_dbfs=tuple(map(levels.power_db, np.maximum.reduceat(powers, block_starts))),
-        over_noise_db=levels.power_db(np.quantile(powers, _LOUD_QUANTILE) / np.median(noise)),
+        over_noise_db=levels.power_db(np.quantile(powers, _LOUD_QUANTILE) / noise),
     )
 
 
-def _replies(utterances: list[Utterance], quiet_s: float) -> list[list[Span]]:
-    replies: list[list[Span]] = []
+def _replies(utterances: list[Segment], quiet_s: float) -> list[list[Segment]]:
+    replies: list[list[Segment]] = []
     for utterance in utterances:
-        if not replies or utterance.span.start_s - replies[-1][-1].end_s >= quiet_s:
+        if not replies or utterance.span.start_s - replies[-1][-1].span.end_s >= quiet_s:
             replies.append([])
-        replies[-1].append(utterance.span)
+        replies[-1].append(utterance)
     return replies
 
 
-def time_speech(
-    activity: Activity,
-    utterances: list[Utterance],
-    quiet_s: float,
+def _covering(edge: Edge, spans: list[Span]) -> Edge:
+    """Widens an edge's bound until it reaches over the spans."""
+    reaches_s: list[float] = [
+        abs(at_s - edge.time_s) for one in spans for at_s in (one.start_s, one.end_s)
+    ]
+    return replace(edge, bound_s=max([edge.bound_s, *reaches_s]))
+
+
+def _within(edge: Edge, rough_s: float, possible: Span | None) -> Edge:
+    """Holds an edge that other sound hides to the range in which it may lie."""
+    if possible is None:
+        return edge
+    if not possible.start_s <= edge.time_s <= possible.end_s:
+        edge = replace(edge, time_s=rough_s)
+    return _covering(edge, [possible])
+
+
+def _edges(
+    attribution: Attribution,
+    speech: Speech,
+    utterance: Segment,
+    onsets: OnsetEstimator,
     path: ReverbModel,
-    shift_s: float,
+) -> list[tuple[Onset, SpeechOffset]]:
+    """Returns the onset and the offset of each part of an utterance."""
+    rough, span = utterance.span, with_margins(utterance)
+    other = other_sound(attribution, speech, utterance)
+    offsets = OffsetEstimator(attribution.features.activity, span, path, onsets.threshold, other)
+    parts = [span] if utterance.end_range else offsets.parts()
+    starts, ends = [onsets.of(one) for one in parts], [offsets.of(one) for one in parts]
+    starts[0] = _within(starts[0], rough.start_s, utterance.start_range)
+    ends[-1] = _within(ends[-1], rough.end_s, utterance.end_range)
+
+    before = Span(rough.start_s - _BESIDE_AN_EDGE_S, rough.start_s + levels.ENVELOPE_S)
+    after = Span(rough.end_s - levels.ENVELOPE_S, rough.end_s + _BESIDE_AN_EDGE_S)
+    starts[0] = _covering(starts[0], [one for one in speech.doubtful if one.overlaps(before)])
+    ends[-1] = _covering(ends[-1], [one for one in speech.doubtful if one.overlaps(after)])
+    return list(zip(starts, ends, strict=True))
+
+
+def time_speech(
+    attribution: Attribution, speech: Speech, quiet_s: float, path: ReverbModel, shift_s: float
 ) -> SubjectSpeech:
     """Splits the subject's utterances at their pauses, and times both edges of each part.
 
@@ -108,13 +186,16 @@ def time_speech(
         shift_s: Is added to every time, to take out the sound's flight to the microphone.
     """
     parts = []
-    for reply in _replies(utterances, quiet_s):
-        onsets = OnsetEstimator(activity, Span(reply[0].start_s, reply[-1].end_s), path)
+    for reply in _replies(speech.utterances, quiet_s):
+        whole = Span(reply[0].span.start_s, reply[-1].span.end_s)
+        onsets = OnsetEstimator(attribution.features.activity, whole, path)
         for utterance in reply:
-            offsets = OffsetEstimator(activity, utterance, path, onsets.threshold)
-            for span in offsets.parts():
-                parts.append(_part(activity, onsets.of(span), offsets.of(span), shift_s))
-    return SubjectSpeech(parts, activity.residual, shift_s)
+            others_power = 0.0
+            if utterance.end_range and len(powers := _others_powers(attribution, utterance.span)):
+                others_power = float(np.median(powers[:, VOICE_BAND].sum(axis=1)))
+            for onset, offset in _edges(attribution, speech, utterance, onsets, path):
+                parts.append(_part(attribution, onset, offset, others_power, shift_s))
+    return SubjectSpeech(parts, attribution.without_others(), shift_s)
 
 
 def residual_bound_s(echo_removed_db: float | None) -> float:

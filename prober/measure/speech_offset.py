@@ -20,7 +20,7 @@ from prober.audio import levels
 from prober.audio.sound import Array, Span
 from prober.measure import offset_model
 from prober.measure.activity import VOICE_BAND, Activity
-from prober.measure.decay_evidence import decay_evidence
+from prober.measure.decay_evidence import OtherSound, decay_evidence
 from prober.measure.offset_model import SUPPORT
 from prober.measure.reverb_model import ReverbModel
 from prober.measure.spectra import STFT_16MS, STFT_32MS
@@ -95,6 +95,7 @@ class OffsetEstimator:
         path: From the subject to the microphone.
         threshold: The power at which the support of the direct sound ends, as `OnsetEstimator`
             gives it.
+        other: What else is heard around it.
         model: In place of the one that ships, while another is being fitted.
     """
 
@@ -104,11 +105,12 @@ class OffsetEstimator:
         utterance: Span,
         path: ReverbModel,
         threshold: float,
+        other: OtherSound | None = None,
         model: offset_model.TimingModel | None = None,
     ) -> None:
         self._utterance = utterance
         self._model = model or offset_model.fitted()
-        self.evidence = decay_evidence(activity, utterance, path, threshold)
+        self.evidence = decay_evidence(activity, utterance, path, threshold, other or OtherSound())
         frames = utterance.indices(STFT_32MS.per_s)
         powers = activity.powers[frames, VOICE_BAND].sum(axis=1)
         noise = activity.noise[frames, VOICE_BAND].sum(axis=1)

@@ -11,6 +11,7 @@ from prober.audio.duplex import Recording
 from prober.audio.sound import DEVICE_RATE_HZ, RATE_HZ, Samples16k, Sound, Span
 from prober.errors import InputError
 from prober.files import Stored, read_stored, write_stored
+from prober.measure.stored_places import StoredPlace
 from prober.outcomes import Reason
 
 PLAYED_FILE = "played.flac"
@@ -52,7 +53,8 @@ class TakeMetadata(Stored):
     earlier_answer_until_s: float = 0.0  # after moving on early: until when it may still go on
     cut_short: bool = False  # the prober tried to end the reply
     polled: Polled | None = None
-    bystander_dbfs: float | None = None
+    background: StoredPlace | None = None  # what sounded on and on while the subject was idle
+    bystander_dbfs: float | None = None  # all that takes of the first release know of that
     # By output channel: the gain that was added to make up for a changed volume.
     trims_db: dict[int, float] = Field(default_factory=dict)
     glitches_s: tuple[float, ...] = ()

@@ -46,9 +46,9 @@ def _assess_again(
     """Fills `record`. A step whose take is damaged is removed from `with_audio`."""
 
     def note(index: int, result: StepResult) -> None:
-        # The subject's voice was learnt from takes that may be gone.
-        voice_lost = result.reason is Reason.VOICE_UNCLEAR and len(with_audio) < len(old.steps)
-        best = old.steps[index] if voice_lost and old.steps[index].judged else result
+        # The subject's place was learnt from takes that may be gone.
+        place_lost = result.reason is Reason.VOICE_UNCLEAR and len(with_audio) < len(old.steps)
+        best = old.steps[index] if place_lost and old.steps[index].judged else result
         record.set_step(index, best.model_copy(update={"take": f"../{old.id}/{result.take}"}))
 
     for index, earlier in enumerate(old.steps):

@@ -1,6 +1,6 @@
 """The one driver from stored takes to step results, for a run, an analysis and a recovery.
 
-It carries the echo path and the subject's voice from take to take. Nothing here depends on when it
+It carries the echo path and the subject's place from take to take. Nothing here depends on when it
 is done.
 """
 
@@ -16,13 +16,16 @@ from prober.measure.calibration import Calibration
 from prober.measure.cancelled_take import CancelledTake, cancel_take
 from prober.measure.conditions import LevelBasis
 from prober.measure.echo_cancel import EchoCanceller
-from prober.measure.voice import Voice, typical
+from prober.measure.observation import Known
+from prober.measure.sources import Sources
+from prober.measure.speech import Earcons
+from prober.measure.stored_places import PLACES_FILE, StoredPlaces, read_places
 from prober.outcomes import Outcome, Reason
 from prober.pipeline.conclude import Conclusions
 from prober.pipeline.measure_step import (
     MeasuredStep,
+    Recognised,
     RunContext,
-    Transcripts,
     measure_step,
     sampled_steps,
 )
@@ -30,9 +33,9 @@ from prober.plan.plan import Plan, PlannedStep
 from prober.results.step_result import StepResult, blocked
 from prober.results.store import take_folder
 
-ENOUGH_VOICES = 3  # a step that had fewer of the subject's replies to go by is measured again
-KNOWN_VOICES = 20  # with this many, a step is final even if somebody else may have spoken in it
-_MOST_VOICES = 200  # that are kept, so that a long run does not get slower
+# A step is measured again at the end if its subject's place was learnt from less speech than this:
+# about three sentences, or a dozen where it was open who spoke.
+_ENOUGH_S, _ENOUGH_IF_CONTESTED_S = 6.0, 30.0
 _MAX_HELD_S = 120.0  # of takes whose echo need not be cancelled again at the end: about 50 MB
 
 
@@ -52,7 +55,7 @@ class Assessor:
         plan: Of the run.
         calibration: The one that it played with.
         levels: How well that calibration knows the levels.
-        folder: The run's, which holds `takes/`.
+        folder: The run's, which holds `takes/`, and the places that were known when it began.
         transcribe: The recogniser.
         rubrics: The judge of rubrics, if there is one.
         earlier: The results of the run's record, if it has been assessed before. A step that is
@@ -75,13 +78,14 @@ class Assessor:
         self._word_judge = WordJudge(plan.language, plan.aliases, rubrics)
         self._conclusions = Conclusions(self._word_judge)
         self._canceller = EchoCanceller(calibration)
+        self._sources = Sources(calibration, read_places(folder / PLACES_FILE))
+        self._earcons = Earcons()
         # All of these are by the index of a step.
         self._measured: dict[int, MeasuredStep] = {}
         self._adopted: set[int] = set()
-        self._provisional: set[int] = set()  # to be measured again, once the voice is better known
+        self._provisional: set[int] = set()  # to be measured again, once the place is better known
         self._held: dict[int, CancelledTake] = {}
-        self._voices: dict[int, Voice] = {}
-        self._transcripts: dict[int, Transcripts] = {}
+        self._recognised: dict[int, Recognised] = {}
 
     def assess(self, index: int) -> StepResult:
         """Measures and judges the take of that step.
@@ -107,11 +111,15 @@ class Assessor:
         self._conclude(index)
 
     def revise(self) -> dict[int, StepResult]:
-        """Returns all results again, now that the subject's voice is best known."""
+        """Returns all results again, now that the subject's place is best known."""
         for index in sorted(self._provisional):
             self._measured[index] = self._measure(index, final=True)
         self._conclusions = Conclusions(self._word_judge)
         return {index: self._conclude(index) for index in self._measured}
+
+    def places(self) -> StoredPlaces | None:
+        """What the takes so far have shown, for the next run at this site."""
+        return self._sources.stored()
 
     def needs_audio(self, index: int, outcome: Outcome) -> bool:
         """Whether the plan wants this take kept, or it may still be measured again."""
@@ -125,23 +133,29 @@ class Assessor:
         takes.save_residual(folder, take.cancelled.residual)
         return take
 
+    def _measure_by_place(self, index: int, take: CancelledTake) -> MeasuredStep:
+        """Measures a take, and again if who spoke in it casts doubt on where the subject is."""
+        sources, answer_owed = self._sources, self._unanswered_before(index) is not None
+        recognised = self._recognised.setdefault(index, Recognised())
+        known = Known(sources.subject_place(index), sources.is_in_doubt(index), self._earcons)
+        measured = measure_step(self._run, index, take, known, answer_owed, recognised)
+        asked = self._run.plan.steps[index].step.kind.wants_speech
+        if not sources.note(index, asked, measured.own, measured.strangers):
+            return measured
+        known = Known(sources.subject_place(index), sources.is_in_doubt(index), self._earcons)
+        return measure_step(self._run, index, take, known, answer_owed, recognised)
+
     def _measure(self, index: int, final: bool) -> MeasuredStep:
         self._provisional.discard(index)
-        n_voices = len(self._voices)
         try:
             take = self._held.pop(index, None) or self._cancel_echo(index)
-            voice = typical([one for other, one in self._voices.items() if other != index])
-            answer_owed = self._unanswered_before(index) is not None
-            transcripts = self._transcripts.setdefault(index, {})
-            measured = measure_step(self._run, index, take, voice, answer_owed, transcripts)
+            measured = self._measure_by_place(index, take)
         except RigError as error:
             planned = self._run.plan.steps[index]
             return MeasuredStep(blocked(planned, error.reason, str(error), take_folder(index)))
 
-        if measured.voice and n_voices < _MOST_VOICES:
-            self._voices[index] = measured.voice
-        n_needed = KNOWN_VOICES if measured.contested else ENOUGH_VOICES
-        if not final and n_voices < n_needed:
+        least_s = _ENOUGH_IF_CONTESTED_S if measured.contested else _ENOUGH_S
+        if not (final or self._sources.is_settled(index, least_s)):
             self._provisional.add(index)
             if sum(one.cancelled.duration_s for one in (take, *self._held.values())) < _MAX_HELD_S:
                 self._held[index] = take
@@ -161,4 +175,5 @@ class Assessor:
         if index in self._adopted:
             self._conclusions.remember(planned, measured.result)
             return measured.result
-        return self._conclusions.conclude(planned, measured, self._unanswered_before(index))
+        result = self._conclusions.conclude(planned, measured, self._unanswered_before(index))
+        return result.model_copy(update={"subject_moved": self._sources.has_moved(index)})

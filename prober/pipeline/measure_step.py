@@ -1,7 +1,7 @@
 """Measures one take and judges its behaviour. What depends on other steps is left to `conclude`."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 
 from prober.asr.recogniser import Transcriber, Transcript
@@ -15,21 +15,19 @@ from prober.judge.conversation import conversation_of
 from prober.judge.effects import EffectVerdict, judge_effect
 from prober.judge.fillers import fillers_for
 from prober.judge.reply_events import Asked
-from prober.judge.step_words import StepWords
+from prober.judge.step_words import StepWords, Transcripts, probability_of_words
 from prober.measure.calibration import Calibration
 from prober.measure.cancelled_take import CancelledTake
 from prober.measure.conditions import LevelBasis
-from prober.measure.observation import observe
+from prober.measure.observation import Known, observe
 from prober.measure.replies import span_of
-from prober.measure.voice import Voice
+from prober.measure.sources import Sighting
 from prober.outcomes import Outcome
 from prober.plan.plan import Plan
 from prober.results.step_result import Clarity, StepResult
 from prober.results.store import take_folder
 
 MAX_SAMPLED = 8  # passing steps that keep their audio where only incidents do
-
-Transcripts = dict[tuple[float, float], Transcript]  # by their start and end in the take
 
 
 @dataclass(frozen=True)
@@ -64,8 +62,17 @@ class MeasuredStep:
     cue_reply: CueReply | None = None
     effect: EffectVerdict | None = None
     unmet_condition: RigError | None = None
-    voice: Voice | None = None  # the subject's, if it can be learnt from this step
-    contested: bool = False  # somebody else may have spoken
+    own: Sighting | None = None  # the subject's speech
+    strangers: list[Sighting] = field(default_factory=list)
+    contested: bool = False  # it is open whose some speech was
+
+
+@dataclass(frozen=True)
+class Recognised:
+    """What the recogniser has made of one take. It is kept for when that is measured again."""
+
+    speech: Transcripts = field(default_factory=dict)
+    sounds: Transcripts = field(default_factory=dict)  # that may have been no speech
 
 
 def sampled_steps(plan: Plan) -> frozenset[int]:
@@ -78,9 +85,9 @@ def measure_step(
     run: RunContext,
     index: int,
     take: CancelledTake,
-    known_voice: Voice | None,
+    known: Known,
     answer_owed: bool,
-    transcripts: Transcripts,
+    recognised: Recognised,
 ) -> MeasuredStep:
     """Finds and times the subject's speech in a take, and judges it by the rules of its kind.
 
@@ -88,9 +95,9 @@ def measure_step(
         run: The plan, the calibration and the recogniser.
         index: Of the step in the plan.
         take: Its recording, with the echo cancelled.
-        known_voice: The subject's voice, as other steps have shown it.
+        known: What other steps have shown of the subject.
         answer_owed: Whether the subject may still have the answer to the step before to give.
-        transcripts: Those that were made of this take already. New ones are added to it.
+        recognised: New transcripts are added to it.
 
     Raises:
         RigError: The take cannot be trusted.
@@ -102,7 +109,8 @@ def measure_step(
     if step.live:
         find_prompt = partial(which_says, planned.words or "", run.transcribe, plan.language)
         live = (planned.prompt_s, find_prompt)
-    seen = observe(take, run.calibration, planned.timing.quiet_s, known_voice, live)
+    has_words = partial(probability_of_words, run.transcribe, plan.language, recognised.sounds)
+    seen = observe(take, run.calibration, planned.timing.quiet_s, known, has_words, live)
 
     words = StepWords(
         seen.speech,
@@ -110,7 +118,7 @@ def measure_step(
         plan.language,
         detect_language=bool(step.expectations),
         all_wanted=bool(step.expectations) or run.keeps_audio(index, Outcome.PASS),
-        known=transcripts,
+        known=recognised.speech,
     )
     asked = Asked(
         seen.prompt,
@@ -148,14 +156,13 @@ def measure_step(
     if answer := judgement.cue_answer:
         said = words.transcript(answer.parts)
         cue_reply = CueReply(said, clarity(answer.parts, seen.speech.samples(answer.span), said))
-    # Speech that was not asked for may be anybody's, so nothing is learnt from it.
-    asked_for = step.kind.wants_speech and seen.prompt_found
     return MeasuredStep(
         result,
         heard,
         cue_reply,
         effect,
         unmet_condition(seen, run.calibration.gain_span_db),
-        voice=seen.voice if asked_for else None,
-        contested=seen.contested,
+        own=seen.own if seen.prompt_found else None,
+        strangers=seen.strangers if seen.prompt_found else [],
+        contested=bool(seen.unattributed),
     )

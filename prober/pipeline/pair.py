@@ -1,17 +1,19 @@
 """The result of `prober analyze --played --heard`: the replies in two recordings from anywhere."""
 
-from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 from pydantic import Field
 
+from prober.asr.recogniser import Transcriber
 from prober.audio import sound
-from prober.audio.sound import Array, Sound
+from prober.audio.sound import Sound
 from prober.config.step import Timing
 from prober.errors import AudioError, RigError
 from prober.files import Stored
 from prober.judge.figures import bound_ms, ms
+from prober.judge.step_words import probability_of_words
 from prober.measure.pair import observe_pair
 from prober.measure.replies import grouped, residual_bound_s, span_of
 from prober.outcomes import Reason
@@ -44,17 +46,18 @@ def _read(file: Path) -> Sound:
     return recorded
 
 
-def analyze_pair(
-    played_file: Path, heard_file: Path, transcribe: Callable[[Array], str]
-) -> PairResult:
+def analyze_pair(played_file: Path, heard_file: Path, transcribe: Transcriber) -> PairResult:
     """Times and transcribes the replies in two audio files.
 
     Each channel of the played file is a loudspeaker, and the first of the heard file is the
-    microphone. `transcribe` is given each reply as 16 kHz samples.
+    microphone.
     """
     played, heard = _read(played_file), _read(heard_file)
+    has_words = partial(probability_of_words, transcribe, None, {})
     try:
-        seen = observe_pair(played, Sound(heard.samples[:, 0], heard.rate_hz), Timing().quiet_s)
+        seen = observe_pair(
+            played, Sound(heard.samples[:, 0], heard.rate_hz), Timing().quiet_s, has_words
+        )
     except RigError as error:
         return PairResult(reason=error.reason, detail=error.finding)
     common_bound_s = residual_bound_s(seen.echo_removed_db)
@@ -68,7 +71,7 @@ def analyze_pair(
                 end_s=round(seen.track.heard_s(reply[-1].end.time_s), 4),
                 uncertainty_ms=bound_ms(reply[0].onset.bound_s + common_bound_s),
                 end_uncertainty_ms=bound_ms(reply[-1].end.bound_s + common_bound_s),
-                transcript=transcribe(seen.speech.samples(span_of(reply))),
+                transcript=transcribe(seen.speech.samples(span_of(reply)), None).text,
             )
             for reply in grouped(seen.speech.parts, Timing().quiet_s)
         ],

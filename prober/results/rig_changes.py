@@ -31,7 +31,7 @@ def stale_calibration(run: RunRecord) -> str | None:
 
 
 def notes(run: RunRecord) -> list[str]:
-    """Return a sentence for each change of the volume, the echo path or the noise floor."""
+    """Return a sentence for each change of the volume, the echo path, the floor or a place."""
     found = []
     if stale := stale_calibration(run):
         found.append(stale)
@@ -45,4 +45,10 @@ def notes(run: RunRecord) -> list[str]:
     if abs(floor_db) > MAX_FLOOR_CHANGE_DB:
         direction = "louder" if floor_db > 0 else "quieter"
         found.append(f"The room is {abs(floor_db):.0f} dB {direction} than at calibration.")
+    found += [
+        f"The subject answers from another place since {step.label}, so it seems to have been "
+        "moved. Its levels and times assume that it is as far away as before."
+        for step in run.steps
+        if step.subject_moved
+    ]
     return found

@@ -28,6 +28,11 @@ _OF_WORDS_OR_EFFECT = (
 )
 
 
+def _if_bounded(time_ms: float | None, bound_ms: float | None) -> float | None:
+    """A timing without an error bound enters no statistics."""
+    return None if bound_ms is None else time_ms
+
+
 class Check(Stored):
     """The result of one check on the words of a reply.
 
@@ -94,7 +99,7 @@ class Clarity(Stored):
     Attributes:
         score, limited_by: The worst mark, and the figure that gave it.
         confidence: The geometric mean of the recogniser's token probabilities.
-        over_noise_db: The reply's loudest twentieth, over the floor and the residual echo.
+        over_noise_db: The reply's loudest twentieth, over the noise and others' sound.
         crest_db: Its peaks over its RMS.
         n_dropouts: Breaks in mid-word.
         words_per_s: Its pace, from six words on.
@@ -175,7 +180,7 @@ class SubjectFigures(Stored):
         cancel_ms: From the cue's end to the last sound of the interrupted answer.
         cue_answer_ms: From the cue's end to the cue's own answer.
         uncertainty_ms: The error bound of `cancel_ms`, or else of `onset_ms`. A timing without one
-            has no bound.
+            has no bound, and enters no statistics.
         onset_uncertainty_ms, answer_uncertainty_ms, cue_answer_uncertainty_ms: The bounds of those
             timings.
         events: All that happened, in order.
@@ -234,6 +239,7 @@ class RigFigures(Stored):
         path_change_db: The change of the echo path since the calibration, relative to that path.
         volume_change_db: The change of volume since then, of the loudspeaker that changed most.
         floor_change_db: The change of the room's floor since then.
+        subject_moved: The subject is first heard from another place in this step.
     """
 
     talker_db_spl: Level | None = None
@@ -245,6 +251,7 @@ class RigFigures(Stored):
     path_change_db: float | None = None
     volume_change_db: float | None = None
     floor_change_db: float | None = None
+    subject_moved: bool = False
 
 
 class StepResult(RigFigures, SubjectFigures, _Verdict):
@@ -316,17 +323,28 @@ class StepResult(RigFigures, SubjectFigures, _Verdict):
         )
 
     @property
+    def onset_bound_ms(self) -> float | None:
+        """`uncertainty_ms` is in every record, but belongs to the Stop if there is one."""
+        return self.uncertainty_ms if self.cancel_ms is None else self.onset_uncertainty_ms
+
+    @property
     def usual_onset_ms(self) -> float | None:
-        return self.onset_ms if self.has_usual_reply else None
+        return _if_bounded(self.onset_ms, self.onset_bound_ms) if self.has_usual_reply else None
 
     @property
     def usual_answer_ms(self) -> float | None:
-        return self.answer_ms if self.has_usual_reply else None
+        bounded_ms = _if_bounded(self.answer_ms, self.answer_uncertainty_ms)
+        return bounded_ms if self.has_usual_reply else None
 
     @property
     def stop_ms(self) -> float | None:
         """The `cancel_ms` of a Stop whose cut was heard. Only those count in statistics."""
-        return self.cancel_ms if self.kind is Kind.STOP and not self.cancel_is_bound else None
+        was_cut = self.kind is Kind.STOP and not self.cancel_is_bound
+        return _if_bounded(self.cancel_ms, self.uncertainty_ms) if was_cut else None
+
+    @property
+    def bounded_cue_answer_ms(self) -> float | None:
+        return _if_bounded(self.cue_answer_ms, self.cue_answer_uncertainty_ms)
 
     def without_words(self) -> StepResult:
         """Return a copy without the transcript, and without all that may quote it."""

@@ -1,6 +1,6 @@
-"""Where runs, calibrations and baselines lie in a home.
+"""Where runs, calibrations, places and baselines lie in a home.
 
-Simulated calibrations and baselines are kept apart from real ones.
+Simulated ones of the last three are kept apart from real ones.
 """
 
 from __future__ import annotations
@@ -20,7 +20,7 @@ from prober.config.home import Home
 from prober.config.room import Site
 from prober.config.values import distance_label
 from prober.config.yaml_file import suggest
-from prober.errors import InputError, skipping_damaged, warn
+from prober.errors import InputError, skipping_damaged, warn, warnings_to
 from prober.files import (
     Stored,
     keep_out_of_git,
@@ -30,6 +30,7 @@ from prober.files import (
     write_stored,
 )
 from prober.measure.conditions import Geometry, Wiring
+from prober.measure.stored_places import StoredPlaces
 from prober.results.record import Change, Heading, RunRecord
 
 if TYPE_CHECKING:
@@ -133,6 +134,16 @@ class Store:
         path = self.calibration_file(site)
         read_before_replacing(path, _calibration_model())
         write_stored(path, calibration)
+
+    def places_file(self, site: Site) -> Path:
+        return self._site_file("places", site.name, site.distance_m, site.simulated)
+
+    def save_places(self, site: Site, places: StoredPlaces) -> None:
+        path = self.places_file(site)
+        keep_out_of_git(self._root / "places")
+        with warnings_to(lambda _: None):  # the run has said so when it read the file
+            read_before_replacing(path, StoredPlaces)
+        write_stored(path, places)
 
     def baseline_file(self, run: Heading) -> Path:
         suite = "+".join(filter(None, [run.suite, run.selection.variant]))

@@ -75,11 +75,6 @@ def _answer_label(step: StepResult) -> str | None:
     return "answer" if follows_a_filler and step.cancel_ms is None else None
 
 
-def _onset_bound_ms(step: StepResult) -> float | None:
-    """`uncertainty_ms` is in records of every release, but belongs to the Stop if there is one."""
-    return step.uncertainty_ms if step.cancel_ms is None else step.onset_uncertainty_ms
-
-
 # In the order in which they are reported.
 TIMINGS = [
     Timing(
@@ -90,7 +85,7 @@ TIMINGS = [
         plural="Replies",
         step_label=lambda step: "onset" if step.cancel_ms is None else None,
         measured_ms=lambda step: step.onset_ms,
-        bound_ms=_onset_bound_ms,
+        bound_ms=lambda step: step.onset_bound_ms,
         counted_ms=lambda step: step.usual_onset_ms,
         spread=lambda summary: summary.onset_ms,
         always_shown=True,
@@ -131,7 +126,7 @@ TIMINGS = [
         step_label=lambda _: "cue answered in",
         measured_ms=lambda step: step.cue_answer_ms,
         bound_ms=lambda step: step.cue_answer_uncertainty_ms,
-        counted_ms=lambda step: step.cue_answer_ms,
+        counted_ms=lambda step: step.bounded_cue_answer_ms,
         spread=lambda summary: summary.cue_answer_ms,
     ),
 ]

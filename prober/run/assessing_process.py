@@ -16,6 +16,7 @@ from prober.judge.fillers import Fillers
 from prober.judge.rubric import RubricJudge
 from prober.measure.calibration import Calibration
 from prober.measure.conditions import LevelBasis
+from prober.measure.stored_places import StoredPlaces
 from prober.measure.take import drop_audio
 from prober.pipeline.assess import Assessor
 from prober.plan.plan import Plan
@@ -68,6 +69,9 @@ class AssessingProcess:
     def revise(self) -> dict[int, StepResult]:
         revised = self._assessor.revise()
         return {index: self._without_unwanted_audio(index, one) for index, one in revised.items()}
+
+    def places(self) -> StoredPlaces | None:
+        return self._assessor.places()
 
     def _without_unwanted_audio(self, index: int, result: StepResult) -> StepResult:
         if self._assessor.needs_audio(index, result.outcome):

@@ -1,11 +1,10 @@
-"""Listens while the stream runs: keeps the clock with markers, and notes when somebody speaks.
+"""Listens while the stream runs: keeps the clock with markers, and notes when the subject speaks.
 
 It uses the same measuring code as the assessment afterwards, on the last few seconds. What it hears
 only steers the run. No figure comes from it.
 """
 
 import math
-from collections import deque
 from dataclasses import replace
 
 import numpy as np
@@ -13,23 +12,15 @@ import numpy as np
 from prober.audio import levels
 from prober.audio.sound import DEVICE_RATE_HZ, RATE_HZ, Array, Span, resample
 from prober.errors import RigError
-from prober.measure import cables, faults, silero
-from prober.measure.activity import InterferenceModel, Spectrogram, find_activity
+from prober.measure import cables, faults, residual_echo, silero, source_model
+from prober.measure.activity import Spectrogram, find_activity
 from prober.measure.calibration import Calibration
 from prober.measure.clock import Clock
 from prober.measure.delay import MAX_DELAY_S
 from prober.measure.echo_cancel import EchoCanceller
 from prober.measure.echo_delay import CONTEXT_S
-from prober.measure.speech import Utterance
-from prober.measure.voice import (
-    BYSTANDER_MARGIN_DB,
-    SAME_LEVEL_DB,
-    SPEECHLIKE,
-    Voice,
-    share_in_this_room,
-    typical,
-)
 from prober.outcomes import Reason
+from prober.run.live_voices import LiveVoices
 from prober.run.stream_scheduler import BLOCK_S, WAKE_S, StreamScheduler
 from prober.run.volume import VolumeTrim
 from prober.stimulus import noise
@@ -38,16 +29,15 @@ from prober.stimulus import noise
 # these steps. A level that was needed twice running is kept, for a loudspeaker that mutes faint
 # sound.
 _LOUDER_MARKERS_DB = (0.0, 7.0, 14.0, 20.0)
-# Unasked speech that is still heard in the second half of this is a television or a bystander, not
-# a greeting.
-SURVEY_S = 15.0
-_SHORT_SURVEY_S = 6.0  # is enough when nobody speaks
+# A stranger is waited out for this long. One who fills this share of its second half is a
+# television or a bystander, and no greeting.
+SURVEY_S, _BACKGROUND_SHARE = 15.0, 0.25
+_SHORT_SURVEY_S = 6.0  # is enough when nothing sounds
 _LONGEST_LOOK_S = 2.0  # longer looks would stall the stream
-_OVERLAP_S = 1.0  # heard again at each look, since Silero needs a run-up
+_OVERLAP_S = 1.0  # heard again at each look, since a sound is known by what surrounds it
 _MARKER_TAIL_S = 0.1
 _SURELY_PAST_S = 0.01  # so that rounding never leaves a wait just short of its end
 _KEPT_RESIDUAL_S = 12.0  # holds a filler, however long it took to notice its end
-_KEPT_ANSWERS = 9
 
 
 class LiveMonitor:
@@ -55,25 +45,37 @@ class LiveMonitor:
         self,
         scheduler: StreamScheduler,
         calibration: Calibration,
+        voices: LiveVoices,
         marker_gain: float,
         loudest_gain: float,
     ) -> None:
         self._scheduler, self._calibration = scheduler, calibration
         self._marker_gain, self._loudest_gain = marker_gain, loudest_gain
         self._n_markers = 0
-        self._loudest_dbfs = -math.inf
+        self._voices = voices
         self._from_s = self._looked_until_s = 0.0
         delay_s = calibration.device_delay_ms / 1000 + scheduler.device.buffer_s
         self.clock = Clock(delay_s, calibration.drift_ppm)
         self._canceller = EchoCanceller(calibration)
         self._louder_db = self._last_louder_db = 0.0
-        self.interference, self.volume = InterferenceModel(), VolumeTrim(calibration)
-        self.speech: list[Utterance] = []
+        self._residual_echo_ratios, self.volume = (
+            residual_echo.USUAL_RATIOS,
+            VolumeTrim(calibration),
+        )
         self._residual, self._residual_from_s = np.zeros(0, np.float32), 0.0
-        self._answers: deque[Voice] = deque(maxlen=_KEPT_ANSWERS)
         self.heard_holding_phrase = False
-        self.last_sound_s = 0.0  # of any kind, but not ours
         silero.load()  # now, while a stall costs nothing
+        source_model.fitted()
+
+    @property
+    def speech(self) -> list[Span]:
+        """The subject's, since `restart`."""
+        return self._voices.subject
+
+    @property
+    def last_sound_s(self) -> float:
+        """The end of the last sound of any kind that was neither ours nor the background's."""
+        return self._voices.last_sound_s
 
     @property
     def heard_until_s(self) -> float:
@@ -87,8 +89,8 @@ class LiveMonitor:
 
     @property
     def silent_s(self) -> float:
-        """For how long nobody has spoken. It is infinite if nobody has since `restart`."""
-        return self.heard_until_s - self.speech[-1].span.end_s if self.speech else math.inf
+        """For how long the subject has not spoken. It is infinite if it has not since `restart`."""
+        return self.heard_until_s - self.speech[-1].end_s if self.speech else math.inf
 
     def listen(self, for_s: float, until_s: float) -> bool:
         """Advances by `for_s` and looks. Returns False instead if `until_s` has been heard."""
@@ -104,7 +106,8 @@ class LiveMonitor:
 
     def restart(self, from_s: float) -> None:
         """Forget all speech, and listen from `from_s` on."""
-        self.speech, self._from_s, self._looked_until_s = [], from_s, from_s
+        self._from_s = self._looked_until_s = from_s
+        self._voices.forget()
 
     def look(self, single_talk: Span | None = None, marker: Span | None = None) -> None:
         """Bring `speech` up to date.
@@ -127,18 +130,15 @@ class LiveMonitor:
         spectrogram = Spectrogram(cancelled.residual, cancelled.echo, cancelled.track.jumps)
         if single_talk:
             span = single_talk.shifted(-origin_s)
-            self.interference = spectrogram.learn(self.interference, span)
+            self._residual_echo_ratios = spectrogram.learn(span, self._residual_echo_ratios)
             self.volume.hear_loud(self._canceller.gains_db(cancelled, span))
         for span in markers:
             self.volume.hear_marker(self._canceller.gains_db(cancelled, span))
         if wiring.tap is None:
-            activity = find_activity(spectrogram, self.interference, from_s - origin_s)
+            activity = find_activity(spectrogram, from_s - origin_s, self._residual_echo_ratios)
         else:
             activity = cables.tap_activity(recording, wiring, cancelled.track, from_s - origin_s)
-        for sound in activity.sounds:
-            self.last_sound_s = max(self.last_sound_s, origin_s + sound.end_s)
-        for utterance in activity.utterances:
-            self._note(replace(utterance, span=utterance.span.shifted(origin_s)))
+        self._voices.hear(activity, origin_s, self._looked_until_s, is_tap=wiring.tap is not None)
         self._looked_until_s = origin_s + cancelled.duration_s
         fresh = cancelled.residual[Span(from_s - origin_s, cancelled.duration_s).indices()]
         joined = np.r_[self.residual(Span(from_s - _KEPT_RESIDUAL_S, from_s)), fresh]
@@ -147,22 +147,6 @@ class LiveMonitor:
     def residual(self, span: Span) -> Array:
         """16 kHz samples of the last seconds, without our own sound."""
         return self._residual[span.shifted(-self._residual_from_s).indices()]
-
-    def note_answer(self, span: Span) -> None:
-        """Speech in `span` was the subject's."""
-        inside = [one for one in self.speech if one.span.overlaps(span)]
-        loudest = max(inside, key=lambda one: one.peak_dbfs)
-        self._answers.append(Voice(loudest.peak_dbfs, None, loudest.speech_share))
-
-    def is_like_the_subject(self, span: Span) -> bool:
-        """Whether an utterance in `span` is as loud, and as clearly speech, as its answers were."""
-        subject = typical(list(self._answers)) or Voice(-math.inf, None)
-        return any(
-            one.span.overlaps(span)
-            and one.peak_dbfs >= subject.peak_dbfs - SAME_LEVEL_DB
-            and share_in_this_room(one.speech_share, subject) >= SPEECHLIKE
-            for one in self.speech
-        )
 
     def learn(self, single_talk: Span) -> None:
         """Listen to our own sound in `single_talk`, in looks that are short enough.
@@ -177,28 +161,15 @@ class LiveMonitor:
             self.look(single_talk=so_far)
             self.volume.check_not_far_up()
 
-    def _note(self, utterance: Utterance) -> None:
-        span, peak_dbfs, share = utterance.span, utterance.peak_dbfs, utterance.speech_share
-        while self.speech and self.speech[-1].span.end_s >= span.start_s:
-            earlier = self.speech.pop()
-            span = Span(
-                min(earlier.span.start_s, span.start_s), max(earlier.span.end_s, span.end_s)
-            )
-            peak_dbfs, share = max(peak_dbfs, earlier.peak_dbfs), max(share, earlier.speech_share)
-        self.speech.append(Utterance(span, peak_dbfs, speech_share=share))
-        self._loudest_dbfs = max(self._loudest_dbfs, peak_dbfs)
-
     def wait_for_quiet(self, quiet_s: float, not_before_s: float, give_up_s: float) -> bool:
         """Listen until `not_before_s`, and until nobody has spoken for `quiet_s`.
 
         False if that never came.
         """
         while True:
-            due_s = max(not_before_s, self.speech[-1].span.end_s + quiet_s if self.speech else 0)
-            # Speech much softer than the loudest of the run is not waited out for long.
-            loud_dbfs = self._loudest_dbfs - SAME_LEVEL_DB
-            loud_ends_s = [one.span.end_s for one in self.speech if one.peak_dbfs > loud_dbfs]
-            limit_s = min(give_up_s, max([not_before_s, *loud_ends_s[-1:]]) + quiet_s + SURVEY_S)
+            due_s = max([not_before_s, *(one.end_s + quiet_s for one in self._voices.anybody[-1:])])
+            own_end_s = max([not_before_s, *(one.end_s for one in self.speech[-1:])])
+            limit_s = min(give_up_s, own_end_s + quiet_s + SURVEY_S)
             if self._looked_until_s >= min(due_s, limit_s):
                 return due_s <= limit_s
             self._listen_towards(min(due_s, limit_s))
@@ -209,22 +180,17 @@ class LiveMonitor:
         self.look()
 
     def survey(self) -> None:
-        """Listen to the idle room.
-
-        If speech goes on and on, learn its level as that of a bystander.
-        """
-        self.interference = replace(self.interference, bystander_dbfs=None)
-        start_s = self.heard_until_s
+        """Listen to the idle room. If a stranger sounds on and on, learn that as the background."""
+        voices, start_s = self._voices, self.heard_until_s
+        voices.background = None
         self.restart(start_s)
         while True:
-            until_s = start_s + (SURVEY_S if self.speech else _SHORT_SURVEY_S)
+            until_s = start_s + (SURVEY_S if self.last_sound_s > start_s else _SHORT_SURVEY_S)
             if self._looked_until_s >= until_s:
                 break
             self._listen_towards(until_s)
-        if self.speech and self.speech[-1].span.end_s > start_s + SURVEY_S / 2:
-            loudest_dbfs = max(utterance.peak_dbfs for utterance in self.speech)
-            bystander_dbfs = loudest_dbfs + BYSTANDER_MARGIN_DB
-            self.interference = replace(self.interference, bystander_dbfs=bystander_dbfs)
+        if voices.strangers_share(Span(until_s - SURVEY_S / 2, until_s)) > _BACKGROUND_SHARE:
+            voices.learn_background()
 
     def try_volume(self, channel: int) -> None:
         """Play a marker on another loudspeaker than the talker's.

@@ -35,7 +35,7 @@ class Pace:
         if plan.selection.move_on_early and self._has_answered and not self._pauses_in_answers:
             words = watch.short_answer()
             if words and is_plainly_complete(words, plan, planned):
-                self.earlier_answer_until_s = self._monitor.speech[-1].span.end_s + quiet_s
+                self.earlier_answer_until_s = self._monitor.speech[-1].end_s + quiet_s
                 return _LEAST_QUIET_S
         return max(quiet_s + _TO_NOTICE_S - self._monitor.marking_s, _LEAST_QUIET_S)
 

@@ -51,7 +51,7 @@ class ReplyWatch:
         self.promised = False  # a holding phrase was heard
 
     def _stretches(self) -> list[Span]:
-        return joined([one.span for one in self._monitor.speech], _PAUSE_S)
+        return joined(self._monitor.speech, _PAUSE_S)
 
     def _text(self, span: Span, whole: bool) -> str | None:
         """None until the words are there, and "" if recognising them failed."""
@@ -78,8 +78,6 @@ class ReplyWatch:
         early = stretch.start_s < self._asked_s - EARLY_S
         if early and (not may_interrupt or stretch.duration_s < LONGEST_BACKCHANNEL_S + _MARGIN_S):
             return _Is.NO_ANSWER
-        if not self._monitor.is_like_the_subject(stretch):
-            return _Is.NO_ANSWER
         if not self._recognise:
             return _Is.ANSWER
         if (text := self._text(stretch, whole=True)) is None:
@@ -95,7 +93,6 @@ class ReplyWatch:
         for stretch in self._stretches():
             if stretch.start_s >= from_s and self._what(stretch, may_interrupt) is _Is.ANSWER:
                 if self._answer_s is None:
-                    self._monitor.note_answer(stretch)
                     self._answer_s = stretch.start_s
                 return True
         return False
@@ -133,7 +130,7 @@ class ReplyWatch:
                 return stretch.start_s
             # The answer follows the holding phrase after any breath, or else when that cannot go on
             # any longer.
-            starts_s = (one.span.start_s for one in self._monitor.speech)
+            starts_s = (one.start_s for one in self._monitor.speech)
             later = (start_s for start_s in starts_s if start_s > self._holding_until_s)
             return next(later, stretch.start_s if what is _Is.ANSWER else None)
         return None

@@ -14,6 +14,7 @@ from prober.config.room import Site
 from prober.errors import RigError, warnings_to
 from prober.files import write_stored
 from prober.measure.calibration import Calibration
+from prober.measure.stored_places import PLACES_FILE, read_places
 from prober.outcomes import Reason
 from prober.pipeline.continuation import Earlier
 from prober.pipeline.open_record import OpenRecord
@@ -131,7 +132,8 @@ class Session:
             finally:
                 while n_interrupts < _INTERRUPTS_TO_GIVE_UP:
                     try:
-                        worker.finish()
+                        if places := worker.finish():
+                            self.store.save_places(self.site, places)
                         break
                     except KeyboardInterrupt:
                         n_interrupts += 1
@@ -145,6 +147,10 @@ class Session:
         if calibration is None or self.calibrate_again:
             calibration = self._calibrate()
         write_stored(record.folder / CALIBRATION_FILE, calibration)
+        with warnings_to(record.warn):
+            places = read_places(self.store.places_file(self.site))
+        if places:
+            write_stored(record.folder / PLACES_FILE, places)
 
         commands = ThreadPoolExecutor(1)  # the stream must keep running meanwhile
         silence = partial(commands.submit, self._silence, record)
@@ -157,6 +163,7 @@ class Session:
             self.operator,
             recognise=None if self.transcription is NO_TRANSCRIPTION else worker.recognise,
             silence=silence if self.hooks.profile.silence else None,
+            places=places,
         )
         record.update(calibration=calibration.conditions(), levels=player.gains.basis)
         mixes = self._mixes(player, record)

@@ -59,7 +59,7 @@ class StepClosing:
                 speaks again, the whole quiet is waited for.
         """
         monitor, quiet_s = self.monitor, self.timing.quiet_s
-        began_s = monitor.speech[0].span.start_s if monitor.speech else not_before_s
+        began_s = monitor.speech[0].start_s if monitor.speech else not_before_s
         give_up_s = max(began_s + self.timing.max_reply_s, not_before_s + _JUDGED_AFTER_S)
         cut_short = False
         while True:
@@ -85,7 +85,7 @@ class StepClosing:
 
     def _spoke_near(self, time_s: float, quiet_s: float) -> bool:
         speech = self.monitor.speech
-        return bool(speech) and speech[-1].span.end_s >= time_s - quiet_s / 2
+        return bool(speech) and speech[-1].end_s >= time_s - quiet_s / 2
 
     def _wait_once_more(self) -> bool:
         now_s, quiet_s = self.monitor.heard_until_s, self.timing.quiet_s

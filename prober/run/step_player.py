@@ -10,6 +10,8 @@ from prober.calibration.gains import Gains, LeveledClip, Mix, step_mix
 from prober.config.room import Room
 from prober.errors import RigError
 from prober.measure.calibration import Calibration
+from prober.measure.sources import Sources
+from prober.measure.stored_places import StoredPlaces
 from prober.measure.take import Take
 from prober.plan.plan import Plan
 from prober.run.devices import check_same_devices
@@ -44,10 +46,12 @@ class StepPlayer:
     operator: Operator
     recognise: Recogniser | None = None  # to tell a filler from the answer
     silence: Callable[[], object] | None = None  # ends a reply by a command, and returns at once
+    places: StoredPlaces | None = None  # as earlier runs have learnt them
     gains: Gains = field(init=False)
 
     def __post_init__(self) -> None:
         self.gains = Gains(self.calibration, self.room)
+        self._sources = Sources(self.calibration, self.places)
         self._stream: _Stream | None = None
         self._closed_streams_s = 0.0
 
@@ -88,6 +92,7 @@ class StepPlayer:
                 scheduler,
                 self.calibration,
                 self.gains,
+                self._sources,
                 self.fixtures,
                 self.operator,
                 silencer,

@@ -22,10 +22,12 @@ from prober.measure.calibration import Calibration
 from prober.measure.clock import Clock
 from prober.measure.echo_delay import CONTEXT_S
 from prober.measure.observation import single_talk_span
+from prober.measure.sources import Sources
 from prober.measure.take import Fault, Polled, Take, TakeMetadata
 from prober.outcomes import Reason
 from prober.plan.plan import Plan, PlannedStep
 from prober.run.live_monitor import LiveMonitor
+from prober.run.live_voices import LiveVoices
 from prober.run.operator import Operator
 from prober.run.pace import Pace
 from prober.run.reply_wait import CUE_LOOK_S, Awaited, Cue, ReplyWait
@@ -83,6 +85,7 @@ class StepRunner:
         scheduler: StreamScheduler,
         calibration: Calibration,
         gains: Gains,
+        sources: Sources,
         fixtures: Fixtures,
         operator: Operator,
         silencer: Silencer,
@@ -91,7 +94,8 @@ class StepRunner:
         self._scheduler, self._calibration, self._fixtures = scheduler, calibration, fixtures
         self._operator, self._silencer, self._recognise = operator, silencer, recognise
         marker_gains = gains.marker_gain(), gains.loudest_marker_gain()
-        self._monitor = LiveMonitor(scheduler, calibration, *marker_gains)
+        self._voices = LiveVoices(sources)
+        self._monitor = LiveMonitor(scheduler, calibration, self._voices, *marker_gains)
         self._pace = Pace(self._monitor)
         # Both are left by a step that ended in quiet.
         self._surveyed = False
@@ -102,6 +106,7 @@ class StepRunner:
         scheduler, planned = self._scheduler, plan.steps[index]
         was_looping = scheduler.is_looping
         played = _Played(scheduler.now_s, self._monitor.clock, self._pace.earlier_answer_until_s)
+        self._voices.begin_step(index)
         try:
             mix = self._open(planned, mix, played, enter)
             asked_s = self._ask(planned, mix, played, enter)
@@ -114,6 +119,7 @@ class StepRunner:
             )
             self._close(planned, awaited, quiet_s, plan.background_plays_on(index), played, enter)
             self._pace.learn(planned, watch, awaited.answered)
+            self._voices.end_step(index, planned.step.kind.wants_speech, asked_s)
         except RigError as error:
             played.fault = Fault(reason=error.reason, finding=error.finding)
             played.clock = self._monitor.clock
@@ -132,7 +138,7 @@ class StepRunner:
         self._last_marker, self._surveyed = None, False
         played.markers.append(marker)
         played.from_s, played.clock = marker.start_s - CONTEXT_S, monitor.clock
-        if planned.live_background and monitor.interference.bystander_dbfs is None:
+        if planned.live_background and self._voices.background is None:
             raise RigError(Reason.NEEDS_A_PERSON, "The television was not heard to speak.")
 
         monitor.restart(marker.end_s)
@@ -194,10 +200,10 @@ class StepRunner:
         self._scheduler.advance(_READING_S)
         self._operator.prompt_talker(planned)
         until_s = self._scheduler.now_s + _PERSON_WITHIN_S
-        while not monitor.speech:
+        while not self._voices.anybody:
             if not monitor.listen(CUE_LOOK_S, until_s):
                 raise RigError(Reason.NEEDS_A_PERSON, "Nobody was heard to say the prompt.")
-        done_s = monitor.speech[0].span.start_s + live_prompt.SLOWEST * planned.prompt_s
+        done_s = self._voices.anybody[0].start_s + live_prompt.SLOWEST * planned.prompt_s
         monitor.wait_until_heard(done_s)
         monitor.restart(done_s)
         return done_s
@@ -248,6 +254,7 @@ class StepRunner:
                 polled = Polled(held_before=played.effect_held_before, held=held)
             except RigError as error:
                 played.fault = Fault(reason=error.reason, finding=error.finding)
+        background = self._voices.background
         notes = TakeMetadata(
             origin_s=origin_s,
             delay_s=played.clock.counted_from(origin_s).delay_s,
@@ -256,7 +263,7 @@ class StepRunner:
             prompt=played.prompt.shifted(-origin_s) if played.prompt else None,
             cue=played.cue.shifted(-origin_s) if played.cue else None,
             channels=(planned.channel, planned.cue_channel),
-            bystander_dbfs=self._monitor.interference.bystander_dbfs,
+            background=background.stored() if background else None,
             live_background=planned.live_background,
             trims_db=played.trims_db,
             glitches_s=recording.glitches_s,

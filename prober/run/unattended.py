@@ -6,7 +6,9 @@ from prober.audio.duplex import CapturedBlock, Duplex
 from prober.audio.sound import DEVICE_RATE_HZ, RATE_HZ, Array, resample
 from prober.config.room import Audio
 from prober.errors import ProberError, RigError
-from prober.measure.activity import InterferenceModel, Spectrogram, find_activity
+from prober.measure.activity import Spectrogram, find_activity
+from prober.measure.attribution import Source, attribute
+from prober.measure.sound_features import SoundFeatures
 from prober.run.stream_scheduler import SETTLE_S, StreamScheduler
 
 LISTEN_S = 12.0  # longer than most pauses in a conversation
@@ -21,8 +23,8 @@ def room_in_use(device: Duplex, audio: Audio) -> bool:
     heard = resample(recording.heard[:, audio.microphone_channel], DEVICE_RATE_HZ, RATE_HZ)
     if not heard.any():
         return False
-    utterances = find_activity(Spectrogram(heard), InterferenceModel(), 0).utterances
-    return sum(utterance.span.duration_s for utterance in utterances) >= _IN_USE_S
+    voices = attribute(SoundFeatures(find_activity(Spectrogram(heard), 0))).voices(Source.STRANGER)
+    return sum(voice.span.duration_s for voice in voices) >= _IN_USE_S
 
 
 class RunStoppedError(ProberError):

@@ -19,6 +19,7 @@ from prober.judge.fillers import Fillers
 from prober.judge.rubric import RubricJudge
 from prober.measure.calibration import Calibration
 from prober.measure.conditions import LevelBasis
+from prober.measure.stored_places import StoredPlaces
 from prober.measure.take import Take
 from prober.pipeline.assess import not_assessed
 from prober.plan.plan import Plan
@@ -130,19 +131,21 @@ class Worker:
             result = not_assessed(self._plan, index, error)
         self._on_result(index, result)
 
-    def finish(self) -> None:
-        """Waits for every submitted take, and then revises the results."""
+    def finish(self) -> StoredPlaces | None:
+        """Waits for every submitted take, and revises the results. Returns the places learnt."""
         for n_done, pending in enumerate(self._pending):
             stages.report("Assessing the last replies", n_done / len(self._pending))
             pending.result()
         if not self._pending:
-            return
+            return None
         try:
             revised = self._call(AssessingProcess.revise).result()
+            places = self._call(AssessingProcess.places).result()
         except Exception:  # it was met, and noted on its step, when that step was first assessed
-            return
+            return None
         for index, result in revised.items():
             self._on_result(index, result)
+        return places
 
     def close(self) -> None:
         """Saves every take, and gives up the assessments that are still pending."""

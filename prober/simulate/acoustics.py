@@ -17,7 +17,7 @@ from prober.audio.sound import RATE_HZ, Array, Samples16k
 from prober.config.room import SOUND_M_PER_S
 from prober.measure.conditions import Geometry
 
-SOURCES = ("talker", "background", "subject", "elsewhere")
+SOURCES = ("talker", "background", "subject", "elsewhere", "person")
 # A shoebox of image sources rings this much longer than Sabine's formula says.
 _SABINE_EXCESS = 1.2
 # The direct sound is the first pulse that reaches this fraction of the largest sample. That is over
@@ -53,6 +53,7 @@ def _places(geometry: Geometry) -> dict[str, Array]:
         "background": talker + to_background + (0, 0.3, -0.2),
         "subject": subject,
         "elsewhere": subject + np.array([0.9, 2.2, 0.4]),
+        "person": talker + np.array([0.5, 2.4, 0.45]),
         "microphone": beside + geometry.gap_m * across,
     }
 

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 
+from prober.simulate import company
 from prober.simulate.delay import Link
 from prober.simulate.loudspeaker import Compressor
 from prober.simulate.world import Scene
@@ -9,7 +10,7 @@ from prober.simulate.world import Scene
 
 @dataclass(frozen=True)
 class Condition:
-    """Flaws of the gear and changes of the room. The fields are those of `Scene`."""
+    """Flaws of the gear and changes of the room. All but the last field are those of `Scene`."""
 
     compressor: Compressor | None = None
     mute_under_dbfs: float | None = None
@@ -17,6 +18,7 @@ class Condition:
     warmer_k: float = 0.0
     moved_share: float = 0.0
     walker_share: float = 0.0
+    has_company: bool = False  # a television and a person, from the end of the calibration on
 
     def at_calibration(self, scene: Scene) -> Scene:
         """Returns `scene` with this gear, before the room has changed."""
@@ -26,6 +28,8 @@ class Condition:
 
     def at_run(self, scene: Scene) -> Scene:
         """Returns `scene` with this gear, after the room has changed."""
+        if self.has_company:
+            scene = replace(scene, elsewhere=company.television(), person=company.remarks())
         return replace(
             self.at_calibration(scene),
             warmer_k=self.warmer_k,
@@ -55,4 +59,5 @@ CONDITIONS = {
     "combined": Condition(
         _COMPRESSOR, _MUTE_UNDER_DBFS, _LINK, _WARMER_K, _MOVED_SHARE, _WALKER_SHARE
     ),
+    "company": Condition(has_company=True),
 }

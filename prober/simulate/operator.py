@@ -68,7 +68,7 @@ class SimulatedOperator:
         assert self._device and planned.step.prompt
         words = spoken(self._fixtures.clips[planned.step.prompt].sound.at(RATE_HZ))
         delayed = np.pad(words, (round(_REACTION_S * RATE_HZ), 0))
-        self._device.say_elsewhere(delayed * pascals_of(_PERSON_DB_SPL))
+        self._device.say_as_person(delayed * pascals_of(_PERSON_DB_SPL))
 
     def holds(self, command: str) -> bool:
         """Returns whether the effect that `command` checks came about. It does so once a step."""

@@ -17,6 +17,7 @@ from prober.config.sounds import ESPEAK_PREFIX
 from prober.config.step import CueAnswer, Kind, Step, Turn
 from prober.errors import InputError
 from prober.plan.plan import Plan, PlannedStep
+from prober.simulate import voice_effects
 from prober.simulate.subject import Reaction, Script
 from prober.stimulus import voices
 from prober.stimulus.fixtures import Fixture, Fixtures, seeded
@@ -34,6 +35,7 @@ FADE_S = 0.5
 AFTER_THE_CUT_S = 0.9  # until an acknowledgement
 CUE_ANSWER_S = 1.6  # from the cut to the cue's answer
 _DUCKED_TO = 0.3
+_WHISPERED_TO = 0.3
 _UNPROMPTED_AFTER_S = 2  # how long the subject hears a background before it takes its turn
 _EARCON_LEAD_S = 0.5
 _BACKCHANNEL_LEAD_S = 1.0  # before the prompt's end
@@ -89,6 +91,8 @@ class Manner(StrEnum):
     DUCK = "duck"
     FADE = "fade"
     ACKNOWLEDGEMENT = "acknowledgement"
+    WHISPER = "whisper"
+    HIGH_VOICE = "high-voice"
 
 
 Trait = Defect | Manner
@@ -184,7 +188,8 @@ class ScriptBuilder:
             n_words = step.expect.min_words + 2
         if step.cue:
             cue_end_s = planned.timing.cue_after_s + self._fixtures.clips.duration_s(step.cue)
-            n_words = max(n_words, math.ceil(_WORDS_PER_S * (cue_end_s + _OUTLASTS_CUE_S)))
+            pace = voice_effects.HIGHER if Manner.HIGH_VOICE in self._traits else 1
+            n_words = max(n_words, math.ceil(pace * _WORDS_PER_S * (cue_end_s + _OUTLASTS_CUE_S)))
         return n_words
 
     def _sentences(self, planned: PlannedStep) -> list[str]:
@@ -202,8 +207,13 @@ class ScriptBuilder:
         return sentences
 
     def speech(self, sentences: list[str]) -> Samples16k:
-        """Joins sentences that the builder has synthesised. Each has unit RMS."""
-        return np.concatenate([utterance(self._files[text]) for text in sentences])
+        """Joins sentences that the builder has synthesised. Each has unit RMS, unless whispered."""
+        said = np.concatenate([utterance(self._files[text]) for text in sentences])
+        if Manner.HIGH_VOICE in self._traits:
+            said = voice_effects.high(said)
+        if Manner.WHISPER in self._traits:
+            said = voice_effects.whispered(said) * _WHISPERED_TO
+        return said
 
     def story(self) -> Samples16k:
         return self.speech(list(self._story))

@@ -50,8 +50,9 @@ class Scene:
     subject_db_spl: float = 63.0  # direct sound at 1 m
     delay_s: float = 0.1
     drift_ppm: float = 25.0
-    # Sound that is neither ours nor the subject's, looped, in pascals at 1 m.
-    elsewhere: Samples16k | None = field(default=None, repr=False)
+    # Sound that is neither ours nor the subject's, looped, in pascals at 1 m. Each has its place.
+    elsewhere: Samples16k | None = field(default=None, repr=False)  # such as a television
+    person: Samples16k | None = field(default=None, repr=False)
     # An ordinary room, and ordinary gear. All of it is off by default.
     warmer_k: float = 0.0  # than the air for which `paths` hold; negative for cooler air
     moved_share: float = 0.0  # of the reflected energy, which moved things send by other paths
@@ -97,7 +98,7 @@ class SimulatedDevice:
         if scene.walker_share:
             self._walker = Walker(to_microphone, scene.walker_share, _BLOCK)
         self._floor = _room_noise(scene.floor_db_spl, seed)
-        self._to_say_elsewhere = np.zeros(0, np.float32)
+        self._to_be_said = np.zeros(0, np.float32)
 
         mute_dbfs = scene.mute_under_dbfs
         self._loudspeakers = [Loudspeaker(scene.compressor, mute_dbfs) for _ in range(2)]
@@ -113,9 +114,9 @@ class SimulatedDevice:
         self._recorded = np.zeros((n_delay, scene.wiring.n_inputs), np.float32)
         self._n_done = 0
 
-    def say_elsewhere(self, samples: Samples16k) -> None:
-        """Plays `samples`, in pascals at 1 m, once from the place of the scene's `elsewhere`."""
-        self._to_say_elsewhere = samples
+    def say_as_person(self, samples: Samples16k) -> None:
+        """Plays `samples`, in pascals at 1 m, once from the place of the scene's `person`."""
+        self._to_be_said = samples
 
     def link_delay_s(self, time_s: float) -> float:
         """Returns the link's true delay, `time_s` after the device was opened."""
@@ -157,15 +158,15 @@ class SimulatedDevice:
             return _through(self._plain_loudspeakers, list(played.T))
         return radiated
 
-    def _from_elsewhere(self, indices: Array) -> Samples16k:
-        """Returns the next block of the scene's `elsewhere`, and of a person who speaks there."""
-        person = self._to_say_elsewhere[:_BLOCK]
-        self._to_say_elsewhere = self._to_say_elsewhere[_BLOCK:]
-        block = np.zeros(_BLOCK, np.float32)
-        block[: len(person)] = person
-        if self._scene.elsewhere is not None:
-            block += self._scene.elsewhere.take(indices, mode="wrap")
-        return block
+    def _others(self, indices: Array) -> list[Samples16k]:
+        """Returns the next block from elsewhere, and from the person."""
+        elsewhere, person = (
+            np.zeros(_BLOCK, np.float32) if loop is None else loop.take(indices, mode="wrap")
+            for loop in (self._scene.elsewhere, self._scene.person)
+        )
+        said, self._to_be_said = self._to_be_said[:_BLOCK], self._to_be_said[_BLOCK:]
+        person[: len(said)] += said
+        return [elsewhere, person]
 
     def _inputs(self, played: Array) -> Array:
         """Turns a 16 kHz block of (samples, 2) into one of (samples, inputs), in full scale."""
@@ -173,13 +174,13 @@ class SimulatedDevice:
         indices = np.arange(self._n_done, self._n_done + _BLOCK)
         self._n_done += _BLOCK
         talker, background = self._radiated(played, indices / RATE_HZ)
-        elsewhere = self._from_elsewhere(indices)
+        others = self._others(indices)
         said = np.zeros(_BLOCK, np.float32)
         if self._subject:
             noise = self._floor.take(indices + _SUBJECT_NOISE_OFFSET, mode="wrap")
             ours = self._for_the_subject(played, [talker, background])
-            said = self._subject.respond(self._to_subject([*ours, elsewhere]) + noise)
-        sources = [talker, background, said * pascals_of(scene.subject_db_spl), elsewhere]
+            said = self._subject.respond(self._to_subject([*ours, *others]) + noise)
+        sources = [talker, background, said * pascals_of(scene.subject_db_spl), *others]
         air = self._to_microphone(sources) + self._floor.take(indices, mode="wrap")
         if self._walker:
             air += self._walker(sources, indices / RATE_HZ)

@@ -16,8 +16,6 @@ from planted import Plot, edge_errors, observed, plant
 from scipy import stats
 
 from prober.judge.figures import MAX_BOUND_S
-from prober.measure.voice import typical
-from prober.pipeline.assess import ENOUGH_VOICES
 from prober.verify.errors import FALSE_ONSET_LEAD_MS
 
 SUBJECT, LOUDSPEAKER = PLACEMENTS = ("subject", "loudspeaker")  # what the microphone is beside
@@ -77,9 +75,8 @@ def grid(first_seed, surroundings, endings):
 # cut" is the hard case.
 STOPPED = grid(100, ["television", "changed room", "bystander"], ["cut"] * 3 + ["soft cut"])
 SILENT = grid(200, ["changed room", "bystander", "soft newcomer"], [None])
-# From beside the loudspeaker, this voice has the subject's level and path. docs/figures.md says
-# that it passes for it.
-SILENT.append(Case(206, SUBJECT, "loud newcomer", None))
+SILENT += grid(206, ["loud newcomer"], [None])
+N_REPLIES_LEARNT = 3
 
 
 @dataclass(frozen=True)
@@ -91,16 +88,17 @@ class Measured:
 
 @pytest.fixture(scope="module")
 def measured(rig, laptop):
-    """By case. As in a run, the subject's voice is learnt from its first replies."""
+    """By case. As in a run, the subject's place is learnt from its first replies."""
     found = {}
     for beside, calibrated in ((SUBJECT, rig), (LOUDSPEAKER, laptop)):
-        voices = []
+        place, n_learnt = None, 0
         for case in [case for case in STOPPED + SILENT if case.beside == beside]:
             changes, sounds = SURROUNDINGS[case.surroundings]
             planted = plant(calibrated.changed(**changes), Plot(case.seed, case.ending, **sounds))
-            seen = observed(planted.take, calibrated.calibration, typical(voices))
-            if seen.voice and len(voices) < ENOUGH_VOICES:
-                voices.append(seen.voice)
+            seen = observed(planted.take, calibrated.calibration, place)
+            if seen.own and n_learnt < N_REPLIES_LEARNT:
+                place = place.joined(seen.own.place) if place else seen.own.place
+                n_learnt += 1
             found[case] = Measured(planted.onset_s, planted.end_s, seen)
     return found
 

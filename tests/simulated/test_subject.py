@@ -228,7 +228,7 @@ class Person(RealOperator):
         self.__dict__.update(device=device, says=iter(says))
 
     def prompt_talker(self, _planned):
-        self.device.say_elsewhere(np.r_[silence(0.7), next(self.says)] * 10 ** ((66 - 94) / 20))
+        self.device.say_as_person(np.r_[silence(0.7), next(self.says)] * 10 ** ((66 - 94) / 20))
 
 
 def test_a_person_is_timed_from_the_recording_with_a_wider_bound_or_not_at_all(rig):

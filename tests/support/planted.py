@@ -14,9 +14,11 @@ from prober.audio import levels
 from prober.audio.duplex import Recording
 from prober.audio.sound import DEVICE_RATE_HZ, RATE_HZ, Span, resample
 from prober.config.room import SOUND_M_PER_S
+from prober.measure.activity import Spectrogram, find_activity
 from prober.measure.cancelled_take import cancel_take
 from prober.measure.echo_cancel import EchoCanceller
-from prober.measure.observation import observe
+from prober.measure.observation import Known, observe
+from prober.measure.sound_features import SoundFeatures
 from prober.measure.take import Take, TakeMetadata
 from prober.simulate.script import SENTENCES
 from prober.simulate.world import LOUDSPEAKER_DB_SPL, SimulatedDevice
@@ -32,7 +34,7 @@ SILENT_FOR_S = 1.5  # how long a subject that says nothing is listened to
 CUT_ON_DB = {"loud cut": (-10, 1), "soft cut": (-24, -16)}
 CUT_AFTER_S = 0.03  # how long that sound has lasted by then
 LOUDER_MARKER_DB = 20.0  # a run plays its markers this much louder to a loudspeaker that mutes them
-BYSTANDER_MARGIN_DB = 5.0  # a run notes a bystander this much over their loudest moment
+SURVEY_S = 8
 TAIL_S = 0.15  # recorded after the closing marker has arrived
 
 
@@ -116,7 +118,7 @@ def _reply(plot, random, earliest_cut_s):
 
 
 def _bystander(rig, plot, prompt):
-    """The rig with the bystander in it, and the level that a run would have noted for them."""
+    """The rig with the bystander in it, and the place that a run would have learnt for them."""
     if plot.bystander_db_spl is None:
         return rig, None
     talk = np.roll(speech(NEWS, OTHER_VOICE), plot.seed * RATE_HZ) * levels.amplitude_of(
@@ -124,12 +126,10 @@ def _bystander(rig, plot, prompt):
     )
     if plot.bystander_is_new:
         return rig.changed(elsewhere=np.r_[silence(prompt.end_s + ONSET_S[0]), talk]), None
-    loudest = levels.moving_power(
-        _arriving(talk, rig.scene.paths.to_microphone["elsewhere"]), levels.ENVELOPE_S
-    ).max()
-    return rig.changed(elsewhere=talk), levels.power_db(
-        loudest
-    ) + rig.scene.sensitivity_dbfs + BYSTANDER_MARGIN_DB
+    rig = rig.changed(elsewhere=talk)
+    idle = rig.open().exchange(np.zeros((SURVEY_S * DEVICE_RATE_HZ, 2), np.float32)).samples[:, 0]
+    heard = SoundFeatures(find_activity(Spectrogram(resample(idle, DEVICE_RATE_HZ, RATE_HZ)), 0))
+    return rig, heard.place_of(heard.within(heard.activity.sounds)).stored()
 
 
 def _played(rig, plot, clips, markers, duration_s):
@@ -167,7 +167,7 @@ def plant(rig, plot):
     random = np.random.default_rng(plot.seed)
     clips = {PROMPT_AT_S: speech(ASK, TALKER_VOICE)}
     prompt, cue = levels.support_span(clips[PROMPT_AT_S]).shifted(PROMPT_AT_S), None
-    rig, bystander_dbfs = _bystander(rig.changed(delay_s=random.uniform(0.02, 0.2)), plot, prompt)
+    rig, background = _bystander(rig.changed(delay_s=random.uniform(0.02, 0.2)), plot, prompt)
     said, spoken = np.zeros(0), None
     if plot.ending:
         stop = speech(STOP, TALKER_VOICE)
@@ -193,7 +193,7 @@ def plant(rig, plot):
         markers=markers,
         prompt=prompt,
         cue=cue,
-        bystander_dbfs=bystander_dbfs,
+        background=background,
     )
     take = Take(Recording(played, heard), notes)
 
@@ -207,7 +207,7 @@ def plant(rig, plot):
     )
 
 
-def observed(take, calibration, known_voice=None):
+def observed(take, calibration, place=None):
     """Measures a take as the first of a run is measured: with no other echo path than the
     calibrated one.
     """
@@ -215,7 +215,7 @@ def observed(take, calibration, known_voice=None):
         cancel_take(take, calibration, EchoCanceller(calibration)),
         calibration,
         QUIET_S,
-        known_voice,
+        Known(place),
     )
 
 

@@ -9,12 +9,18 @@ from prober.outcomes import Outcome, Reason
 from prober.results.record import RunRecord
 from prober.results.step_result import StepResult
 
+BOUND_MS = 10.0
+
 
 def result(name, outcome="pass", **more):
-    return StepResult(
-        **{"scenario": "test", "id": name, "kind": "reply", "required": True, "outcome": outcome}
-        | more
-    )
+    """Its timings have a bound, unless `more` says otherwise."""
+    fields = {"scenario": "test", "id": name, "kind": "reply", "required": True, "outcome": outcome}
+    for timing in ("onset", "answer", "cue_answer"):
+        if more.get(f"{timing}_ms") is not None:
+            fields[f"{timing}_uncertainty_ms"] = BOUND_MS
+    if more.get("onset_ms") is not None or more.get("cancel_ms") is not None:
+        fields["uncertainty_ms"] = BOUND_MS
+    return StepResult(**fields | more)
 
 
 def record(*steps, **more):

@@ -14,8 +14,10 @@ from prober.audio.sound import DEVICE_RATE_HZ, RATE_HZ
 from prober.config.room import Room, Site
 from prober.config.subject import Profile
 from prober.config.suite import Suite
+from prober.files import write_stored
 from prober.measure.calibration import Calibration
 from prober.measure.conditions import Geometry
+from prober.measure.stored_places import PLACES_FILE
 from prober.pipeline.assess import Assessor
 from prober.plan.plan import make_plan
 from prober.plan.selection import Selection
@@ -117,6 +119,7 @@ class Played:
     takes: list
     actions: list
     transcribed: list
+    places: object  # as a next run would get them
 
 
 @dataclass(frozen=True)
@@ -162,6 +165,7 @@ class Rig:
         suite=None,
         operator=None,
         selection=None,
+        places=None,
         **faults,
     ):
         """Play and assess steps. `before_step(index, device)` may break the rig in between.
@@ -189,9 +193,18 @@ class Rig:
             return future
 
         player = StepPlayer(
-            plan, loaded, self.site.room, self.calibration, lambda: device, operator, recognise
+            plan,
+            loaded,
+            self.site.room,
+            self.calibration,
+            lambda: device,
+            operator,
+            recognise,
+            places=places,
         )
         with tempfile.TemporaryDirectory() as folder:
+            if places:
+                write_stored(Path(folder, PLACES_FILE), places)
             assessor = Assessor(
                 plan, self.calibration, player.gains.basis, Path(folder), transcribe
             )
@@ -201,7 +214,8 @@ class Rig:
                 takes.append(player.play(index, player.mix(index), lambda _: None))
                 takes[-1].save(Path(folder, take_folder(index)))
                 assessor.assess(index)
-            return Played(list(assessor.revise().values()), takes, subject.actions, transcribed)
+            results = list(assessor.revise().values())
+            return Played(results, takes, subject.actions, transcribed, assessor.places())
 
 
 def outcomes(played):

@@ -9,11 +9,12 @@ from scipy import signal
 
 from prober.audio import levels
 from prober.audio.sound import DEVICE_RATE_HZ, RATE_HZ, Span, resample
-from prober.measure.activity import InterferenceModel, Spectrogram, find_activity
+from prober.measure.activity import Spectrogram, find_activity
 from prober.measure.clock import Clock
 from prober.measure.convolution import LEAD
 from prober.measure.echo_cancel import cancel_echo
 from prober.measure.echo_fit import model_of
+from prober.measure.residual_echo import USUAL_RATIOS
 
 N_SAMPLES = 6 * RATE_HZ
 DOUBLE_TALK = Span(3.5, 5.0)
@@ -96,7 +97,7 @@ def test_no_path_is_fitted_to_a_recording_without_our_sound():
     assert result.presence(SINGLE_TALK) < 4
 
 
-def utterances(residual_db, near):
+def sounds(residual_db, near):
     """Of a residual echo that is our own speech through another room, and that swells and sinks by
     6 dB.
     """
@@ -105,19 +106,17 @@ def utterances(residual_db, near):
         levels.amplitude_of(residual_db) * swell * arriving(played(), room(3)) + floor() + near
     )
     spectrogram = Spectrogram(residual, arriving(played(), room(1)))
-    return find_activity(
-        spectrogram, spectrogram.learn(InterferenceModel(), SINGLE_TALK), 0
-    ).utterances
+    return find_activity(spectrogram, 0, spectrogram.learn(SINGLE_TALK)).sounds
 
 
 @pytest.mark.parametrize("residual_db", [-30, -20, -8])
-def test_the_residual_echo_is_no_speech_at_any_level_and_a_voice_over_it_is(residual_db):
-    assert utterances(residual_db, 0) == []
-    first, *_ = utterances(residual_db, near_end(residual_db + 14))
+def test_the_residual_echo_is_no_sound_at_any_level_and_a_voice_over_it_is(residual_db):
+    assert sounds(residual_db, 0) == []
+    first, *_ = sounds(residual_db, near_end(residual_db + 14))
     spoken = levels.support_span(near_end())
-    assert first.span.start_s == pytest.approx(spoken.start_s, abs=0.15)
+    assert first.start_s == pytest.approx(spoken.start_s, abs=0.15)
 
 
 def test_nothing_is_learnt_where_we_are_silent():
-    before = InterferenceModel()
-    assert Spectrogram(floor() + near_end()).learn(before, SINGLE_TALK) is before
+    before = 2 * USUAL_RATIOS
+    assert Spectrogram(floor() + near_end()).learn(SINGLE_TALK, before) is before

@@ -1,6 +1,4 @@
-"""The model of speech endings and the tests of whose a sound is, on planted takes that nothing was
-fitted to.
-"""
+"""The model of speech endings, on planted takes that nothing was fitted to."""
 
 import numpy as np
 import pytest
@@ -8,19 +6,16 @@ from hypothesis import given
 from hypothesis import strategies as st
 from planted_endings import Scene
 from rigs import NEWS, speech
-from scipy import signal
 
 from prober.audio.sound import RATE_HZ, Span
 from prober.judge.figures import bound_ms
 from prober.measure import offset_model
-from prober.measure.activity import InterferenceModel, Spectrogram, find_activity
+from prober.measure.activity import Spectrogram, find_activity
 from prober.measure.replies import time_speech
 from prober.measure.reverb_model import ReverbModel
-from prober.measure.spectra import STFT_32MS
-from prober.measure.speech import SpeechFinder
+from prober.measure.speech import find_speech
 from prober.measure.speech_offset import OffsetEstimator
-from prober.measure.voice import attribute, typical
-from prober.simulate.script import SENTENCES, earcon
+from prober.simulate.script import SENTENCES
 
 RANDOM_SEEDS = range(30_000, 30_040)
 
@@ -31,15 +26,10 @@ def timed_ending(seed, voices):
     None if no speech was found.
     """
     scene = Scene(seed, voices)
-    activity, truth = scene.take()
-    spoken = [
-        one
-        for one in activity.utterances
-        if one.span.overlaps(Span(truth.onset_s, truth.end_s + 0.05))
-    ]
-    if not spoken:
+    attribution, truth = scene.take()
+    parts = time_speech(attribution, find_speech(attribution), np.inf, scene.path, shift_s=0).parts
+    if not any(part.span.overlaps(Span(truth.onset_s, truth.end_s)) for part in parts):
         return None
-    parts = time_speech(activity, spoken, quiet_s=np.inf, path=scene.path, shift_s=0).parts
     # A chime after the ending may have made a part of its own.
     end = [part.end for part in parts if part.onset.time_s <= truth.end_s][-1]
     return abs(end.time_s - truth.end_s), end.bound_s, scene.condition.startswith("near")
@@ -72,7 +62,7 @@ def test_the_posterior_is_a_distribution_and_later_speech_rules_out_an_earlier_e
 def heard(*sounds, gain=0.01):
     samples = np.concatenate([np.zeros(RATE_HZ), *sounds, np.zeros(RATE_HZ)]) * gain
     samples += 3e-5 * np.random.default_rng(0).standard_normal(len(samples))
-    return find_activity(Spectrogram(samples.astype(np.float32)), InterferenceModel(), 0)
+    return find_activity(Spectrogram(samples.astype(np.float32)), 0)
 
 
 def test_an_ending_under_noise_as_loud_as_the_speech_claims_no_precision():
@@ -81,63 +71,3 @@ def test_an_ending_under_noise_as_loud_as_the_speech_claims_no_precision():
         activity, Span(1, 4), ReverbModel.of_cable(), threshold=1e-10 * 0.05**2
     ).of(Span(1, 4))
     assert bound_ms(ending.bound_s) is None
-
-
-def laugh():
-    """Five bursts of one breathy vowel, on a falling pitch."""
-    time_s, random = np.arange(round(1.1 * RATE_HZ)) / RATE_HZ, np.random.default_rng(1)
-    source = (
-        signal.sawtooth(2 * np.pi * (330 * time_s - 50 * time_s**2))
-        + random.standard_normal(len(time_s)) / 2
-    )
-    vowel = sum(
-        signal.lfilter(*signal.iirpeak(hz, 6, fs=RATE_HZ), source) for hz in (850, 1350, 2800)
-    )
-    bursts = vowel * np.sin(2 * np.pi * 4.5 * time_s).clip(0)
-    return bursts / bursts.std()
-
-
-def cough():
-    noise = signal.lfilter(
-        *signal.butter(2, (300, 2500), "bandpass", fs=RATE_HZ),
-        np.random.default_rng(2).standard_normal(5000),
-    )
-    return noise * np.exp(-np.arange(5000) / 1200) * 5
-
-
-@pytest.fixture(scope="module")
-def known():
-    return typical(
-        [
-            attribute(heard(speech(text)), None, Span(0, 9), None).loudest
-            for text in SENTENCES["en"][:3]
-        ]
-    )
-
-
-@pytest.mark.parametrize("sound", [laugh, cough, earcon])
-def test_other_sounds_are_not_the_subject(known, sound):
-    assert attribute(heard(sound(), gain=0.004), known, Span(0, 9), None).subject == []
-
-
-def test_the_subjects_next_sentence_is_its_own_and_a_softer_voice_is_not(known):
-    own, other = (
-        attribute(heard(samples), known, Span(0, 9), None)
-        for samples in (speech(SENTENCES["en"][3]), 0.15 * speech(NEWS, "en_US-john-medium"))
-    )
-    assert own.subject
-    assert not own.unattributed
-    assert not other.subject
-
-
-@pytest.mark.parametrize(("echo_gate", "n_utterances"), [(1.0, 2), (0.0, 1)])
-def test_a_cut_word_belongs_to_the_reply_if_the_residual_echo_hid_the_gap(echo_gate, n_utterances):
-    """The word is cut in its first consonant, which is no speech to Silero."""
-    consonant = 0.3 * np.random.default_rng(3).standard_normal(round(0.08 * RATE_HZ))
-    activity = heard(speech(SENTENCES["en"][0]), np.zeros(RATE_HZ), consonant)
-    level = activity.powers.sum(axis=1)
-    reply, word = activity.sounds
-    gate = np.zeros_like(level)
-    gate[Span(reply.end_s, word.start_s - 0.2).indices(STFT_32MS.per_s)] = echo_gate
-    _, utterances = SpeechFinder(activity.residual, level, gate).find(activity.sounds)
-    assert len(utterances) == n_utterances

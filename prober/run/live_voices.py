@@ -1,0 +1,101 @@
+"""Follows who speaks while the stream runs, by the same evidence as the assessment afterwards.
+
+It has no recogniser, so a voice is speech here. Until the subject's place is known, every voice but
+the background's is taken for the subject's.
+"""
+
+import functools
+from dataclasses import dataclass
+
+from prober.audio.sound import Span, joined
+from prober.measure.activity import Activity
+from prober.measure.attribution import Attribution, Source, as_the_subjects, attribute
+from prober.measure.place import Place
+from prober.measure.sound_features import SoundFeatures
+from prober.measure.sources import Sighting, Sources
+
+_TOUCHING_S = 0.001
+_MOST_CLIPS = 24  # of one step or survey, since pooling them must not stall the stream
+
+
+@dataclass(frozen=True)
+class _Clip:
+    """What one look showed of a source's place. Times are seconds on the stream."""
+
+    start_s: float
+    place: Place
+    is_own: bool  # the subject's
+    is_voice: bool
+
+
+def _pooled(clips: list[_Clip]) -> Place | None:
+    return functools.reduce(Place.joined, (clip.place for clip in clips)) if clips else None
+
+
+class LiveVoices:
+    """Spans are on the stream, in order, and reach back to the last `forget`."""
+
+    def __init__(self, sources: Sources) -> None:
+        self._sources = sources
+        self._place: Place | None = None
+        self._clips: list[_Clip] = []
+        self._strangers: list[Span] = []  # their sounds of any kind
+        self.background: Place | None = None
+        self.subject: list[Span] = []  # its speech
+        self.anybody: list[Span] = []  # all speech but the background's
+        self.last_sound_s = 0.0
+
+    def begin_step(self, index: int) -> None:
+        self._place = self._sources.subject_place(index)
+
+    def end_step(self, index: int, asked: bool, asked_s: float) -> None:
+        """Learns from what was said after the prompt, which ended at `asked_s`."""
+        clips = [clip for clip in self._clips if clip.is_voice and clip.start_s > asked_s]
+        own = _pooled([clip for clip in clips if clip.is_own])
+        others = _pooled([clip for clip in clips if not clip.is_own])
+        sightings = [Sighting(others, asked)] if others else []
+        self._sources.note(index, asked, Sighting(own, asked) if own else None, sightings)
+
+    def forget(self) -> None:
+        self._clips, self._strangers, self.subject, self.anybody = [], [], [], []
+
+    def hear(self, activity: Activity, origin_s: float, new_from_s: float, is_tap: bool) -> None:
+        """Takes in a look, which begins at `origin_s`. It is new from `new_from_s` on."""
+        if not activity.sounds:
+            return
+        place, background = (None, None) if is_tap else (self._place, self.background)
+        attribution = attribute(SoundFeatures(activity), place, background)
+
+        def added(spans: list[Span], new: list[Span]) -> list[Span]:
+            return joined([*spans, *(span.shifted(origin_s) for span in new)], _TOUCHING_S)
+
+        self._strangers = added(
+            self._strangers, [one.span for one in attribution.of(Source.STRANGER)]
+        )
+        if place is None:
+            attribution = as_the_subjects(attribution)
+        self.subject = added(self.subject, [one.span for one in attribution.voices(Source.SUBJECT)])
+        self.anybody = added(self.anybody, [one.span for one in attribution.voices(*Source)])
+        ends_s = (origin_s + one.span.end_s for one in attribution.segments)
+        self.last_sound_s = max([self.last_sound_s, *ends_s])
+        if not is_tap and len(self._clips) < _MOST_CLIPS:
+            self._learn(attribution, origin_s, new_from_s - origin_s)
+
+    def _learn(self, attribution: Attribution, origin_s: float, from_s: float) -> None:
+        for segment in attribution.of(Source.SUBJECT, Source.STRANGER):
+            new = Span(max(segment.span.start_s, from_s), segment.span.end_s)
+            if place := attribution.place_of([new], segment.source):
+                is_own = segment.source is Source.SUBJECT
+                self._clips.append(_Clip(origin_s + new.start_s, place, is_own, segment.is_voice))
+
+    def strangers_share(self, window: Span) -> float:
+        """Returns how much of that time was filled by sounds from places that are not known."""
+        ends_s = [
+            (max(one.start_s, window.start_s), min(one.end_s, window.end_s))
+            for one in self._strangers
+        ]
+        return sum(max(end_s - start_s, 0) for start_s, end_s in ends_s) / window.duration_s
+
+    def learn_background(self) -> None:
+        """Takes all the strangers since `forget` for one source that will go on sounding."""
+        self.background = _pooled([one for one in self._clips if not (self._place and one.is_own)])
