@@ -16,6 +16,7 @@ from prober.results.step_result import StepResult
 
 N_STEPS = 20
 N_STOPS = 4
+BOUNDS = dict.fromkeys(("uncertainty_ms", "onset_uncertainty_ms", "answer_uncertainty_ms"), 10.0)
 SCATTER_MS = 300
 FAILS = 0.1
 N_TRIALS = 4000
@@ -63,7 +64,7 @@ def simulated_run(
         if random.random() < FAILS or (stop and deaf):
             steps.append(StepResult(**step, outcome="fail"))
         else:
-            steps.append(StepResult(**step, outcome="pass", **timings))
+            steps.append(StepResult(**step, outcome="pass", **timings, **BOUNDS))
     return RunRecord(**RUN, steps=steps)
 
 

@@ -35,7 +35,9 @@ def recorded(store, plan, random):
         if planned.step.id == "s1":
             opened.note_reset(Reset(scenario=planned.scenario, attempt=1, by="command"))
         onset_ms = random.normal(900, 100)
-        figures = SubjectFigures(onset_ms=onset_ms, answer_ms=onset_ms)
+        figures = SubjectFigures(
+            onset_ms=onset_ms, answer_ms=onset_ms, uncertainty_ms=10, answer_uncertainty_ms=10
+        )
         opened.set_step(index, StepResult.of(planned, "pass", figures, transcript="68."))
     return opened.close(interrupted=False)
 

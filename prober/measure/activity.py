@@ -62,9 +62,11 @@ class Spectrogram:
         self.powers = power(self.spectra)
         self.floor = floor_spectrum(self.powers)
         self.echo_parts = np.zeros((3, *self.powers.shape), np.float32)
+        # The share of the echo that is left besides: all of it around a jump.
+        self.uncancelled = np.zeros((len(self.powers), 1), np.float32)
         if echo is not None and echo.any():
             self.echo_parts = residual_echo.echo_parts(echo)
-        self.uncancelled = np.zeros((len(self.powers), 1), np.float32)  # 1 around a jump
+            self.uncancelled[:, 0] = residual_echo.changed_share(residual, echo, len(self.powers))
         for jump in jumps:
             self.uncancelled[_AROUND_A_JUMP.shifted(jump.time_s).indices(STFT_32MS.per_s)] = 1
 

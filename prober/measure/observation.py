@@ -219,6 +219,7 @@ def observe(
     phrases = attribution.phrases(Source.STRANGER, Source.UNCLEAR)
     strangers = [_sighting(attribution, [span], Source.STRANGER, prompt) for span in phrases]
     unattributed = phrases if known.may_have_moved else attribution.phrases(Source.UNCLEAR)
+    unattributed = [*unattributed, *heard.possible_replies(quiet_s)]
     listened = Span(prompt.end_s, cancelled.duration_s)
     place = known.place or (own.place if own else None)
     audible = _is_audible(attribution, place, background, listened)

@@ -20,7 +20,7 @@ from prober.measure.decay_evidence import OtherSound
 from prober.measure.onset import Onset, OnsetEstimator
 from prober.measure.reverb_model import ReverbModel
 from prober.measure.spectra import STFT_32MS, smooth_power
-from prober.measure.speech import Speech
+from prober.measure.speech import BESIDE_SPEECH_S, Speech
 from prober.measure.speech_offset import OffsetEstimator, SpeechOffset
 
 PEAKS_PER_S = 5.0  # about one for each syllable
@@ -28,7 +28,6 @@ _LOUD_QUANTILE = 0.95  # a part's loudest twentieth is what is held against the 
 _SPEECH_MARGIN_S = 0.25  # around the speech that goes to the transcriber
 _OTHERS_WITHIN_S = 2.0  # others' sound is read from this near an edge
 _BYSTANDER_SMOOTHING = (3, 9)  # the frames and bins, as the model of endings was fitted
-_BESIDE_AN_EDGE_S = 1.0  # a reply has no longer pause after a laugh or a sigh that opens it
 _BEFORE_HIDDEN_ONSET_S, _AFTER_HIDDEN_END_S = 0.03, 0.1  # so that the estimators see the edge
 
 Edge = TypeVar("Edge", Onset, SpeechOffset)
@@ -168,8 +167,8 @@ def _edges(
     starts[0] = _within(starts[0], rough.start_s, utterance.start_range)
     ends[-1] = _within(ends[-1], rough.end_s, utterance.end_range)
 
-    before = Span(rough.start_s - _BESIDE_AN_EDGE_S, rough.start_s + levels.ENVELOPE_S)
-    after = Span(rough.end_s - levels.ENVELOPE_S, rough.end_s + _BESIDE_AN_EDGE_S)
+    before = Span(rough.start_s - BESIDE_SPEECH_S, rough.start_s + levels.ENVELOPE_S)
+    after = Span(rough.end_s - levels.ENVELOPE_S, rough.end_s + BESIDE_SPEECH_S)
     starts[0] = _covering(starts[0], [one for one in speech.doubtful if one.overlaps(before)])
     ends[-1] = _covering(ends[-1], [one for one in speech.doubtful if one.overlaps(after)])
     return list(zip(starts, ends, strict=True))

@@ -11,11 +11,11 @@ import itertools
 import math
 
 import numpy as np
-from scipy import signal
+from scipy import ndimage, signal
 
 from prober.audio.levels import SILENCE_POWER
 from prober.audio.sound import Array, PowerSpectrogram, Samples16k, Span
-from prober.measure.spectra import STFT_32MS, power, smooth_power
+from prober.measure.spectra import STFT_32MS, TightStft, power, smooth, smooth_power
 
 # The model. Ratios are of powers, for echo, decay and distortion in turn.
 _N_BINS = len(STFT_32MS.frequencies_hz)
@@ -42,6 +42,12 @@ _MAX_BURST = 30.0  # on real computers, single moments leave up to 15 dB more th
 _SUDDEN_CHANGE = 0.1  # of the echo in a cell: left when a real path moves by 1 dB and 15 degrees
 _CELL_MARGIN = 5.0  # residual echo rarely exceeds its expected power in a cell by this much
 
+# Noticing that the path has changed for a while.
+_CHANGE_STFT = TightStft(1024, 512)
+_CHANGE_SMOOTHING = (25, 3)  # the frames and bins that share one gain and phase: 0.8 s and 50 Hz
+# Other sound has a coherence of 0.05 or less. A real computer's changed path gave 0.3.
+_CHANCE_COHERENCE, _SURE_COHERENCE = 0.1, 0.2
+
 # (3, bins): the factor on each part of the echo.
 USUAL_RATIOS: Array = np.repeat(np.array(_USUAL_RATIOS, np.float32)[:, None], _N_BINS, axis=1)
 
@@ -54,6 +60,28 @@ def echo_parts(echo: Samples16k) -> Array:
     decay = signal.lfilter(numerator, denominator, smoothed, axis=0)
     distortion = smooth_power(smoothed, 1, _DISTORTION_BINS) + smoothed.mean(axis=1, keepdims=True)
     return np.stack([smoothed, decay, distortion], dtype=np.float32)
+
+
+def changed_share(residual: Samples16k, echo: Samples16k, n_frames: int) -> Array:
+    """Return for each `STFT_32MS` frame the share of the echo's power that a changed path left.
+
+    That is the part of the residual which keeps its phase against the echo.
+    """
+    left, ours = _CHANGE_STFT.forward(residual), _CHANGE_STFT.forward(echo)
+    left_powers, our_powers = (smooth_power(power(one), 3, 3) for one in (left, ours))
+    counted = np.minimum(our_powers / left_powers, 1)  # the cells in which the echo could show
+    cross = left * ours.conj()
+    in_phase = smooth(counted * cross / (np.abs(cross) + SILENCE_POWER), *_CHANGE_SMOOTHING)
+    n_counted = smooth(counted**2, *_CHANGE_SMOOTHING).sum(axis=1)
+    coherence = power(in_phase).sum(axis=1) / (n_counted + 1)
+
+    weights = 1 / (left_powers + our_powers)
+    explained, heard = (smooth(weights * one, *_CHANGE_SMOOTHING) for one in (cross, power(ours)))
+    share = power(explained).sum(axis=1) / (np.sum(heard**2, axis=1) + 1)
+    share *= np.interp(coherence, (_CHANCE_COHERENCE, _SURE_COHERENCE), (0, 1))
+    share = ndimage.maximum_filter1d(share, _CHANGE_SMOOTHING[0])
+    frames = np.arange(n_frames) * STFT_32MS.hop / _CHANGE_STFT.hop
+    return np.asarray(np.interp(frames, np.arange(len(share)), share), np.float32)
 
 
 def expected_powers(parts: Array, ratios: Array) -> PowerSpectrogram:

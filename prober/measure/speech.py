@@ -15,7 +15,7 @@ from dataclasses import dataclass, field
 import numpy as np
 from scipy import signal, special
 
-from prober.audio.sound import RATE_HZ, Samples16k, Span
+from prober.audio.sound import RATE_HZ, Samples16k, Span, joined
 from prober.measure.attribution import Attribution, Segment, Source
 
 # The probability that 16 kHz samples hold words, or None if that is not known.
@@ -26,6 +26,7 @@ _SURELY_VOICE = 3.0  # log-odds, from which no words are asked for. Less counts 
 # That is a third of the log-odds that would be true.
 _WORDS_WEIGHT = 3.0
 _IN_DOUBT = 2.0  # log-odds either way: a probability of 0.12 to 0.88
+BESIDE_SPEECH_S = 1.0  # a reply has no longer pause after a laugh or a sigh that opens it
 _SHORTEST_WORD_S = 0.12
 _MARGIN_S = 0.05  # around what a recogniser hears
 _SAME_WAVEFORM = 0.8  # the correlation. One voice's "oh" reaches 0.6 with its next at most.
@@ -59,6 +60,13 @@ class Speech:
     utterances: list[Segment]
     signals: list[Span]
     doubtful: list[Span]  # sounds that may or may not be the subject's speech
+    lone: list[Span]  # signals that would be speech if sure speech lay beside them
+
+    def possible_replies(self, quiet_s: float) -> list[Span]:
+        """Returns the lone sounds that no utterance comes within `quiet_s` of."""
+        spoken = [one.span for one in self.utterances]
+        replies = joined([*spoken, *self.lone], quiet_s)
+        return [reply for reply in replies if not any(map(reply.overlaps, spoken))]
 
 
 def _speech_log_odds(
@@ -85,7 +93,8 @@ def find_speech(
     """Sorts the subject's segments. Signals that are new are added to `earcons`."""
     segments, residual = attribution.of(Source.SUBJECT), attribution.without_others()
     sounds, earcons = attribution.features.activity.sounds, earcons or Earcons()
-    found = Speech([], [], [one.span for one in attribution.voices(Source.UNCLEAR)])
+    utterances: list[Segment] = []
+    signals, sure, doubtful = [], [], [one.span for one in attribution.voices(Source.UNCLEAR)]
     follows_speech = False
     for before, segment in itertools.pairwise([*segments[:1], *segments]):
         log_odds = _speech_log_odds(segment, residual, has_words, earcons)
@@ -93,12 +102,18 @@ def find_speech(
             sound.overlaps(before.span) and sound.overlaps(segment.span) for sound in sounds
         )
         if log_odds <= 0:
-            found.signals.append(segment.span)
+            signals.append(segment.span)
         elif follows_speech and unbroken:
-            found.utterances[-1] = found.utterances[-1].through(segment)
+            utterances[-1] = utterances[-1].through(segment)
         else:
-            found.utterances.append(segment)
-        if abs(log_odds) < _IN_DOUBT:
-            found.doubtful.append(segment.span)
+            utterances.append(segment)
+        if log_odds >= _IN_DOUBT:
+            sure.append(segment.span)
+        elif log_odds > -_IN_DOUBT:
+            doubtful.append(segment.span)
         follows_speech = log_odds > 0
-    return found
+
+    phrases = joined([one.span for one in utterances], BESIDE_SPEECH_S)
+    lone = [phrase for phrase in phrases if not any(map(phrase.overlaps, sure))]
+    utterances = [one for one in utterances if not any(map(one.span.overlaps, lone))]
+    return Speech(utterances, joined([*signals, *lone], 0), doubtful, lone)

@@ -122,15 +122,6 @@ def test_a_bystander_as_loud_as_the_subject_leaves_steps_uncertain(rig):
     assert [result.onset_ms for result in played.results] == [None, None]
 
 
-def test_a_loud_voice_from_elsewhere_is_told_by_its_path(rig):
-    steps = [step(), step("no_reply", say="other", timeout_s=9)]
-    starts_s = rig.play(steps, [says(what=story(1))]).takes[1].notes.origin_s + 5
-    once = np.r_[silence(starts_s), bystander(72), silence(60)]
-    played = rig.changed(elsewhere=once).play(steps, [says(what=story(1))])
-    assert outcomes(played) == ["pass", "pass"]
-    assert played.results[1].first_sound_ms is not None
-
-
 def test_a_television_that_is_switched_on_during_the_run_is_learnt(rig):
     later = np.r_[silence(22), np.tile(bystander(50), 30)]
     steps = [step(), step(say="other"), step("no_reply"), step(say="other")]

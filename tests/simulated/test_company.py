@@ -1,4 +1,4 @@
-"""Runs with people and a television that the prober does not play, from across the room."""
+"""Runs with people and a television that the prober does not play."""
 
 from dataclasses import replace
 
@@ -32,11 +32,14 @@ def remarks_at(times_s):
     return before_step
 
 
-def test_a_person_is_never_taken_for_the_subject(laptop):
+@pytest.mark.parametrize("placement", ["rig", "laptop"])
+def test_a_person_is_never_taken_for_the_subject(request, placement):
     steps = [step(), step(), step(), step("no_reply"), step(timeout_s=5), step("stop")]
     reactions = [says(what=story(1)), says(), Reaction("ask"), Reaction("ask"), says(after_s=3.0)]
     reactions += [says(what=steady_story()), stops()]
-    played = laptop.play(steps, reactions, remarks_at({2: 2.5, 3: 2.5, 4: 2.2, 5: 6.8}))
+    played = request.getfixturevalue(placement).play(
+        steps, reactions, remarks_at({2: 2.5, 3: 2.5, 4: 2.2, 5: 6.8})
+    )
     assert outcomes(played) == ["pass", "pass", "no_reply", "pass", "pass", "pass"]
     for unanswered in played.results[2:4]:
         assert [(event.kind, event.text) for event in unanswered.events] == [("other", None)]
@@ -61,14 +64,7 @@ def test_a_cue_is_never_played_on_a_persons_remark(laptop):
 
 def test_steps_are_judged_and_timed_under_a_television(laptop):
     steps = [step("stop"), step(), step(), step("no_reply"), step("no_reply")]
-    reactions = [
-        says(what=steady_story()),
-        stops(),
-        says(),
-        Reaction("ask"),
-        Reaction("ask"),
-        says(),
-    ]
+    reactions = [says(what=story(5)), stops(), says(), Reaction("ask"), Reaction("ask"), says()]
     played = laptop.changed(elsewhere=company.television()).play(steps, reactions)
     assert outcomes(played) == ["pass", "pass", "no_reply", "pass", "unwanted_reply"]
     stopped, replied = played.results[:2]
@@ -103,7 +99,7 @@ def test_the_subjects_place_is_kept_so_that_a_person_cannot_stand_in_for_it(tmp_
 
     second = session(tmp_path, laptop, "hello-en")
     operator = second.operator
-    operator.begin = lambda _: operator._device.say_as_person(remark(3))
+    operator.begin = lambda _: operator._device.say_as_person(remark(5))
     (result,) = (run := second.run()).steps
     assert (result.reason, result.transcript, result.onset_ms) == ("voice_unclear", None, None)
     store = Store(Home(tmp_path))

@@ -159,13 +159,18 @@ def test_a_command_must_come_to_hold_and_one_that_held_already_proves_nothing(tm
     assert outcomes(played) == ["pass", "effect_missing", "effect_unclear", "hook_failed"]
 
 
-def test_only_a_tone_or_the_subjects_voice_at_the_right_time_is_an_alarm(rig):
-    bang = np.random.default_rng(0).normal(0, 2, RATE_HZ // 2) * np.exp(
-        -np.arange(RATE_HZ // 2) / 1000
-    )
-    sounds = [(9, speech("The answer is sixty-eight.")), (2.5, alarm(1)), (9, bang)]
+def test_only_a_tone_or_the_subjects_sound_at_the_right_time_is_an_alarm(rig):
+    decay = np.exp(-np.arange(RATE_HZ // 2) / 1000)
+    bang = np.random.default_rng(0).normal(0, 0.5, len(decay)) * decay
+
+    def bangs_elsewhere(index, device):
+        if index == 2:
+            device.device.say_as_person(np.r_[silence(13), bang])
+
+    sounds = [(9, speech("The answer is sixty-eight.")), (2.5, alarm(1))]
     reactions = [says(what=np.r_[answer(), silence(after_s), sound]) for after_s, sound in sounds]
-    played = rig.play([step(effect={"sound_at_s": 11, "within_s": 2})] * 3, reactions)
+    steps = [step(effect={"sound_at_s": 11, "within_s": 2})] * 3
+    played = rig.play(steps, [*reactions, says()], bangs_elsewhere)
     assert outcomes(played) == ["pass", "effect_missing", "effect_unclear"]
 
 

@@ -136,10 +136,10 @@ def test_ordinary_conditions_are_reported_apart_from_good_gear(verify):
     good = {"ordinary": False, "n": 6, "n_missed": 0, "n_silent": 6, "n_false": 0}
     ordinary = {
         "ordinary": True,
-        "n": 14,
-        "missed_for": {"lost_samples": 14},
-        "n_silent": 14,
-        "n_false": 14,
+        "n": 16,
+        "missed_for": {"lost_samples": 16},
+        "n_silent": 16,
+        "n_false": 16,
     }
     assert rows["all beside subject"].items() >= good.items()
     assert rows["ordinary, beside subject"].items() >= ordinary.items()

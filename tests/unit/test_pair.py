@@ -92,6 +92,19 @@ def test_a_reply_is_timed_in_the_heard_file(analyze, later_s):
     assert reply["transcript"] == "Sixty-eight."
 
 
+def test_the_echo_of_a_path_that_changes_for_a_while_is_no_reply(analyze):
+    long_played = np.tile(played(), 3)
+    changed = np.zeros(len(long_played))
+    changed[len(played()) :][: (len(played()) * 2) // 3] = 1
+    echo = through_a_room(long_played, 1) + changed * np.roll(long_played, 37)
+    echo += np.random.default_rng(0).normal(0, 3e-3, len(echo))
+    at_s = 2 * len(played()) / RATE_HZ + REPLY_AT_S
+    reply = 0.1 * through_a_room(answer(), 2)
+    echo[round((at_s - levels.support_span(answer()).start_s) * RATE_HZ) :][: len(reply)] += reply
+    (found,) = json.loads(analyze(long_played, echo, "--json").stdout)["replies"]
+    assert found["start_s"] == pytest.approx(at_s, abs=0.1)
+
+
 def test_our_own_sound_is_no_reply(analyze):
     done = analyze(played(), heard(with_reply=False))
     assert (done.exit_code, done.stdout.splitlines()[0]) == (0, "No reply in the heard file")

@@ -16,6 +16,7 @@ from prober.config.home import Home
 from prober.daemon.status import DaemonState
 from prober.files import read_stored
 from prober.measure.calibration import Calibration
+from prober.measure.stored_places import StoredPlaces
 from prober.measure.take import TakeMetadata
 from prober.notify.outbox import Chats, DigestEntry, Message, Told
 from prober.notify.rig_watch import Breakdown
@@ -39,6 +40,8 @@ MODELS = {
     "results/*/labels.json": Labels,
     "results/*/subject-log.json": SubjectLog,
     "results/*/takes/*/take.json": TakeMetadata,
+    "results/*/places.json": StoredPlaces,
+    "places/*/*.json": StoredPlaces,
     "calibration/*/*.json": Calibration,
     "baselines/*/*/*.json": Baseline,
     "fixtures/pins.json": Pins,

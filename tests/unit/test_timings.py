@@ -81,6 +81,19 @@ def test_a_row_reads_the_fields_of_its_own_name(timing):
     assert timing.spread(spreads) == spread
 
 
+def test_a_timing_without_a_bound_is_shown_and_enters_no_statistics():
+    def timed(onset_ms, run_id, **bounds):
+        steps = [result(f"step-{n}", onset_ms=onset_ms, **bounds) for n in range(4)]
+        return record(*steps, id=run_id)
+
+    base = timed(900, "20260101T000000Z")
+    assert compare(timed(3000, "20260102T000000Z"), [base]).shifts
+    unbounded = timed(3000, "20260102T000000Z", uncertainty_ms=None, onset_uncertainty_ms=None)
+    assert tables.timing_text(unbounded.steps[0]) == "onset 3000 ms (no bound)"
+    assert unbounded.figures.onset_ms is None
+    assert not compare(unbounded, [base]).shifts
+
+
 def test_a_new_row_is_summed_up_compared_and_told_of(runs):
     base, run = runs
     assert run.figures.first_sound_ms.p50 == 1100
@@ -89,7 +102,7 @@ def test_a_new_row_is_summed_up_compared_and_told_of(runs):
     assert "Sound p50 / p95: 1100 / 1100 ms (baseline 300 / 300), n = 4" in rollup(run)
     assert tables.figures(run)["First sound"] == "p50 1100, p95 1100, max 1100 ms (n = 4)"
     assert "First sounds +800 ms, slower" in side_by_side([base, run], 200)[-1][-1]
-    assert tables.timing_text(run.steps[0]) == "onset 2000 ms (no bound), sound after 1100 ± 20 ms"
+    assert tables.timing_text(run.steps[0]) == "onset 2000 ± 10 ms, sound after 1100 ± 20 ms"
 
 
 def test_a_new_row_is_exported_and_its_columns_go_last(runs):
