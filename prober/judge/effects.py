@@ -41,7 +41,7 @@ def _sound(effect: Effect, at_s: float, seen: Conversation) -> EffectVerdict:
     if any(span.overlaps(window) for span in noises + seen.doubtful):
         detail = (
             "Something sounded when the effect was due, "
-            "but neither a tone nor the subject's voice. Listen to it."
+            "but it was no tone, and not from the subject's place. Listen to it."
         )
         return EffectVerdict(Outcome.UNCERTAIN, Reason.EFFECT_UNCLEAR, detail)
     due = f"{at_s - early_s:g} to {at_s + effect.within_s:g} s"

@@ -218,8 +218,9 @@ def observe(
     own = _sighting(attribution, [one.span for one in heard.utterances], Source.SUBJECT, prompt)
     phrases = attribution.phrases(Source.STRANGER, Source.UNCLEAR)
     strangers = [_sighting(attribution, [span], Source.STRANGER, prompt) for span in phrases]
-    unattributed = phrases if known.may_have_moved else attribution.phrases(Source.UNCLEAR)
-    unattributed = [*unattributed, *heard.possible_replies(quiet_s)]
+    unattributed = heard.possible_replies(attribution.phrases(Source.UNCLEAR), quiet_s)
+    if known.may_have_moved:
+        unattributed += phrases
     listened = Span(prompt.end_s, cancelled.duration_s)
     place = known.place or (own.place if own else None)
     audible = _is_audible(attribution, place, background, listened)

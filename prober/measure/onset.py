@@ -9,6 +9,7 @@ of doubt, such as how far the crossing moves when those corrections are varied.
 It reads late where noise, residual echo or other sound hides a soft first sound.
 """
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -43,8 +44,8 @@ _BLIP_OVER_LEAKAGE = 4.0  # a fainter blip that stands apart from the speech is 
 # The signs of doubt.
 _RESOLUTION_S = 0.003  # no bound is smaller
 _THRESHOLD_DOUBT_DB = 3.0  # the threshold is varied by this, up and down
-# And by up to this much more for a first sound whose power lies in one partial. The path's ripple
-# averages out over a broad spectrum, but may have a dip just there.
+# And down by this much more where the first sound's power, or the peak's, lies in one partial.
+# The path's ripple averages out over a broad spectrum, but may have a dip or a crest just there.
 _RIPPLE_DOUBT_DB, _PARTIAL_BINS = 5.6, 5
 # A soft sound that was taken for residual echo may have been the subject's, if it is this far over
 # the threshold and reaches this share of the leakage.
@@ -123,7 +124,9 @@ class OnsetEstimator:
     def __init__(self, activity: Activity, whole: Span, path: ReverbModel) -> None:
         self._activity = activity
         self._path = path
-        self._direct_share = path.direct_share(activity.powers[whole.indices(STFT_32MS.per_s)])
+        frames = whole.indices(STFT_32MS.per_s)
+        self._direct_share = path.direct_share(activity.powers[frames])
+        self._peak_frame = frames.start + int(activity.level[frames].argmax())
         around = Span(whole.start_s - LOOK_BACK_S - levels.ENVELOPE_S, whole.end_s).indices()
         self._first_sample = around.start
         envelopes = [_envelope(activity.clean[around], path, share) for share in _EQUALISATIONS]
@@ -156,7 +159,8 @@ class OnsetEstimator:
         # Where the equalisations disagree a little, the truth lies between them. Where they
         # disagree much, it lies with one of them.
         best += int(np.clip(np.mean(alternatives) - best, -_N_ENVELOPE / 2, _N_ENVELOPE / 2))
-        lower_db = _THRESHOLD_DOUBT_DB + _RIPPLE_DOUBT_DB * self._partial_share(search.frames[best])
+        shares = map(self._partial_share, (search.frames[best], self._peak_frame))
+        lower_db = _THRESHOLD_DOUBT_DB + _RIPPLE_DOUBT_DB * math.hypot(*shares)
         for by_db in (-lower_db, _THRESHOLD_DOUBT_DB + self._path.compression_db):
             alternatives.append(search.crossing(envelope, self.threshold * levels.power_of(by_db)))
         doubted = search.doubted_start(best, self.threshold)

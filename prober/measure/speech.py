@@ -62,11 +62,16 @@ class Speech:
     doubtful: list[Span]  # sounds that may or may not be the subject's speech
     lone: list[Span]  # signals that would be speech if sure speech lay beside them
 
-    def possible_replies(self, quiet_s: float) -> list[Span]:
-        """Returns the lone sounds that no utterance comes within `quiet_s` of."""
+    def possible_replies(self, unclear: list[Span], quiet_s: float) -> list[Span]:
+        """Returns the `unclear` voices and the lone sounds that no timing's bound stands for."""
         spoken = [one.span for one in self.utterances]
-        replies = joined([*spoken, *self.lone], quiet_s)
-        return [reply for reply in replies if not any(map(reply.overlaps, spoken))]
+        replies = joined(spoken + self.lone, quiet_s)
+        found = [reply for reply in replies if not any(map(reply.overlaps, spoken))]
+        for span in unclear:
+            reaches_s = (max(one.start_s - span.start_s, span.end_s - one.end_s) for one in spoken)
+            if not any(0 < reach_s < BESIDE_SPEECH_S for reach_s in reaches_s):
+                found.append(span)
+        return found
 
 
 def _speech_log_odds(
@@ -113,7 +118,12 @@ def find_speech(
             doubtful.append(segment.span)
         follows_speech = log_odds > 0
 
-    phrases = joined([one.span for one in utterances], BESIDE_SPEECH_S)
-    lone = [phrase for phrase in phrases if not any(map(phrase.overlaps, sure))]
+    lone = []
+    for phrase in joined([one.span for one in utterances], BESIDE_SPEECH_S):
+        if not (inside := list(filter(phrase.overlaps, sure))):
+            lone.append(phrase)
+            continue
+        rims = Span(phrase.start_s, inside[0].start_s), Span(inside[-1].end_s, phrase.end_s)
+        doubtful += [rim for rim in rims if rim.duration_s > 0]
     utterances = [one for one in utterances if not any(map(one.span.overlaps, lone))]
     return Speech(utterances, joined([*signals, *lone], 0), doubtful, lone)

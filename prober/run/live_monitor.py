@@ -1,7 +1,7 @@
 """Listens while the stream runs: keeps the clock with markers, and notes when the subject speaks.
 
 It uses the same measuring code as the assessment afterwards, on the last few seconds. What it hears
-only steers the run. No figure comes from it.
+steers the run. Only the background that it learns and its volume trims are stored with a take.
 """
 
 import math

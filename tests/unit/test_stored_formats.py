@@ -40,7 +40,6 @@ MODELS = {
     "results/*/labels.json": Labels,
     "results/*/subject-log.json": SubjectLog,
     "results/*/takes/*/take.json": TakeMetadata,
-    "results/*/places.json": StoredPlaces,
     "places/*/*.json": StoredPlaces,
     "calibration/*/*.json": Calibration,
     "baselines/*/*/*.json": Baseline,
