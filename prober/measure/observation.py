@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from prober.audio import levels
-from prober.audio.sound import RATE_HZ, Span
+from prober.audio.sound import RATE_HZ, Span, joined
 from prober.config.room import SOUND_M_PER_S
 from prober.errors import RigError
 from prober.measure import faults
@@ -33,12 +33,13 @@ from prober.measure.reverb_model import ReverbModel
 from prober.measure.sound_features import SoundFeatures
 from prober.measure.sources import Sighting
 from prober.measure.spectra import STFT_32MS
-from prober.measure.speech import Earcons, HasWords, Speech, find_speech
+from prober.measure.speech import Earcons, HasWords, Speech, find_speech, is_plain_speech
 from prober.outcomes import Reason
 
 _SHORTEST_PAUSE_S = 0.2  # that any assistant takes for the end of a turn
 _SINGLE_TALK_LIMITS_S = (1.0, 4.0)  # the shortest and the longest, from the prompt's start
 _OVER_GATE_DB = 12.0  # a signal for people stands out this far, and residual echo does not
+_APART_S = 0.25  # shorter silences lie within a phrase
 _EARLIEST_ANSWER_S = 0.5  # before the prompt's end
 
 
@@ -125,13 +126,24 @@ def _is_audible(
     return subject.level_dbfs > max(gate_dbfs, background.level_dbfs if background else -np.inf)
 
 
-def _sighting(
-    attribution: Attribution, spans: list[Span], source: Source, prompt: Span
-) -> Sighting | None:
-    place = attribution.place_of(spans, source)
-    if place is None:
-        return None
-    return Sighting(place, answers=spans[-1].start_s > prompt.end_s - _EARLIEST_ANSWER_S)
+def _sightings(
+    attribution: Attribution, speech: Speech, prompt: Span, has_words: HasWords | None
+) -> tuple[Sighting | None, list[Sighting]]:
+    """Returns what the take shows of the subject's place, and of other speakers'."""
+
+    def sighting(spans: list[Span], source: Source) -> Sighting | None:
+        place = attribution.place_of(spans, source)
+        if not (place and any(is_plain_speech(attribution, one, has_words) for one in spans)):
+            return None
+        return Sighting(place, answers=spans[-1].start_s > prompt.end_s - _EARLIEST_ANSWER_S)
+
+    # Where sources alternate without a pause, the model may be holding a voice to a wrong place.
+    others = [one.span for one in attribution.voices(Source.STRANGER, Source.UNCLEAR)]
+    own = [one.span for one in speech.utterances]
+    apart = [span for span in own if all(len(joined([span, one], _APART_S)) > 1 for one in others)]
+    phrases = attribution.phrases(Source.STRANGER, Source.UNCLEAR)
+    strangers = (sighting([phrase], Source.STRANGER) for phrase in phrases)
+    return sighting(apart, Source.SUBJECT), list(filter(None, strangers))
 
 
 def _loud_sounds(attribution: Attribution, speech: Speech, shift_s: float) -> list[LoudSound]:
@@ -214,13 +226,12 @@ def observe(
     attribution = attribute(features, known.place, background)
     if known.place is None:
         attribution = by_the_longest_phrase(attribution, prompt.start_s, background)
-    heard = find_speech(attribution, has_words, known.earcons)
-    own = _sighting(attribution, [one.span for one in heard.utterances], Source.SUBJECT, prompt)
-    phrases = attribution.phrases(Source.STRANGER, Source.UNCLEAR)
-    strangers = [_sighting(attribution, [span], Source.STRANGER, prompt) for span in phrases]
-    unattributed = heard.possible_replies(attribution.phrases(Source.UNCLEAR), quiet_s)
+    usual_dbfs = known.place.level_dbfs if known.place else None
+    heard = find_speech(attribution, has_words, known.earcons, usual_dbfs)
+    own, strangers = _sightings(attribution, heard, prompt, has_words)
+    unattributed = heard.possible_replies()
     if known.may_have_moved:
-        unattributed += phrases
+        unattributed += attribution.phrases(Source.STRANGER, Source.UNCLEAR)
     listened = Span(prompt.end_s, cancelled.duration_s)
     place = known.place or (own.place if own else None)
     audible = _is_audible(attribution, place, background, listened)
@@ -257,7 +268,7 @@ def observe(
         unattributed=[span.shifted(shift_s) for span in unattributed],
         unheard=[Span(unheard_from_s, np.inf).shifted(shift_s)],
         own=own,
-        strangers=[one for one in strangers if one],
+        strangers=strangers,
         common_bound_s=_common_bound_s(take, calibration, [prompt_lag_s, cue_lag_s], removed_db),
         device_delay_s=take.device_delay_s,
         drift_ppm=cancelled.track.clock.drift_ppm,

@@ -188,16 +188,12 @@ def time_speech(
     for reply in _replies(speech.utterances, quiet_s):
         whole = Span(reply[0].span.start_s, reply[-1].span.end_s)
         onsets = OnsetEstimator(attribution.features.activity, whole, path)
-        first = len(parts)
         for utterance in reply:
             others_power = 0.0
             if utterance.end_range and len(powers := _others_powers(attribution, utterance.span)):
                 others_power = float(np.median(powers[:, VOICE_BAND].sum(axis=1)))
             for onset, offset in _edges(attribution, speech, utterance, onsets, path):
                 parts.append(_part(attribution, onset, offset, others_power, shift_s))
-        lead = Span(whole.start_s - quiet_s, whole.start_s)
-        lone = [span.shifted(shift_s) for span in speech.lone if span.overlaps(lead)]
-        parts[first] = replace(parts[first], onset=_covering(parts[first].onset, lone))
     return SubjectSpeech(parts, attribution.without_others(), shift_s)
 
 

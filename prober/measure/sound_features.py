@@ -152,6 +152,10 @@ class SoundFeatures:
             fall_db=float(np.quantile(self._falls_db[chosen], _LOUD_QUANTILE)),
         )
 
+    def level_dbfs(self, span: Span) -> float:
+        """Returns the level of the loud moments in `span`, as a `Place` has it."""
+        return float(np.quantile(self._levels_dbfs[self.within([span]), 0], _LOUD_QUANTILE))
+
     def is_tone(self, span: Span) -> bool:
         """Whether most of the energy in `span` lies in narrow peaks, which show no ripple."""
         frames = span.indices(STFT_32MS.per_s)

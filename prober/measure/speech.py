@@ -1,8 +1,9 @@
 """Sorts the subject's sounds into speech and signals, which are earcons, music or noises.
 
 Method: the log-odds of `source_model` that a sound is a voice, and those of a recogniser that it
-has words, are added. So a strange voice is speech by its words, and a sigh by its sound. A signal
-is remembered, and is known by its waveform when it comes again.
+has words, are added. So a strange voice is speech by its words, and a sigh by its sound. Less is
+enough beside sure speech than alone, and more is needed far under the subject's usual level. A
+signal is remembered, and is known by its waveform when it comes again.
 
 Singing is speech. So is an earcon that is a recorded word.
 """
@@ -21,11 +22,18 @@ from prober.measure.attribution import Attribution, Segment, Source
 # The probability that 16 kHz samples hold words, or None if that is not known.
 HasWords = Callable[[Span, Samples16k], float | None]
 
-_SURELY_VOICE = 3.0  # log-odds, from which no words are asked for. Less counts as this, negated.
+# Only plain speech teaches a place, or a dog or a baby could found one. Most speech reaches these
+# log-odds of a voice or this probability of words, and barks, cries and sneezes reach neither.
+PLAINLY_SPEECH, _PLAINLY_WORDS = 6.5, 0.9
+# Log-odds of speech.
+_REPLY = 4.0  # for a sound to be a reply by itself. From here on, no words are asked for.
+_IN_DOUBT = 2.0  # either way: a probability of 0.12 to 0.88
+_MOST_BY_SOUND = 3.0  # either way, where words are asked for too
 # Whisper gives earcons and music 0.25 to 0.55, a drawn-out "oh" 0.5 to 0.8, and a word 0.9 or more.
 # That is a third of the log-odds that would be true.
 _WORDS_WEIGHT = 3.0
-_IN_DOUBT = 2.0  # log-odds either way: a probability of 0.12 to 0.88
+# What a sound loses by being softer than the subject usually is, as most of a household's are.
+_SOFTER_DB, _SOFTER_LOG_ODDS = (5.0, 13.0), (0.0, 4.0)
 BESIDE_SPEECH_S = 1.0  # a reply has no longer pause after a laugh or a sigh that opens it
 _SHORTEST_WORD_S = 0.12
 _MARGIN_S = 0.05  # around what a recogniser hears
@@ -60,70 +68,105 @@ class Speech:
     utterances: list[Segment]
     signals: list[Span]
     doubtful: list[Span]  # sounds that may or may not be the subject's speech
-    lone: list[Span]  # signals that would be speech if sure speech lay beside them
+    unclear: list[Span]  # those of them that may be a reply by themselves
 
-    def possible_replies(self, unclear: list[Span], quiet_s: float) -> list[Span]:
-        """Returns the `unclear` voices and the lone sounds that no timing's bound stands for."""
-        spoken = [one.span for one in self.utterances]
-        replies = joined(spoken + self.lone, quiet_s)
-        found = [reply for reply in replies if not any(map(reply.overlaps, spoken))]
-        for span in unclear:
-            reaches_s = (max(one.start_s - span.start_s, span.end_s - one.end_s) for one in spoken)
-            if not any(0 < reach_s < BESIDE_SPEECH_S for reach_s in reaches_s):
-                found.append(span)
-        return found
+    def possible_replies(self) -> list[Span]:
+        """Returns the unclear sounds that the bound of an utterance's edge does not stand for."""
+
+        def reach_s(span: Span, spoken: Span) -> float:
+            return max(spoken.start_s - span.start_s, span.end_s - spoken.end_s)
+
+        return [
+            span
+            for span in self.unclear
+            if not any(0 < reach_s(span, one.span) < BESIDE_SPEECH_S for one in self.utterances)
+        ]
 
 
-def _speech_log_odds(
-    segment: Segment, residual: Samples16k, has_words: HasWords | None, earcons: Earcons
-) -> float:
-    span, log_odds = segment.span, max(segment.voice_log_odds, -_SURELY_VOICE)
-    if log_odds >= _SURELY_VOICE or span.duration_s < _SHORTEST_WORD_S:
-        return log_odds
-    samples = residual[Span(span.start_s - _MARGIN_S, span.end_s).indices()]
-    if not samples.any():  # others were louder throughout
-        return log_odds
-    if earcons.has(samples):
-        return -np.inf
-    if has_words and (probability := has_words(span, samples)) is not None:
+def is_plain_speech(attribution: Attribution, phrase: Span, has_words: HasWords | None) -> bool:
+    inside = (one for one in attribution.segments if one.span.overlaps(phrase))
+    if any(one.voice_log_odds >= PLAINLY_SPEECH for one in inside):
+        return True
+    samples = attribution.features.activity.residual[phrase.indices()]
+    return bool(has_words and (has_words(phrase, samples) or 0) >= _PLAINLY_WORDS)
+
+
+class _Evidence:
+    """Weighs whether the segments of one recording are speech."""
+
+    def __init__(
+        self,
+        attribution: Attribution,
+        has_words: HasWords | None,
+        earcons: Earcons,
+        usual_dbfs: float | None,
+    ) -> None:
+        self._features, self._residual = attribution.features, attribution.without_others()
+        self._has_words, self._earcons, self._usual_dbfs = has_words, earcons, usual_dbfs
+
+    def log_odds(self, segment: Segment) -> float:
+        span, lost, enough = segment.span, 0.0, PLAINLY_SPEECH
+        if self._usual_dbfs is not None:
+            softer_db = self._usual_dbfs - self._features.level_dbfs(span)
+            lost, enough = float(np.interp(softer_db, _SOFTER_DB, _SOFTER_LOG_ODDS)), _REPLY
+        if segment.voice_log_odds >= min(enough + lost, PLAINLY_SPEECH):
+            return segment.voice_log_odds
+        log_odds = float(np.clip(segment.voice_log_odds, -_MOST_BY_SOUND, _MOST_BY_SOUND)) - lost
+        samples = self._residual[Span(span.start_s - _MARGIN_S, span.end_s).indices()]
+        if span.duration_s < _SHORTEST_WORD_S or not samples.any():  # others were louder
+            return log_odds
+        if self._earcons.has(samples):
+            return -np.inf
+        probability = self._has_words(span, samples) if self._has_words else None
+        if probability is None:
+            return segment.voice_log_odds - lost
         log_odds += _WORDS_WEIGHT * float(special.logit(probability))
-    if log_odds < -_IN_DOUBT:
-        earcons.remember(samples)
-    return log_odds
+        if log_odds + lost < -_IN_DOUBT:
+            self._earcons.remember(samples)
+        return log_odds
 
 
-def find_speech(
-    attribution: Attribution, has_words: HasWords | None = None, earcons: Earcons | None = None
-) -> Speech:
-    """Sorts the subject's segments. Signals that are new are added to `earcons`."""
-    segments, residual = attribution.of(Source.SUBJECT), attribution.without_others()
-    sounds, earcons = attribution.features.activity.sounds, earcons or Earcons()
-    utterances: list[Segment] = []
-    signals, sure, doubtful = [], [], [one.span for one in attribution.voices(Source.UNCLEAR)]
-    follows_speech = False
-    for before, segment in itertools.pairwise([*segments[:1], *segments]):
-        log_odds = _speech_log_odds(segment, residual, has_words, earcons)
-        unbroken = before.end_range is None and any(
-            sound.overlaps(before.span) and sound.overlaps(segment.span) for sound in sounds
-        )
-        if log_odds <= 0:
-            signals.append(segment.span)
-        elif follows_speech and unbroken:
+def _utterances(speech: list[Segment], attribution: Attribution) -> list[Segment]:
+    """Joins segments of speech that follow each other in one sound."""
+    segments, sounds = attribution.of(Source.SUBJECT), attribution.features.activity.sounds
+    utterances = speech[:1]
+    for before, segment in itertools.pairwise(speech):
+        follows = segments.index(segment) == segments.index(before) + 1
+        unbroken = any(one.overlaps(before.span) and one.overlaps(segment.span) for one in sounds)
+        if follows and unbroken and before.end_range is None:
             utterances[-1] = utterances[-1].through(segment)
         else:
             utterances.append(segment)
-        if log_odds >= _IN_DOUBT:
-            sure.append(segment.span)
-        elif log_odds > -_IN_DOUBT:
-            doubtful.append(segment.span)
-        follows_speech = log_odds > 0
+    return utterances
 
-    lone = []
-    for phrase in joined([one.span for one in utterances], BESIDE_SPEECH_S):
-        if not (inside := list(filter(phrase.overlaps, sure))):
-            lone.append(phrase)
-            continue
-        rims = Span(phrase.start_s, inside[0].start_s), Span(inside[-1].end_s, phrase.end_s)
-        doubtful += [rim for rim in rims if rim.duration_s > 0]
-    utterances = [one for one in utterances if not any(map(one.span.overlaps, lone))]
-    return Speech(utterances, joined([*signals, *lone], 0), doubtful, lone)
+
+def find_speech(
+    attribution: Attribution,
+    has_words: HasWords | None = None,
+    earcons: Earcons | None = None,
+    usual_dbfs: float | None = None,
+) -> Speech:
+    """Sorts the subject's segments. Signals that are new are added to `earcons`.
+
+    `usual_dbfs` is the level of the subject's place, if that is known.
+    """
+    evidence = _Evidence(attribution, has_words, earcons or Earcons(), usual_dbfs)
+    log_odds = {one: evidence.log_odds(one) for one in attribution.of(Source.SUBJECT)}
+    doubtful = [one.span for one in log_odds if abs(log_odds[one]) < _IN_DOUBT]
+    speech: list[Segment] = []
+    unclear = []
+    for phrase in joined([one.span for one in log_odds if log_odds[one] > 0], BESIDE_SPEECH_S):
+        inside = [one for one in log_odds if log_odds[one] > 0 and one.span.overlaps(phrase)]
+        sure = [one.span for one in inside if log_odds[one] >= _IN_DOUBT]
+        if any(log_odds[one] >= _REPLY for one in inside):
+            speech += inside
+            rims = Span(phrase.start_s, sure[0].start_s), Span(sure[-1].end_s, phrase.end_s)
+            doubtful += [rim for rim in rims if rim.duration_s > 0]
+        elif sure:
+            unclear.append(phrase)
+    signals = [one.span for one in log_odds if one not in speech]
+    unplaced = attribution.voices(Source.UNCLEAR)
+    unclear += [one.span for one in unplaced if evidence.log_odds(one) >= _IN_DOUBT]
+    return Speech(
+        _utterances(speech, attribution), joined(signals, _MARGIN_S), doubtful + unclear, unclear
+    )

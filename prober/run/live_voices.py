@@ -13,6 +13,7 @@ from prober.measure.attribution import Attribution, Source, as_the_subjects, att
 from prober.measure.place import Place
 from prober.measure.sound_features import SoundFeatures
 from prober.measure.sources import Sighting, Sources
+from prober.measure.speech import PLAINLY_SPEECH
 
 _TOUCHING_S = 0.001
 _MOST_CLIPS = 24  # of one step or survey, since pooling them must not stall the stream
@@ -25,7 +26,7 @@ class _Clip:
     start_s: float
     place: Place
     is_own: bool  # the subject's
-    is_voice: bool
+    is_speech: bool
 
 
 def _pooled(clips: list[_Clip]) -> Place | None:
@@ -50,7 +51,7 @@ class LiveVoices:
 
     def end_step(self, index: int, asked: bool, asked_s: float) -> None:
         """Learns from what was said after the prompt, which ended at `asked_s`."""
-        clips = [clip for clip in self._clips if clip.is_voice and clip.start_s > asked_s]
+        clips = [clip for clip in self._clips if clip.is_speech and clip.start_s > asked_s]
         own = _pooled([clip for clip in clips if clip.is_own])
         others = _pooled([clip for clip in clips if not clip.is_own])
         sightings = [Sighting(others, asked)] if others else []
@@ -86,7 +87,8 @@ class LiveVoices:
             new = Span(max(segment.span.start_s, from_s), segment.span.end_s)
             if place := attribution.place_of([new], segment.source):
                 is_own = segment.source is Source.SUBJECT
-                self._clips.append(_Clip(origin_s + new.start_s, place, is_own, segment.is_voice))
+                is_speech = segment.voice_log_odds >= PLAINLY_SPEECH
+                self._clips.append(_Clip(origin_s + new.start_s, place, is_own, is_speech))
 
     def strangers_share(self, window: Span) -> float:
         """Returns how much of that time was filled by sounds from places that are not known."""
