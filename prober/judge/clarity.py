@@ -6,7 +6,6 @@ import numpy as np
 
 from prober.asr.recogniser import Transcript
 from prober.audio import levels
-from prober.audio.sound import Samples16k
 from prober.language.text import words
 from prober.measure.replies import SpeechPart
 from prober.results.step_result import Clarity
@@ -27,20 +26,18 @@ _MARKS = {
 }
 
 
-def clarity(
-    parts: Sequence[SpeechPart], speech: Samples16k, transcript: Transcript
-) -> Clarity | None:
+def clarity(parts: Sequence[SpeechPart], transcript: Transcript) -> Clarity | None:
     """Mark the clarity of these parts of speech, or return None if there are no words to go by."""
     n_words = len(words(transcript.text))
     spoken_s = sum(part.span.duration_s for part in parts)
     if not (n_words and spoken_s) or transcript.confidence is None:
         return None
-    magnitudes = np.abs(speech[levels.support(speech)])
-    peak_dbfs = levels.amplitude_db(np.quantile(magnitudes, 0.999))
+    energy = sum(levels.power_of(part.rms_dbfs) * part.span.duration_s for part in parts)
+    crest_db = max(part.peak_dbfs for part in parts) - levels.power_db(energy / spoken_s)
     measured = {
         "confidence": round(transcript.confidence, 2),
         "over_noise_db": round(max(part.over_noise_db for part in parts), 1),
-        "crest_db": round(peak_dbfs - levels.rms_dbfs(magnitudes), 1),
+        "crest_db": round(crest_db, 1),
         "n_dropouts": sum(part.end.surely_cut for part in parts[:-1]),
         "words_per_s": round(n_words / spoken_s, 1) if n_words >= _WORDS_FOR_A_RATE else None,
     }

@@ -41,6 +41,8 @@ class SpeechPart:
     end: SpeechOffset
     peaks_dbfs: tuple[float, ...] = field(repr=False)  # `PEAKS_PER_S`, from its onset on
     over_noise_db: float = 0.0  # its loudest moments, over the noise and others' sound
+    rms_dbfs: float = 0.0  # over its support
+    peak_dbfs: float = 0.0  # of its samples there, the largest thousandth aside
 
     @property
     def span(self) -> Span:
@@ -117,11 +119,15 @@ def _part(
     powers = activity.powers[frames, VOICE_BAND].sum(axis=1)
     noise = max(np.median(activity.noise[frames, VOICE_BAND].sum(axis=1)), others_power)
     block_starts = np.arange(0, len(powers), round(STFT_32MS.per_s / PEAKS_PER_S))
+    samples = activity.residual[Span(min(onset.time_s, latest_start_s), end_s).indices()]
+    magnitudes = np.abs(samples[levels.support(samples)])
     return SpeechPart(
         onset=replace(onset, time_s=onset.time_s + shift_s),
         end=replace(offset, time_s=end_s + shift_s),
         peaks_dbfs=tuple(map(levels.power_db, np.maximum.reduceat(powers, block_starts))),
         over_noise_db=levels.power_db(np.quantile(powers, _LOUD_QUANTILE) / noise),
+        rms_dbfs=levels.rms_dbfs(magnitudes),
+        peak_dbfs=levels.amplitude_db(np.quantile(magnitudes, 0.999)),
     )
 
 

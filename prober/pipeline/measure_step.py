@@ -20,7 +20,6 @@ from prober.measure.calibration import Calibration
 from prober.measure.cancelled_take import CancelledTake
 from prober.measure.conditions import LevelBasis
 from prober.measure.observation import Known, observe
-from prober.measure.replies import span_of
 from prober.measure.sources import Sighting
 from prober.outcomes import Outcome
 from prober.plan.plan import Plan
@@ -137,7 +136,7 @@ def measure_step(
     heard = reply_clarity = None
     if parts and words.all_wanted:
         heard = words.transcript_of_all([event.parts for event in replied])
-        reply_clarity = clarity(parts, seen.speech.samples(span_of(parts)), heard)
+        reply_clarity = clarity(parts, heard)
     result = StepResult.of(
         planned,
         judgement.outcome,
@@ -155,7 +154,7 @@ def measure_step(
         effect = judge_effect(step.effect, talk, take.notes.polled)
     if answer := judgement.cue_answer:
         said = words.transcript(answer.parts)
-        cue_reply = CueReply(said, clarity(answer.parts, seen.speech.samples(answer.span), said))
+        cue_reply = CueReply(said, clarity(answer.parts, said))
     return MeasuredStep(
         result,
         heard,
