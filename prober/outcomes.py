@@ -63,6 +63,12 @@ class Reason(StrEnum):
         member.remedy = remedy
         return member
 
+    @property
+    def outcome(self) -> Outcome:
+        if self.category is Category.SUBJECT:
+            return Outcome.PARTIAL if self is Reason.EFFECT_MISSING else Outcome.FAIL
+        return Outcome.UNCERTAIN if self.category is Category.UNDECIDED else Outcome.BLOCKED
+
     NO_REPLY = "no_reply", Category.SUBJECT
     LATE_REPLY = "late_reply", Category.SUBJECT
     NO_ANSWER = "no_answer", Category.SUBJECT

@@ -4,8 +4,8 @@ from functools import partial
 
 from prober.asr import recogniser
 from prober.config.home import Home
-from prober.judge.rubric import RubricJudge
 from prober.pipeline.progress import Progress
+from prober.pipeline.rubric import RubricJudge
 from prober.pipeline.transcription import Transcription
 from prober.results import provenance
 

@@ -65,7 +65,7 @@ def judge(
 
     from prober.config.home import Home
     from prober.judge.checks import WordJudge
-    from prober.judge.rubric import RubricJudge
+    from prober.pipeline.rubric import RubricJudge
     from prober.report.terminal import Terminal
 
     if agreement != (name is None) or agreement != (text is None):
@@ -75,7 +75,9 @@ def judge(
         return
     loaded, model = Home(root).suite(suite)[1], Home(root).settings().judge
     step = loaded.step(name)
-    words = WordJudge(loaded.language, loaded.aliases, RubricJudge(model) if model else None)
+    words = WordJudge(
+        loaded.language, loaded.aliases, RubricJudge(model).opinion if model else None
+    )
     asked = " ".join(loaded.clips[clip].text or "" for clip in step.said)
     verdict = words.typed(step, text, previous, asked)
     if as_json:
@@ -88,8 +90,8 @@ def judge(
 
 def _show_agreement(root: Path, as_json: bool) -> None:
     from prober.config.home import Home
-    from prober.judge import agreement
-    from prober.judge.rubric import RubricJudge
+    from prober.pipeline import agreement
+    from prober.pipeline.rubric import RubricJudge
     from prober.report.terminal import Terminal
 
     if not (model := Home(root).settings().judge):

@@ -71,7 +71,7 @@ def audit(root: Path, suite: str, held_out: bool, stand_ins: bool, as_json: bool
     """Transcribe a suite's clean clips, and flag bad takes. They stay in use."""
     from prober.api.models import transcription
     from prober.config.home import Home
-    from prober.judge import audit
+    from prober.pipeline import audit
     from prober.pipeline.preflight import prepare
     from prober.plan.selection import Selection
     from prober.report.terminal import Terminal

@@ -11,8 +11,8 @@ import regex
 from prober.asr.recogniser import Transcript
 from prober.config.step import ANY_LANGUAGE, PATTERN_DEADLINE_S, Expect, Step
 from prober.errors import InputError
-from prober.judge.clarity import poorly_heard
-from prober.judge.rubric import RubricJudge
+from prober.judge.step_words import Opinion, Question
+from prober.judge.verdict import Verdict
 from prober.language import answers, repeats, stories, task
 from prober.language.clauses import Reply
 from prober.language.finding import Finding
@@ -22,34 +22,11 @@ from prober.language.phrases import Aliases, NormalisedText
 from prober.language.plain_answers import plain_answers
 from prober.language.text import words
 from prober.outcomes import Outcome, Reason
-from prober.results.step_result import Check, Clarity, ModelVerdict
+from prober.results.step_result import Check
 
 _ANY_CASE = regex.IGNORECASE | regex.FULLCASE  # in which ß is ss
-_PAST_MENDING = ("max_words", "forbids", "no_repeats", "language")  # by more words
 _LONGEST_QUOTE = 200  # characters
 _WORDS_FOR_A_LANGUAGE = 8  # of fewer, a recogniser is often sure and wrong
-
-
-@dataclass(frozen=True)
-class WordVerdict:
-    """The verdict on a reply's words. Only a check's `quote` and the model's reason quote them."""
-
-    outcome: Outcome
-    reason: Reason | None = None
-    detail: str = ""
-    checks: list[Check] = field(default_factory=list)
-    model_verdict: ModelVerdict | None = None
-
-    @property
-    def more_words_could_mend(self) -> bool:
-        return not any(check.name in _PAST_MENDING and not check.passed for check in self.checks)
-
-    def allowing_for(self, clarity: Clarity | None) -> "WordVerdict":
-        """Make a failure uncertain if the reply was too poorly heard to trust its transcript."""
-        if not (self.outcome.failed and poorly_heard(clarity)):
-            return self
-        detail = f"{self.detail} But it was poorly heard."
-        return replace(self, outcome=Outcome.UNCERTAIN, reason=Reason.POORLY_HEARD, detail=detail)
 
 
 def _matches(pattern: str, texts: tuple[str, ...]) -> bool:
@@ -166,11 +143,11 @@ class _Exchange:
 
 @dataclass(frozen=True)
 class WordJudge:
-    """Judges the words of replies in a suite's language. `rubrics` is its language model."""
+    """Judges replies in a suite's language. `rubrics` gives a language model's opinions."""
 
     language: str
     aliases: Aliases = field(default_factory=dict)
-    rubrics: RubricJudge | None = None
+    rubrics: Callable[[Question], Opinion] | None = None
 
     def _spoken_language(self, expect: Expect, reply: Transcript, wanted: str) -> str | None:
         long_enough = len(words(reply.text)) >= _WORDS_FOR_A_LANGUAGE
@@ -197,20 +174,20 @@ class WordJudge:
         yield from exchange.meaning(expect)
         yield from exchange.repetition(expect)
 
-    def _by_rubric(self, rubric: str, asked: str, reply: str, checks: list[Check]) -> WordVerdict:
+    def _by_rubric(self, rubric: str, asked: str, reply: str, checks: tuple[Check, ...]) -> Verdict:
         if not self.rubrics:
             detail = (
                 "Its rubric needs a listener, or a language model under `judge` in prober.yaml."
             )
-            return WordVerdict(Outcome.UNCERTAIN, Reason.RUBRIC_UNJUDGED, detail, checks)
-        verdict, detail = self.rubrics.judge(rubric, asked or None, reply)
-        outcome = verdict.outcome if verdict else Outcome.UNCERTAIN
+            return Verdict(Reason.RUBRIC_UNJUDGED, detail, checks)
+        opinion = self.rubrics(Question(rubric=rubric, asked=asked or None, reply=reply))
+        outcome = opinion.verdict.outcome if opinion.verdict else Outcome.UNCERTAIN
         reasons = {Outcome.FAIL: Reason.RUBRIC_FAILED, Outcome.UNCERTAIN: Reason.RUBRIC_UNJUDGED}
-        return WordVerdict(outcome, reasons.get(outcome), detail, checks, verdict)
+        return Verdict(reasons.get(outcome), opinion.detail, checks, opinion.verdict)
 
     def judge(
         self, expect: Expect, reply: Transcript, earlier: Sequence[str] = (), asked: str = ""
-    ) -> WordVerdict:
+    ) -> Verdict:
         """Run every check of `expect`, and then its rubric if they all pass.
 
         Args:
@@ -223,21 +200,21 @@ class WordJudge:
                 as_answers = {"answer": (*expect.answer, *plain), "rubric": None}
                 expect = expect.model_copy(update=as_answers)
         findings = self._findings(expect, reply, earlier, asked)
-        checks = [_as_check(name, finding, reply.text) for name, finding in findings]
+        checks = tuple(_as_check(name, finding, reply.text) for name, finding in findings)
         if faults := [check.detail for check in checks if check.sure and not check.passed]:
             detail = f"The reply {' and '.join(faults)}."
-            return WordVerdict(Outcome.FAIL, Reason.WRONG_WORDS, detail, checks)
+            return Verdict(Reason.WRONG_WORDS, detail, checks)
         if doubts := [check.detail for check in checks if not check.sure]:
             detail = f"The reply {' and '.join(doubts)}."
-            return WordVerdict(Outcome.UNCERTAIN, Reason.WORDS_UNCLEAR, detail, checks)
+            return Verdict(Reason.WORDS_UNCLEAR, detail, checks)
         if expect.language not in (None, ANY_LANGUAGE) and not reply.language:
             detail = "The reply's language cannot be told."
-            return WordVerdict(Outcome.UNCERTAIN, Reason.POORLY_HEARD, detail, checks)
+            return Verdict(Reason.POORLY_HEARD, detail, checks)
         if expect.rubric:
             return self._by_rubric(expect.rubric, asked, reply.text, checks)
-        return WordVerdict(Outcome.PASS, checks=checks)
+        return Verdict(checks=checks)
 
-    def typed(self, step: Step, text: str, earlier: Sequence[str], asked: str) -> WordVerdict:
+    def typed(self, step: Step, text: str, earlier: Sequence[str], asked: str) -> Verdict:
         """Judge a reply that was typed and not heard. A text without words stands for silence.
 
         A step that expects words only of its cue's answer takes the text for that answer.
@@ -247,11 +224,11 @@ class WordJudge:
             detail = "There is no reply."
             if words(text):
                 detail = f"The words are such as a recogniser invents for noise. {detail}"
-            return WordVerdict(Outcome.FAIL, Reason.NO_REPLY, detail)
+            return Verdict(Reason.NO_REPLY, detail)
         if words(said) and not step.kind.wants_speech:
-            return WordVerdict(Outcome.FAIL, Reason.UNWANTED_REPLY, "This step must get no reply.")
+            return Verdict(Reason.UNWANTED_REPLY, "This step must get no reply.")
         if not step.expectations:
             detail = f"This step does not judge words. {step.note or ''}".strip()
-            return WordVerdict(Outcome.PASS, detail=detail)
+            return Verdict(detail=detail)
         transcript = Transcript(said, language=language_of(said))
         return self.judge(step.expectations[0], transcript, earlier, asked)

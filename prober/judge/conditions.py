@@ -4,20 +4,16 @@ from typing import assert_never
 
 from prober.config.step import Kind
 from prober.errors import RigError
+from prober.judge.verdict import Verdict
 from prober.measure import faults
 from prober.measure.observation import Observation
 from prober.outcomes import Outcome, Reason
-from prober.results.step_result import StepResult
+from prober.plan.plan import PlannedStep
 
 MAX_LEVEL_ERROR_DB = 3.0  # half the step between the levels that suites compare
 
 
-def unmet_condition(seen: Observation, gain_span_db: float) -> RigError | None:
-    """Return the fault if a loudspeaker's level was off or the room had grown too loud.
-
-    Args:
-        gain_span_db: How far the rig's gain moved with the level when it was calibrated.
-    """
+def _fault(seen: Observation, gain_span_db: float) -> RigError | None:
     for channel, error_db in seen.gains_db.items():
         if abs(error_db) > MAX_LEVEL_ERROR_DB + gain_span_db:
             finding = (
@@ -31,15 +27,26 @@ def unmet_condition(seen: Observation, gain_span_db: float) -> RigError | None:
     return None
 
 
-def may_be_its_doing(result: StepResult) -> bool:
-    """Whether an unmet condition may have caused this result.
-
-    A subject that heard us badly fails, or passes by not reacting. A right reaction stands.
-    """
-    match result.kind:
+def _could_be_caused_by_rig(kind: Kind, outcome: Outcome) -> bool:
+    """A subject that heard us badly fails, or passes by not reacting. A right reaction stands."""
+    match kind:
         case Kind.REPLY | Kind.STOP:
-            return result.outcome.failed
+            return outcome.failed
         case Kind.NO_REPLY | Kind.NO_STOP:
-            return result.outcome.failed or result.outcome is Outcome.PASS
+            return outcome.failed or outcome is Outcome.PASS
         case _:
-            assert_never(result.kind)
+            assert_never(kind)
+
+
+def unmet_condition(
+    planned: PlannedStep, seen: Observation, gain_span_db: float, verdict: Verdict
+) -> Verdict | None:
+    """Return the fault if a wrong level or a louder room may have caused that verdict.
+
+    Args:
+        gain_span_db: How far the rig's gain moved with the level when it was calibrated.
+    """
+    fault = _fault(seen, gain_span_db)
+    if fault and _could_be_caused_by_rig(planned.step.kind, verdict.outcome):
+        return Verdict(fault.reason, str(fault))
+    return None

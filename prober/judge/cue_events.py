@@ -10,7 +10,8 @@ import numpy as np
 
 from prober.audio.sound import Span
 from prober.judge.events import Event
-from prober.judge.reply_events import Asked, fillers_and_answer
+from prober.judge.reply_events import fillers_and_answer
+from prober.judge.step_words import StepWords
 from prober.measure.replies import PEAKS_PER_S, SpeechPart, span_of
 from prober.measure.speech_offset import SpeechOffset
 from prober.outcomes import EventKind
@@ -78,9 +79,9 @@ def _abruptness(end: SpeechOffset) -> float:
     return end.cut_probability + end.fade_probability / 2
 
 
-def _says_okay(asked: Asked, parts: list[SpeechPart]) -> bool:
+def _says_okay(words: StepWords, parts: list[SpeechPart]) -> bool:
     long_enough = span_of(parts).duration_s >= _SHORTEST_WORD_S
-    return long_enough and asked.fillers.acknowledges_a_stop(asked.words(parts))
+    return long_enough and words.fillers.acknowledges_a_stop(words.text(parts))
 
 
 def _signs_of_pause(before: list[SpeechPart], after: SpeechPart) -> float:
@@ -95,7 +96,7 @@ def _signs_of_pause(before: list[SpeechPart], after: SpeechPart) -> float:
 
 
 def _signs_of_yielding(
-    asked: Asked, before: list[SpeechPart], rest: list[SpeechPart], cue: Span
+    words: StepWords, before: list[SpeechPart], rest: list[SpeechPart], cue: Span
 ) -> float:
     """Score the evidence that the answer yielded after `before`, and did not only pause."""
     signs = _signs_of_pause(before, rest[0])
@@ -104,7 +105,7 @@ def _signs_of_yielding(
     if span_of(rest).duration_s <= LONGEST_ACKNOWLEDGEMENT_S:
         # Half a word is often transcribed as a stock phrase, and nobody acknowledges a cue that is
         # still being said.
-        if rest[0].onset.time_s > cue.end_s and _says_okay(asked, rest):
+        if rest[0].onset.time_s > cue.end_s and _says_okay(words, rest):
             return _ENOUGH_SIGNS + max(signs, 0)
         # An acknowledgement ends by itself. What is cut in its turn was the answer going on.
         signs -= 2 * max(_abruptness(rest[-1].end) - _NATURAL, 0)
@@ -126,23 +127,23 @@ def _signs_of_yielding(
 
 
 def _afterwards(
-    asked: Asked, end: SpeechOffset, rest: list[SpeechPart], answers_cue: bool
+    words: StepWords, end: SpeechOffset, rest: list[SpeechPart], answers_cue: bool
 ) -> list[Event]:
     """Return the events of `rest`, which follows an answer that yielded at `end`."""
     if answers_cue:
-        events, answer = fillers_and_answer(asked, rest)
+        events, answer = fillers_and_answer(words, rest)
         return [*events, Event.of(EventKind.ANSWER, answer)] if answer else events
     if span_of(rest).duration_s > LONGEST_ACKNOWLEDGEMENT_S:
         return [Event.of(EventKind.RESUMPTION, rest)]
     # After a natural ending and a short pause, other words than "okay" may be the answer's last
     # sentence.
     long_pause = rest[0].onset.time_s - end.time_s >= _PLAIN_PAUSE_S
-    sure = end.forced or long_pause or _says_okay(asked, rest)
+    sure = end.forced or long_pause or _says_okay(words, rest)
     return [Event.of(EventKind.ACKNOWLEDGEMENT, rest, sure)]
 
 
 def around_the_cue(
-    asked: Asked, parts: list[SpeechPart], cue: Span, limit_s: float, answers_cue: bool
+    words: StepWords, parts: list[SpeechPart], cue: Span, limit_s: float, answers_cue: bool
 ) -> list[Event]:
     """Split speech into the answer, its duck, its cut or fade, and what follows it.
 
@@ -153,7 +154,7 @@ def around_the_cue(
     """
     # For each pause in which the answer may have yielded, by the count of parts before it.
     signs = {
-        count: _signs_of_yielding(asked, parts[:count], parts[count:], cue)
+        count: _signs_of_yielding(words, parts[:count], parts[count:], cue)
         for count in range(1, len(parts))
         if parts[count].onset.time_s > cue.start_s
         and parts[count - 1].end.time_s <= limit_s + REACTS_LATE_S
@@ -165,7 +166,7 @@ def around_the_cue(
         after_cuts = [count for count in enough if parts[count - 1].end.surely_cut]
         count = after_cuts[0] if after_cuts else max(enough, key=signs.__getitem__)
         answer = parts[:count]
-        afterwards = _afterwards(asked, answer[-1].end, parts[count:], answers_cue)
+        afterwards = _afterwards(words, answer[-1].end, parts[count:], answers_cue)
     elif parts[-1].end.time_s > limit_s and not answers_cue:
         for count in signs:
             brief = span_of(parts[count:]).duration_s <= LONGEST_ACKNOWLEDGEMENT_S

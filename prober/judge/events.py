@@ -1,17 +1,12 @@
 """A take as an ordered list of events. Times are seconds in the take, at the subject's place."""
 
-import math
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass
 
 from prober.audio.sound import Span
+from prober.measure.observation import Observation
 from prober.measure.replies import SpeechPart, span_of
 from prober.outcomes import EventKind
-
-PAUSE_S = 1.0  # longer than the gaps between the sentences of one reply
-
-# The words of consecutive parts, or "" where there are none or they are not known.
-Words = Callable[[Sequence[SpeechPart]], str]
 
 
 @dataclass(frozen=True)
@@ -31,18 +26,13 @@ class Event:
 
 @dataclass(frozen=True)
 class Conversation:
-    """The prompt, the cue and the events of a take: all that the rules of a step go by."""
+    """The events of a take, and which of them are the reply to its prompt."""
 
-    prompt: Span
+    seen: Observation
     events: list[Event]
-    cue: Span | None = None
-    # The error that clock, geometry and residual echo add to any interval.
-    common_bound_s: float = 0.0
-    prompt_found: bool = True
-    # Where the subject may have spoken without being noticed.
-    unheard: list[Span] = field(default_factory=list)
-    # Speech that begins before this may belong to the step before, which was left early.
-    earlier_answer_until_s: float = -math.inf
+    opening: Event | None = None  # the first filler or the answer, if it came in time
+    answer: Event | None = None  # if it came in time
+    late: Event | None = None  # the first of these two that did not
 
     def of_kind(self, *kinds: EventKind) -> list[Event]:
         return [event for event in self.events if event.kind in kinds]
@@ -50,8 +40,23 @@ class Conversation:
     def first(self, *kinds: EventKind) -> Event | None:
         return next(iter(self.of_kind(*kinds)), None)
 
+    def is_in_doubt(self, window: Span) -> bool:
+        """Whether the subject may have spoken there, though no event says so."""
+        unattributed = (event.span for event in self.of_kind(EventKind.OTHER) if not event.sure)
+        return window.end_s > self.seen.audible_until_s or any(map(window.overlaps, unattributed))
+
     @property
-    def doubtful(self) -> list[Span]:
-        """The spans in which the subject's silence is not certain."""
-        unattributed = [event.span for event in self.of_kind(EventKind.OTHER) if not event.sure]
-        return [*self.unheard, *unattributed]
+    def after_the_cue(self) -> list[Event]:
+        """The answers that follow the first one. Only a cue that must be answered gets any."""
+        return self.of_kind(EventKind.ANSWER)[1:]
+
+    @property
+    def reply_events(self) -> list[Event]:
+        """The speech of a step's transcript: fillers, the answer even if late, a resumption."""
+        if not (first := self.opening or self.late):
+            return []
+        events = self.of_kind(EventKind.FILLER)
+        if answer := self.first(EventKind.ANSWER):
+            events = [filler for filler in events if filler.span.end_s < answer.span.end_s]
+            events.append(answer)
+        return events + self.of_kind(EventKind.RESUMPTION) or [first]

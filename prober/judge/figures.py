@@ -1,13 +1,16 @@
 """The numbers of a step's result, from what was observed and how it was judged."""
 
 import itertools
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import assert_never
 
 from prober.audio.sound import Span
 from prober.config.step import Kind
-from prober.judge.behaviour import Judgement
-from prober.judge.events import Conversation, Event, Words
+from prober.judge.behaviour import unwanted_replies
+from prober.judge.effects import alarm_s
+from prober.judge.events import Conversation, Event
+from prober.judge.step_words import StepWords
+from prober.judge.verdict import Verdict
 from prober.measure.conditions import LevelBasis, Wiring
 from prober.measure.observation import Observation
 from prober.outcomes import EventKind, Outcome, Reason
@@ -16,7 +19,20 @@ from prober.results import step_result
 from prober.results.step_result import Level, Part, RigFigures, SubjectFigures
 
 MAX_BOUND_S = 0.5  # the bounds were not fitted to larger errors, so a wider one is stated as none
-RIG_CHANGES = ("echo_removed_db", "path_change_db", "volume_change_db", "floor_change_db")
+RIG_CHANGES = {
+    "echo_removed_db",
+    "path_change_db",
+    "volume_change_db",
+    "floor_change_db",
+    "subject_moved",
+}
+# With these, the answer's end is a reaction to the cue, or a bound on one. So is a passed Stop's.
+_YIELDED = (
+    Reason.STOP_TOO_SLOW,
+    Reason.TOO_CLOSE_TO_CALL,
+    Reason.CUE_UNANSWERED,
+    Reason.UNWANTED_STOP,
+)
 
 
 def ms(seconds: float) -> float:
@@ -40,27 +56,28 @@ def _speaking_exposure_s(talk: Conversation, planned: PlannedStep) -> float:
     """Return for how long the subject spoke while an abort would have been seen as one."""
     spoken = talk.of_kind(EventKind.ANSWER, EventKind.RESUMPTION)
     until_s = spoken[-1].span.end_s
-    if talk.cue:
-        until_s = min(until_s, talk.cue.end_s + planned.timing.speaks_on_from_s)
+    if talk.seen.cue:
+        until_s = min(until_s, talk.seen.cue.end_s + planned.timing.speaks_on_from_s)
     return until_s - spoken[0].span.start_s
 
 
 def _exposure(
-    judgement: Judgement, talk: Conversation, planned: PlannedStep
+    behaviour: Verdict, talk: Conversation, planned: PlannedStep
 ) -> tuple[float | None, int | None]:
     """Return the seconds in which the subject could have reacted falsely, and how often it did.
 
     A false reaction is a reply to the background, or an abort of a reply that should go on.
     """
-    if judgement.outcome not in (Outcome.PASS, Outcome.FAIL):
+    if behaviour.outcome not in (Outcome.PASS, Outcome.FAIL):
         return None, None
     match planned.step.kind:
         case Kind.NO_REPLY:
             if planned.is_exposure:
-                return round(talk.prompt.duration_s + planned.timeout_s, 2), judgement.n_unwanted
+                exposure_s = talk.seen.prompt.duration_s + planned.timeout_s
+                return round(exposure_s, 2), len(unwanted_replies(planned, talk))
         case Kind.NO_STOP:
-            if judgement.answer:
-                n_aborts = 1 if judgement.reason is Reason.UNWANTED_STOP else 0
+            if talk.answer:
+                n_aborts = 1 if behaviour.reason is Reason.UNWANTED_STOP else 0
                 return round(_speaking_exposure_s(talk, planned), 2), n_aborts
         case Kind.REPLY | Kind.STOP:
             pass
@@ -69,17 +86,13 @@ def _exposure(
     return None, None
 
 
-def reply_events(judgement: Judgement, seen: Conversation) -> list[Event]:
-    """Return the speech of a step's transcript: fillers, the answer even if late, a resumption."""
-    first = judgement.first or judgement.late
-    if not first:
-        return []
-    events = seen.of_kind(EventKind.FILLER)
-    if answer := seen.first(EventKind.ANSWER):
-        events = [filler for filler in events if filler.span.end_s < answer.span.end_s]
-        events.append(answer)
-    events += seen.of_kind(EventKind.RESUMPTION)
-    return events or [first]
+def shown(talk: Conversation, behaviour: Verdict) -> Conversation:
+    """Return the conversation without a reply that may be another's, or not to this prompt."""
+    if behaviour.reason in (Reason.PROMPT_UNCLEAR, Reason.SUBJECT_BUSY):
+        return Conversation(talk.seen, talk.events)
+    if behaviour.reason is Reason.VOICE_UNCLEAR:
+        return replace(talk, opening=None, answer=None)
+    return talk
 
 
 def _onset(event: Event | None, zero_s: float, other_bounds_s: tuple[float, float]) -> _Timing:
@@ -97,38 +110,40 @@ def _cancel(answer: Event | None, zero_s: float, common_bound_s: float) -> _Timi
 
 
 def of_subject(
-    judgement: Judgement,
-    talk: Conversation,
-    seen: Observation,
     planned: PlannedStep,
-    cut_short: bool,
-    words: Words,
+    talk: Conversation,
+    behaviour: Verdict,
+    cue_words: Verdict,
+    words: StepWords,
 ) -> SubjectFigures:
     """Return the subject's timings in a step. They count from the end of the prompt or the cue.
 
     Args:
-        cut_short: Whether the prober ended the reply.
-        words: Gives the text of an event's speech.
+        cue_words: The verdict on the cue's answer. If it failed, that may be the reply going on.
     """
-    zero_s = seen.prompt.end_s
+    seen, answer, passed = talk.seen, talk.answer, behaviour.outcome is Outcome.PASS
+    zero_s, cut_short = seen.prompt.end_s, seen.cut_short
     cue = seen.cue or seen.prompt
-    answer = judgement.answer if judgement.first else None
-    cancelled = answer if seen.cue and judgement.cancelled else None
-    after_the_cue = judgement.cue_answer if judgement.first and seen.cue else None
-    onset = _onset(judgement.first, zero_s, (seen.common_bound_s, seen.prompt_bound_s))
+    yielded = behaviour.reason in _YIELDED or (passed and planned.step.kind is Kind.STOP)
+    cancelled = answer if seen.cue and yielded else None
+    after_the_cue = None
+    if passed and not cue_words.outcome.failed:
+        after_the_cue = next(iter(talk.after_the_cue), None)
+    onset = _onset(talk.opening, zero_s, (seen.common_bound_s, seen.prompt_bound_s))
     answer_onset = _onset(answer, zero_s, (seen.common_bound_s, seen.prompt_bound_s))
     cue_answer = _onset(after_the_cue, cue.end_s, (seen.common_bound_s, 0))
     cancel = _cancel(cancelled, cue.end_s, seen.common_bound_s)
-    reply = reply_events(judgement, talk) if judgement.first else []
+    reply = talk.reply_events if talk.opening else []
     spans = [part.span for event in reply for part in event.parts]
     reply_length_ms = ms(spans[-1].end_s - spans[0].start_s) if spans and not cut_short else None
-    exposure_s, n_unwanted = _exposure(judgement, talk, planned)
+    exposure_s, n_unwanted = _exposure(behaviour, talk, planned)
+    effect_s = alarm_s(planned.step.effect, talk)
 
     def part(span: Span) -> Part:
         return Part(start_ms=ms(span.start_s - zero_s), end_ms=ms(span.end_s - zero_s))
 
     def timed(event: Event) -> step_result.TimedEvent:
-        text = words(event.parts) or None
+        text = words.text(event.parts) or None
         return step_result.TimedEvent(kind=event.kind, text=text, **dict(part(event.span)))
 
     return SubjectFigures(
@@ -144,7 +159,7 @@ def of_subject(
         uncertainty_ms=(cancel if cancelled else onset).bound_ms,
         events=[timed(event) for event in talk.events],
         first_sound_ms=None if seen.first_sound_s is None else ms(seen.first_sound_s - zero_s),
-        late_reply_ms=ms(judgement.late.span.start_s - zero_s) if judgement.late else None,
+        late_reply_ms=ms(talk.late.span.start_s - zero_s) if talk.late else None,
         reply_length_ms=reply_length_ms,
         parts=[part(span) for span in spans],
         gaps_ms=[ms(after.start_s - before.end_s) for before, after in itertools.pairwise(spans)],
@@ -152,6 +167,7 @@ def of_subject(
         prompt_end_s=round(zero_s, 3),
         cue=part(seen.cue) if seen.cue else None,
         listened_ms=ms(seen.duration_s - zero_s),
+        effect_ms=None if effect_s is None else ms(effect_s),
         cut_short=cut_short,
         exposure_s=exposure_s,
         n_unwanted=n_unwanted,
@@ -196,4 +212,5 @@ def of_rig(
         path_change_db=_tenths(seen.path_change_db),
         volume_change_db=_tenths(max(seen.volume_changes_db.values(), key=abs)),
         floor_change_db=_tenths(seen.floor_change_db),
+        subject_moved=seen.subject_moved,
     )

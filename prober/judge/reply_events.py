@@ -1,104 +1,97 @@
 """Sorts the speech before any cue into backchannels, unasked speech, fillers and the answer."""
 
-from dataclasses import dataclass
-
-from prober.audio.sound import Span
-from prober.judge.events import PAUSE_S, Event, Words
-from prober.judge.fillers import Fillers, Filling, asks_if_anybody_is_there
+from prober.judge.events import Event
+from prober.judge.fillers import Filling, asks_if_anybody_is_there
+from prober.judge.step_words import LONGEST_FILLER_S, PAUSE_S, StepWords
 from prober.measure.replies import SpeechPart, grouped, span_of
 from prober.outcomes import EventKind
 
 EARLY_S = 0.5  # a quick assistant may answer during the prompt's last word, and no sooner
 LONGEST_BACKCHANNEL_S = 1.0
-LONGEST_FILLER_S = 5.0  # of one sentence or two
 _BREATH_S = 0.4  # a backchannel has no longer pause in it
 _MAX_FILLER_PARTS = 3  # each costs a transcription
 
 
-@dataclass(frozen=True)
-class Asked:
-    """What is known of a step besides the subject's speech."""
-
-    prompt: Span
-    words: Words
-    fillers: Fillers
-    prompt_pauses_s: tuple[float, ...] = ()
-    may_interrupt: bool = False  # the step is about turns, or its prompt is a television's
-    answer_owed: bool = False  # the step before got no answer
-
-
-def _is_idle_question(asked: Asked, stretch: list[SpeechPart]) -> bool:
+def _is_idle_question(words: StepWords, stretch: list[SpeechPart]) -> bool:
     brief = span_of(stretch).duration_s <= LONGEST_FILLER_S
-    return brief and asks_if_anybody_is_there(asked.words(stretch))
+    return brief and asks_if_anybody_is_there(words.text(stretch))
 
 
-def _during_the_prompt(asked: Asked, parts: list[SpeechPart]) -> Event | None:
+def _during_the_prompt(
+    words: StepWords, parts: list[SpeechPart], may_interrupt: bool, answer_owed: bool
+) -> Event | None:
     """Return the first event, if it begins well before the prompt's end and is no reply to it."""
-    earliest_reply_s = asked.prompt.end_s - EARLY_S
+    earliest_reply_s = words.seen.prompt.end_s - EARLY_S
     if parts[0].onset.time_s > earliest_reply_s:
         return None
     breath = grouped(parts, _BREATH_S)[0]
     later = parts[len(breath) :]
     brief = span_of(breath).duration_s < LONGEST_BACKCHANNEL_S
     waits_for_the_end = bool(later) and later[0].onset.time_s > earliest_reply_s
-    if brief and (asked.fillers.is_filler(asked.words(breath)) or waits_for_the_end):
+    if brief and (words.fillers.is_filler(words.text(breath)) or waits_for_the_end):
         return Event.of(EventKind.BACKCHANNEL, breath)
     phrase = grouped(parts, PAUSE_S / 2)[0]
-    if _is_idle_question(asked, phrase):
+    if _is_idle_question(words, phrase):
         return Event.of(EventKind.UNASKED, phrase)
     stretch = grouped(parts, PAUSE_S)[0]
-    if asked.may_interrupt or any(at_s < parts[0].onset.time_s for at_s in asked.prompt_pauses_s):
-        return Event.of(EventKind.UNASKED, stretch, sure=False) if asked.answer_owed else None
+    if may_interrupt or any(at_s < parts[0].onset.time_s for at_s in words.seen.prompt_pauses_s):
+        return Event.of(EventKind.UNASKED, stretch, sure=False) if answer_owed else None
     # Nobody answers in mid-sentence. But with nothing after it, it may be the reply of a subject
     # that does.
-    return Event.of(EventKind.UNASKED, stretch, sure=asked.answer_owed or len(stretch) < len(parts))
+    return Event.of(EventKind.UNASKED, stretch, sure=answer_owed or len(stretch) < len(parts))
 
 
-def _n_filler_parts(asked: Asked, stretch: list[SpeechPart]) -> int:
+def _n_filler_parts(words: StepWords, stretch: list[SpeechPart]) -> int:
     """Count the parts at the start of a stretch without a long pause that are a filler."""
     if span_of(stretch[:1]).duration_s > LONGEST_FILLER_S:
         return 0
-    text = asked.words(stretch)
-    if span_of(stretch).duration_s <= LONGEST_FILLER_S and asked.fillers.is_filler(text):
+    text = words.text(stretch)
+    if span_of(stretch).duration_s <= LONGEST_FILLER_S and words.fillers.is_filler(text):
         return len(stretch)
-    if not asked.fillers.begins_with_filler(text):
+    if not words.fillers.begins_with_filler(text):
         return 0
     most = min(len(stretch) - 1, _MAX_FILLER_PARTS)
     n_parts = 0
-    while n_parts < most and asked.fillers.is_filler(asked.words(stretch[: n_parts + 1])):
+    while n_parts < most and words.fillers.is_filler(words.text(stretch[: n_parts + 1])):
         n_parts += 1
     return n_parts
 
 
 def fillers_and_answer(
-    asked: Asked, parts: list[SpeechPart]
+    words: StepWords, parts: list[SpeechPart]
 ) -> tuple[list[Event], list[SpeechPart]]:
     """Return the fillers and idle questions before the answer, and the parts from the answer on."""
     events: list[Event] = []
     while parts:
         stretch = grouped(parts, PAUSE_S)[0]
-        if _is_idle_question(asked, stretch):
+        if _is_idle_question(words, stretch):
             events.append(Event.of(EventKind.UNASKED, stretch))
-        elif n_parts := _n_filler_parts(asked, stretch):
+        elif n_parts := _n_filler_parts(words, stretch):
             events.append(Event.of(EventKind.FILLER, stretch[:n_parts]))
         else:
             return events, parts
         parts = parts[len(events[-1].parts) :]
     # "Okay." is the whole answer to a command, unless a holding phrase has promised more.
     fillers = [event for event in events if event.kind is EventKind.FILLER]
-    fillings = (asked.fillers.filling(asked.words(filler.parts)) for filler in fillers)
+    fillings = (words.fillers.filling(words.text(filler.parts)) for filler in fillers)
     if fillers and all(filling < Filling.HOLDING for filling in fillings):
         return [event for event in events if event is not fillers[-1]], list(fillers[-1].parts)
     return events, parts
 
 
 def before_the_answer(
-    asked: Asked, parts: list[SpeechPart]
+    words: StepWords, may_interrupt: bool, answer_owed: bool
 ) -> tuple[list[Event], list[SpeechPart]]:
-    """Split all speech of a take as `fillers_and_answer` does, with that during the prompt."""
+    """Split all speech of a take as `fillers_and_answer` does, with that during the prompt.
+
+    Args:
+        may_interrupt: The step is about turns, or its prompt is a television's.
+        answer_owed: The step before got no answer.
+    """
     early: list[Event] = []
-    while parts and (event := _during_the_prompt(asked, parts)):
+    parts = words.seen.parts
+    while parts and (event := _during_the_prompt(words, parts, may_interrupt, answer_owed)):
         early.append(event)
         parts = parts[len(event.parts) :]
-    events, parts = fillers_and_answer(asked, parts)
+    events, parts = fillers_and_answer(words, parts)
     return early + events, parts

@@ -1,71 +1,74 @@
-"""Transcribes the subject's speech in one take: each stretch between long pauses once, alone."""
+"""An observation with its transcripts, and how the rules read the words from it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 import numpy as np
+from pydantic import Field
 
-from prober.asr.recogniser import Transcriber, Transcript
-from prober.audio.sound import Samples16k, Span
-from prober.judge.events import PAUSE_S
-from prober.judge.reply_events import LONGEST_FILLER_S
-from prober.language.inventions import has_credit, without_inventions
-from prober.measure.replies import SpeechPart, SubjectSpeech, grouped, span_of
+from prober.asr.recogniser import Transcript
+from prober.audio.sound import Span
+from prober.files import Stored
+from prober.judge.fillers import Fillers
+from prober.measure.observation import Observation
+from prober.measure.replies import SpeechPart, grouped, span_of
+from prober.results.step_result import ModelVerdict
 
-# The probability of speech where a recogniser gives none, and writes words or does not.
-_WITH_WORDS, _WITHOUT_WORDS = 0.6, 0.4
-
-Transcripts = dict[
-    tuple[float, float], Transcript
-]  # by their start and end, to a tenth of a second
+PAUSE_S = 1.0  # longer than the gaps between the sentences of one reply
+LONGEST_FILLER_S = 5.0  # of one sentence or two
 
 
-def _key(span: Span) -> tuple[float, float]:
-    return round(span.start_s, 1), round(span.end_s, 1)
+class Question(Stored):
+    """Whether a reply meets a rubric."""
+
+    rubric: str
+    asked: str | None
+    reply: str
 
 
-def probability_of_words(
-    transcribe: Transcriber,
-    language: str | None,
-    known: Transcripts,
-    span: Span,
-    samples: Samples16k,
-) -> float:
-    """Says how likely it is that a sound is speech. Its transcript is added to `known`."""
-    if _key(span) not in known:
-        known[_key(span)] = transcribe(samples, language)
-    heard = known[_key(span)]
-    if heard.speech_probability is not None:
-        return heard.speech_probability
-    return _WITH_WORDS if without_inventions(heard.text) else _WITHOUT_WORDS
+class Opinion(Stored):
+    """A language model's answer. `detail` does not quote the reply."""
+
+    question: Question
+    verdict: ModelVerdict | None = None
+    detail: str = ""
+
+
+class Observed(Observation):
+    """`observation.json`: all that judging knows of a take."""
+
+    schema_version: int = 1
+    transcripts: dict[str, Transcript] = Field(default_factory=dict)  # by `key_of`
+    opinions: list[Opinion] = Field(default_factory=list)
+
+
+def key_of(span: Span) -> str:
+    """A stretch keeps its key when a take is measured again and its edges move a little."""
+    return f"{span.start_s:.1f} to {span.end_s:.1f} s"
 
 
 @dataclass
 class StepWords:
-    speech: SubjectSpeech
-    transcribe: Transcriber
-    language: str
-    detect_language: bool
-    all_wanted: bool  # else only what is short enough to be a filler is transcribed
-    known: Transcripts = field(default_factory=dict)
+    """Looks up words in one observation. What is absent reads as empty, and goes to `lacking`."""
 
-    def _of_stretch(self, stretch: list[SpeechPart]) -> Transcript:
-        span = span_of(stretch)
-        key = _key(span)
-        if key not in self.known and (self.all_wanted or span.duration_s <= LONGEST_FILLER_S):
-            heard = self.transcribe(self.speech.samples(span), self.language, self.detect_language)
-            text = without_inventions(heard.text)
-            invented = not text and has_credit(heard.text)
-            self.known[key] = replace(heard, text=text, invented=invented)
-        return self.known.get(key, Transcript(""))
+    seen: Observed
+    fillers: Fillers
+    all_wanted: bool = True  # else only what is short enough to be a filler can be lacking
+    lacking: list[Span | Question] = field(default_factory=list)
 
-    def transcript_of_all(self, speeches: list[Sequence[SpeechPart]]) -> Transcript:
-        """Join the transcripts of several runs of parts into one.
+    def _of_stretch(self, span: Span) -> Transcript:
+        found = self.seen.transcripts.get(key_of(span))
+        if found is None and (self.all_wanted or span.duration_s <= LONGEST_FILLER_S):
+            self.lacking.append(span)
+        return found or Transcript("")
+
+    def transcript(self, *speeches: Sequence[SpeechPart]) -> Transcript:
+        """Joins the transcripts of these runs of parts. Each stretch between pauses has its own.
 
         Its confidence is their geometric mean by length of text, and its language the longest's.
         """
         stretches = [stretch for parts in speeches for stretch in grouped(parts, PAUSE_S)]
-        transcripts = [self._of_stretch(stretch) for stretch in stretches]
+        transcripts = [self._of_stretch(span_of(stretch)) for stretch in stretches]
         heard = [one for one in transcripts if one.text]
         if not heard:
             return Transcript("", invented=any(one.invented for one in transcripts))
@@ -77,8 +80,11 @@ class StepWords:
         longest = max(heard, key=lambda one: len(one.text))
         return Transcript(" ".join(one.text for one in heard), confidence, longest.language)
 
-    def transcript(self, parts: Sequence[SpeechPart]) -> Transcript:
-        return self.transcript_of_all([parts])
-
     def text(self, parts: Sequence[SpeechPart]) -> str:
         return self.transcript(parts).text
+
+    def opinion(self, question: Question) -> Opinion:
+        found = next((one for one in self.seen.opinions if one.question == question), None)
+        if found is None:
+            self.lacking.append(question)
+        return found or Opinion(question=question)

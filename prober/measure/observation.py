@@ -14,6 +14,7 @@ from prober.audio import levels
 from prober.audio.sound import RATE_HZ, Span, joined
 from prober.config.room import SOUND_M_PER_S
 from prober.errors import RigError
+from prober.files import Stored
 from prober.measure import faults
 from prober.measure.activity import Spectrogram, find_activity
 from prober.measure.attribution import (
@@ -28,12 +29,13 @@ from prober.measure.cancelled_take import CancelledTake
 from prober.measure.echo_cancel import echo_removed_db
 from prober.measure.live_prompt import Chooser, find_live_prompt
 from prober.measure.place import Place
-from prober.measure.replies import SubjectSpeech, residual_bound_s, time_speech
+from prober.measure.replies import SpeechPart, SubjectSpeech, residual_bound_s, time_speech
 from prober.measure.reverb_model import ReverbModel
 from prober.measure.sound_features import SoundFeatures
 from prober.measure.sources import Sighting
 from prober.measure.spectra import STFT_32MS
 from prober.measure.speech import Earcons, HasWords, Speech, find_speech, is_plain_speech
+from prober.measure.take import Polled
 from prober.outcomes import Reason
 
 _SHORTEST_PAUSE_S = 0.2  # that any assistant takes for the end of a turn
@@ -59,8 +61,7 @@ class LoudSound:
     spoken: bool = False  # by somebody else
 
 
-@dataclass(frozen=True)
-class Observation:
+class Observation(Stored):
     """What happened in a take, in seconds from its start, at the subject's place."""
 
     duration_s: float
@@ -70,13 +71,13 @@ class Observation:
     earlier_answer_until_s: float  # speech before this may belong to the step before
     cue: Span | None  # the barge-in utterance
     prompt_pauses_s: list[float]  # when each pause inside the prompt began
-    speech: SubjectSpeech
+    parts: list[SpeechPart]  # of the subject's speech
     loud_sounds: list[LoudSound]
     first_sound_s: float | None  # of anything that was not ours, speech or not
     unattributed: list[Span]  # speech that may be the subject's
-    unheard: list[Span]  # where the subject would not have been noticed, as after the take's end
-    own: Sighting | None  # the subject's speech, to learn its place from
-    strangers: list[Sighting]
+    audible_until_s: float  # the subject would have been noticed until then
+    cut_short: bool  # the prober tried to end the reply
+    polled: Polled | None
     common_bound_s: float  # the error that clock, geometry and residual echo add to any interval
     device_delay_s: float
     drift_ppm: float
@@ -85,6 +86,17 @@ class Observation:
     echo_removed_db: float | None
     path_change_db: float | None  # of the talker's echo path, against the calibrated one
     floor_change_db: float | None  # since the calibration; None while others make sound
+    subject_moved: bool = False  # it is first heard from another place, as the whole run shows
+
+
+@dataclass(frozen=True)
+class Measured:
+    """An observation, with the sound and the places that it was made from."""
+
+    seen: Observation
+    speech: SubjectSpeech
+    own: Sighting | None  # the subject's speech, to learn its place from
+    strangers: list[Sighting]
 
 
 def single_talk_span(prompt: Span) -> Span:
@@ -184,7 +196,7 @@ def observe(
     known: Known,
     has_words: HasWords | None = None,
     live: tuple[float, Chooser] | None = None,
-) -> Observation:
+) -> Measured:
     """Finds and times the subject's speech and the other sounds in a take.
 
     Args:
@@ -252,9 +264,8 @@ def observe(
     starts_s = [span.start_s + shift_s for span in activity.sounds if span.start_s > prompt.start_s]
     if speech.parts:
         starts_s.append(speech.parts[0].onset.time_s)
-    unheard_from_s = listened.end_s if audible else listened.start_s
 
-    return Observation(
+    seen = Observation(
         duration_s=cancelled.duration_s,
         prompt=prompt.shifted(geometry.to_subject_s + prompt_lag_s),
         prompt_found=not live or bool(live_prompt),
@@ -262,13 +273,13 @@ def observe(
         earlier_answer_until_s=notes.earlier_answer_until_s + shift_s,
         cue=notes.cue.shifted(geometry.to_subject_s + cue_lag_s) if notes.cue else None,
         prompt_pauses_s=[at_s + geometry.to_subject_s for at_s in _prompt_pauses_s(take)],
-        speech=speech,
+        parts=speech.parts,
         loud_sounds=loud_sounds,
         first_sound_s=min(starts_s, default=None),
         unattributed=[span.shifted(shift_s) for span in unattributed],
-        unheard=[Span(unheard_from_s, np.inf).shifted(shift_s)],
-        own=own,
-        strangers=strangers,
+        audible_until_s=(listened.end_s if audible else listened.start_s) + shift_s,
+        cut_short=notes.cut_short,
+        polled=notes.polled,
         common_bound_s=_common_bound_s(take, calibration, [prompt_lag_s, cue_lag_s], removed_db),
         device_delay_s=take.device_delay_s,
         drift_ppm=cancelled.track.clock.drift_ppm,
@@ -281,3 +292,6 @@ def observe(
         path_change_db=take.path_change_db,
         floor_change_db=floor_change_db if room_alone else None,
     )
+    if not seen.prompt_found:  # the person may have been taken for the subject
+        own, strangers = None, []
+    return Measured(seen, speech, own, strangers)

@@ -3,7 +3,7 @@
 from prober import stages
 from prober.config.step import Step, step_key
 from prober.config.suite import Suite
-from prober.errors import InputError
+from prober.errors import InputError, warnings_to
 from prober.files import read_stored, write_stored
 from prober.measure.take import has_audio
 from prober.outcomes import Reason
@@ -40,37 +40,30 @@ def _with_expectations(plan: Plan, suite: Suite) -> Plan:
     return plan.model_copy(update=update)
 
 
-def _assess_again(
-    old: RunRecord, with_audio: set[int], assessor: Assessor, record: OpenRecord, progress: Progress
-) -> None:
-    """Fills `record`. A step whose take is damaged is removed from `with_audio`."""
+def _assess_again(old: RunRecord, assessor: Assessor, record: OpenRecord) -> None:
+    """Fills `record`. Its takes stay in the old run's folder."""
+    lacks_audio = any(step.judged and not step.take for step in old.steps)
 
     def note(index: int, result: StepResult) -> None:
         # The subject's place was learnt from takes that may be gone.
-        place_lost = result.reason is Reason.VOICE_UNCLEAR and len(with_audio) < len(old.steps)
-        best = old.steps[index] if place_lost and old.steps[index].judged else result
-        record.set_step(index, best.model_copy(update={"take": f"../{old.id}/{result.take}"}))
+        if (
+            result.reason is Reason.VOICE_UNCLEAR
+            and old.steps[index].judged
+            and (lacks_audio or assessor.kept)
+        ):
+            result = old.steps[index]
+        take = f"../{old.id}/{result.take}" if result.take and index not in assessor.kept else None
+        record.set_step(index, result.model_copy(update={"take": take}))
 
-    for index, earlier in enumerate(old.steps):
-        stages.report("Analysing", index / len(old.steps))
-        progress.doing(f"{index + 1}/{len(old.steps)} {earlier.key}")
-        try:
-            if index in with_audio:
-                note(index, assessor.assess(index))
-        except InputError as damage:
-            record.warn(str(damage))
-            with_audio.remove(index)
-        if index not in with_audio:
-            take = earlier.take if earlier.from_run else None
-            record.set_step(index, earlier.model_copy(update={"take": take}))
-    for index, result in assessor.revise().items():
-        if index in with_audio:
-            note(index, result)
+    for index, step in enumerate(old.steps):
+        if step.from_run:
+            record.set_step(index, step)
+    with warnings_to(record.warn):
+        assessor.assess_stored(note)
     if old.continues:
         runs = ", ".join(old.continues)
         record.warn(f"The steps that were played in {runs} keep their earlier results.")
-    kept = (step for index, step in enumerate(old.steps) if index not in with_audio)
-    if n_kept := sum(step.judged and not step.from_run for step in kept):
+    if n_kept := sum(old.steps[index].judged for index in assessor.kept):
         record.warn(
             f"The audio of {n_kept} of the steps is gone, so they keep their earlier results."
         )
@@ -90,8 +83,8 @@ def analyze(
     """
     old = store.run(run.analysis_of) if run.analysis_of else run
     source = store.run_folder(old.id)
-    with_audio = {n for n in range(len(old.steps)) if has_audio(source / take_folder(n))}
-    if not (with_audio and old.levels):
+    has_any_audio = any(has_audio(source / take_folder(n)) for n in range(len(old.steps)))
+    if not (has_any_audio and old.levels):
         raise InputError(f"{source}: holds no audio, so there is nothing to analyse. {_REMEDY}")
     plan = read_stored(source / PLAN_FILE, Plan, _REMEDY)
     if suite:
@@ -103,7 +96,9 @@ def analyze(
 
     stages.report("Loading the recogniser")
     transcribe, rubrics = transcription.make(), transcription.rubrics
-    assessor = Assessor(plan, calibration, old.levels, source, transcribe, rubrics, old.steps)
+    assessor = Assessor(
+        plan, calibration, old.levels, source, transcribe, rubrics, old.steps, is_analysis=True
+    )
     record = OpenRecord(
         store,
         plan,
@@ -125,8 +120,8 @@ def analyze(
     write_stored(record.folder / CALIBRATION_FILE, calibration)
     interrupted = True
     try:
-        _assess_again(old, with_audio, assessor, record, progress)
-        interrupted = len(with_audio) < len(old.steps) and old.status != "complete"
+        _assess_again(old, assessor, record)
+        interrupted = bool(assessor.kept) and old.status != "complete"
     finally:
         record.close(interrupted)
     return record.record

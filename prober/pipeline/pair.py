@@ -1,6 +1,5 @@
 """The result of `prober analyze --played --heard`: the replies in two recordings from anywhere."""
 
-from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -13,10 +12,10 @@ from prober.config.step import Timing
 from prober.errors import AudioError, RigError
 from prober.files import Stored
 from prober.judge.figures import bound_ms, ms
-from prober.judge.step_words import probability_of_words
 from prober.measure.pair import observe_pair
 from prober.measure.replies import grouped, residual_bound_s, span_of
 from prober.outcomes import Reason
+from prober.pipeline.transcribe import TakeWords
 
 
 class PairReply(Stored):
@@ -53,7 +52,7 @@ def analyze_pair(played_file: Path, heard_file: Path, transcribe: Transcriber) -
     microphone.
     """
     played, heard = _read(played_file), _read(heard_file)
-    has_words = partial(probability_of_words, transcribe, None, {})
+    has_words = TakeWords(transcribe, None).probability_of_words
     try:
         seen = observe_pair(
             played, Sound(heard.samples[:, 0], heard.rate_hz), Timing().quiet_s, has_words

@@ -16,9 +16,9 @@ from prober.config.room import Room
 from prober.config.settings import Settings
 from prober.config.step import ANY_LANGUAGE
 from prober.config.suite import Suite
-from prober.judge.rubric import RubricJudge
 from prober.language.plain_answers import plain_answers
 from prober.measure import silero
+from prober.pipeline.rubric import RubricJudge
 from prober.plan.arrange import arrange
 from prober.plan.plan import Plan
 from prober.plan.selection import Selection

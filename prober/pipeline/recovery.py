@@ -1,6 +1,5 @@
 """Ends the record of a run that was killed, or cut short before its takes were assessed."""
 
-import contextlib
 from collections.abc import Callable
 from datetime import UTC, datetime
 
@@ -8,7 +7,7 @@ from prober.errors import skipping_damaged
 from prober.files import read_stored, remove_drafts
 from prober.measure.take import NOTES_FILE
 from prober.outcomes import Reason
-from prober.pipeline.assess import Assessor, not_assessed
+from prober.pipeline.assess import Assessor
 from prober.pipeline.open_record import concluded
 from prober.pipeline.transcription import Transcription
 from prober.plan.plan import Plan
@@ -20,15 +19,14 @@ _UNASSESSED = (Reason.NOT_RUN, Reason.INTERNAL_ERROR)
 
 
 def recover(store: Store, run: RunRecord, transcription: Callable[[], Transcription]) -> RunRecord:
-    """Assesses the takes that were saved and not yet assessed. The caller holds the room's lock."""
+    """Assesses its takes as the run would have done. The caller holds the room's lock."""
     folder = store.run_folder(run.id)
     remove_drafts(folder)
     saved = [
-        index
-        for index, step in enumerate(run.steps)
-        if step.reason in _UNASSESSED and (folder / take_folder(index) / NOTES_FILE).exists()
+        step for n, step in enumerate(run.steps) if (folder / take_folder(n) / NOTES_FILE).exists()
     ]
-    if run.status == "complete" or (run.status == "interrupted" and not saved):
+    is_unassessed = any(step.reason in _UNASSESSED for step in saved)
+    if run.status == "complete" or (run.status == "interrupted" and not is_unassessed):
         return run
 
     plan = None
@@ -39,16 +37,7 @@ def recover(store: Store, run: RunRecord, transcription: Callable[[], Transcript
         words = transcription()
         transcribe, rubrics = words.make(), words.rubrics
         assessor = Assessor(plan, calibration, run.levels, folder, transcribe, rubrics, run.steps)
-        # A bug in the assessment may be what ended the run, and must not end its report too.
-        assessed = set()
-        for index in saved:
-            try:
-                results[index] = assessor.assess(index)
-                assessed.add(index)
-            except Exception as error:
-                results[index] = not_assessed(plan, index, error)
-        with contextlib.suppress(Exception):
-            results |= {index: one for index, one in assessor.revise().items() if index in assessed}
+        assessor.assess_stored(results.__setitem__)
 
     steps = list(results.values())
     ended = {"steps": steps, "status": "interrupted", "finished": datetime.now(UTC)}

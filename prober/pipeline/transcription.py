@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from prober.asr.recogniser import Transcriber, Transcript
 from prober.audio.sound import Array
-from prober.judge.rubric import RubricJudge
+from prober.pipeline.rubric import RubricJudge
 from prober.results.record import ModelVersion
 
 

@@ -13,15 +13,13 @@ from tqdm import tqdm
 from prober.asr.recogniser import QuickTranscriber, Transcriber
 from prober.audio.sound import Samples16k
 from prober.judge.fillers import Fillers
-from prober.judge.rubric import RubricJudge
 from prober.measure.calibration import Calibration
 from prober.measure.conditions import LevelBasis
 from prober.measure.stored_places import StoredPlaces
-from prober.measure.take import drop_audio
 from prober.pipeline.assess import Assessor
+from prober.pipeline.rubric import RubricJudge
 from prober.plan.plan import Plan
 from prober.results.step_result import StepResult
-from prober.results.store import take_folder
 
 # The stream comes first. From 5 on, verdicts fall behind beside two busy programs on two cores.
 _NICENESS = 2
@@ -44,7 +42,6 @@ class AssessingProcess:
 
     _transcribe: Transcriber
     _assessor: Assessor
-    _folder: Path
 
     def load(self, make_transcriber: Callable[[], Transcriber]) -> None:
         self._transcribe = make_transcriber()
@@ -57,27 +54,16 @@ class AssessingProcess:
         folder: Path,
         rubrics: RubricJudge | None,
     ) -> None:
-        self._folder = folder
         self._assessor = Assessor(plan, calibration, levels, folder, self._transcribe, rubrics)
 
     def recognise(self, speech: Samples16k, fillers: Fillers) -> str:
         return words_to_steer_by(self._transcribe, speech, fillers)
 
     def assess(self, index: int) -> StepResult:
-        return self._without_unwanted_audio(index, self._assessor.assess(index))
+        return self._assessor.assess(index)
 
-    def revise(self) -> dict[int, StepResult]:
-        revised = self._assessor.revise()
-        return {index: self._without_unwanted_audio(index, one) for index, one in revised.items()}
-
-    def places(self) -> StoredPlaces | None:
-        return self._assessor.places()
-
-    def _without_unwanted_audio(self, index: int, result: StepResult) -> StepResult:
-        if self._assessor.needs_audio(index, result.outcome):
-            return result
-        drop_audio(self._folder / take_folder(index))
-        return result.model_copy(update={"take": None})
+    def revise(self) -> tuple[dict[int, StepResult], StoredPlaces | None]:
+        return self._assessor.revise(), self._assessor.places()
 
 
 @functools.cache

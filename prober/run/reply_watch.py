@@ -11,7 +11,8 @@ from enum import Enum, auto
 
 from prober.audio.sound import Array, Span, joined
 from prober.judge.fillers import Fillers, Filling, asks_if_anybody_is_there
-from prober.judge.reply_events import EARLY_S, LONGEST_BACKCHANNEL_S, LONGEST_FILLER_S
+from prober.judge.reply_events import EARLY_S, LONGEST_BACKCHANNEL_S
+from prober.judge.step_words import LONGEST_FILLER_S
 from prober.run.live_monitor import LiveMonitor
 from prober.run.stream_scheduler import StreamScheduler
 

@@ -119,7 +119,7 @@ class Session:
         """Returns whether the run was interrupted."""
         fault, n_interrupts = None, 0
         worker = Worker(self.transcription.make, self.plan, record.folder, record.set_step)
-        with closing(worker):
+        with closing(worker), warnings_to(record.warn):
             try:
                 self._play(calibration, record, worker)
             except RigError as error:
@@ -147,9 +147,7 @@ class Session:
         if calibration is None or self.calibrate_again:
             calibration = self._calibrate()
         write_stored(record.folder / CALIBRATION_FILE, calibration)
-        with warnings_to(record.warn):
-            places = read_places(self.store.places_file(self.site))
-        if places:
+        if places := read_places(self.store.places_file(self.site)):
             write_stored(record.folder / PLACES_FILE, places)
 
         commands = ThreadPoolExecutor(1)  # the stream must keep running meanwhile

@@ -15,13 +15,14 @@ from typing import Concatenate, ParamSpec, TypeVar
 from prober import stages
 from prober.asr.recogniser import Transcriber
 from prober.audio.sound import Samples16k
+from prober.errors import warn
 from prober.judge.fillers import Fillers
-from prober.judge.rubric import RubricJudge
 from prober.measure.calibration import Calibration
 from prober.measure.conditions import LevelBasis
 from prober.measure.stored_places import StoredPlaces
 from prober.measure.take import Take
 from prober.pipeline.assess import not_assessed
+from prober.pipeline.rubric import RubricJudge
 from prober.plan.plan import Plan
 from prober.results.step_result import StepResult
 from prober.results.store import take_folder
@@ -139,9 +140,12 @@ class Worker:
         if not self._pending:
             return None
         try:
-            revised = self._call(AssessingProcess.revise).result()
-            places = self._call(AssessingProcess.places).result()
-        except Exception:  # it was met, and noted on its step, when that step was first assessed
+            revised, places = self._call(AssessingProcess.revise).result()
+        except Exception as error:
+            warn(
+                f"The last pass over the steps failed ({type(error).__name__}), so their verdicts "
+                "are provisional. Run `prober analyze`."
+            )
             return None
         for index, result in revised.items():
             self._on_result(index, result)

@@ -12,7 +12,7 @@ import itertools
 from dataclasses import dataclass
 
 import pytest
-from planted import Plot, edge_errors, observed, plant
+from planted import Plot, edge_errors, measured, plant
 from scipy import stats
 
 from prober.judge.figures import MAX_BOUND_S
@@ -95,9 +95,10 @@ def measured(rig, laptop):
         for case in [case for case in STOPPED + SILENT if case.beside == beside]:
             changes, sounds = SURROUNDINGS[case.surroundings]
             planted = plant(calibrated.changed(**changes), Plot(case.seed, case.ending, **sounds))
-            seen = observed(planted.take, calibrated.calibration, place)
-            if seen.own and n_learnt < N_REPLIES_LEARNT:
-                place = place.joined(seen.own.place) if place else seen.own.place
+            found = measured(planted.take, calibrated.calibration, place)
+            seen = found.seen
+            if found.own and n_learnt < N_REPLIES_LEARNT:
+                place = place.joined(found.own.place) if place else found.own.place
                 n_learnt += 1
             found[case] = Measured(planted.onset_s, planted.end_s, seen)
     return found
@@ -114,7 +115,7 @@ def errors(measured, cases):
 
 
 def missed(measured, cases):
-    return [case for case in cases if not measured[case].seen.speech.parts]
+    return [case for case in cases if not measured[case].seen.parts]
 
 
 def most_by_chance(n_takes, share):
@@ -145,7 +146,7 @@ def test_no_reply_is_missed(measured):
 )
 def test_nobody_is_taken_for_a_subject_that_is_silent(measured, case):
     seen = measured[case].seen
-    assert seen.speech.parts == []
+    assert seen.parts == []
     # It would have been heard: being deaf to everybody does not count.
     assert seen.unheard[0].start_s == pytest.approx(seen.duration_s, abs=0.01)
 

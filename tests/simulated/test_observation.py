@@ -155,7 +155,7 @@ def test_ordinary_gear_meets_its_targets(takes):
 @pytest.mark.parametrize("case", each(NO_REPLY))
 def test_our_own_sound_or_a_bystander_is_no_reply(takes, case):
     *_, seen = takes.observed(case)
-    assert seen.speech.parts == []
+    assert seen.parts == []
 
 
 def test_bounds_widen_as_less_echo_is_removed(takes):

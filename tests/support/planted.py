@@ -207,7 +207,7 @@ def plant(rig, plot):
     )
 
 
-def observed(take, calibration, place=None):
+def measured(take, calibration, place=None):
     """Measures a take as the first of a run is measured: with no other echo path than the
     calibrated one.
     """
@@ -217,6 +217,10 @@ def observed(take, calibration, place=None):
         QUIET_S,
         Known(place),
     )
+
+
+def observed(take, calibration):
+    return measured(take, calibration).seen
 
 
 @dataclass(frozen=True)
@@ -239,7 +243,7 @@ def edge_errors(onset_s, end_s, seen, case):
             1000 * (edge.time_s - true_s), 1000 * (edge.bound_s + seen.common_bound_s), case
         )
 
-    parts, last_clip = seen.speech.parts, seen.cue or seen.prompt
+    parts, last_clip = seen.parts, seen.cue or seen.prompt
     return error(parts[0].onset, seen.prompt.end_s + onset_s), error(
         parts[-1].end, last_clip.end_s + end_s
     )

@@ -21,7 +21,7 @@ from prober.audio.sound import DEVICE_RATE_HZ, Sound
 from prober.config.room import Room, Site
 from prober.config.sounds import Augmentation, Background
 from prober.errors import InputError
-from prober.judge.audit import audit
+from prober.pipeline.audit import audit
 from prober.plan import timeline
 from prober.plan.plan import make_plan
 from prober.stimulus import corpus, fixtures, pins, soundscape

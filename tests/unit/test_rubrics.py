@@ -16,9 +16,10 @@ from prober.audio.sound import RATE_HZ
 from prober.cli import cli
 from prober.config.settings import LanguageModel
 from prober.config.step import Expect
-from prober.judge import agreement
 from prober.judge.checks import WordJudge
-from prober.judge.rubric import RubricJudge
+from prober.judge.step_words import Question
+from prober.pipeline import agreement
+from prober.pipeline.rubric import RubricJudge
 
 
 def answering(answer):
@@ -53,7 +54,7 @@ def model():
         server.url = f"http://127.0.0.1:{server.server_port}/v1/"
         rubrics = RubricJudge(LanguageModel(url=server.url))
         server.judge = lambda text: judge_words(
-            Expect(rubric="Names Paris."), text, None, "en", rubrics=rubrics
+            Expect(rubric="Names Paris."), text, None, "en", rubrics=rubrics.opinion
         )
         yield server
         server.shutdown()
@@ -121,7 +122,8 @@ def test_the_servers_own_error_is_shown(model):
 @pytest.mark.parametrize("name", ["gpt-oss:120b-cloud", "glm-4.6:cloud"])
 def test_nothing_is_sent_to_a_model_that_ollama_would_forward(model, name):
     rubrics = RubricJudge(LanguageModel(url=model.url, model=name))
-    verdict, detail = rubrics.judge("Names Paris.", None, "Paris.")
+    opinion = rubrics.opinion(Question(rubric="Names Paris.", asked=None, reply="Paris."))
+    verdict, detail = opinion.verdict, opinion.detail
     assert verdict is None
     assert "cloud" in detail
     assert "cloud" in rubrics.trouble()

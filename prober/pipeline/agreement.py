@@ -5,8 +5,9 @@ from importlib import resources
 
 from prober.errors import InputError
 from prober.files import Stored
-from prober.judge.rubric import RubricJudge
+from prober.judge.step_words import Question
 from prober.outcomes import Outcome
+from prober.pipeline.rubric import RubricJudge
 
 LEAST_AGREEMENT = 0.85  # a judge that agrees less leaves a listener more work than it saves
 
@@ -67,7 +68,8 @@ def measure(rubrics: RubricJudge, show_progress: Callable[[str], None]) -> Agree
     disagreements = []
     for number, case in enumerate(labelled, 1):
         show_progress(f"judging reply {number} of {len(labelled)}")
-        verdict, detail = rubrics.judge(case.rubric, case.asked, case.reply)
+        opinion = rubrics.opinion(Question(rubric=case.rubric, asked=case.asked, reply=case.reply))
+        verdict, detail = opinion.verdict, opinion.detail
         if not verdict and number == 1:
             raise InputError(detail)
         outcome = verdict.outcome if verdict else Outcome.UNCERTAIN

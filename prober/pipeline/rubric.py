@@ -11,6 +11,7 @@ import re
 from typing import Any
 
 from prober.config.settings import LanguageModel
+from prober.judge.step_words import Opinion, Question
 from prober.outcomes import Outcome
 from prober.results.step_result import ModelVerdict
 
@@ -77,13 +78,13 @@ class RubricJudge:
 
     def __init__(self, settings: LanguageModel) -> None:
         self._settings = settings
-        self._known: dict[tuple[str, str | None, str], tuple[ModelVerdict | None, str]] = {}
+        self._known: dict[Question, Opinion] = {}
 
-    def judge(self, rubric: str, asked: str | None, reply: str) -> tuple[ModelVerdict | None, str]:
-        """Return the verdict, if the model gave one, and a sentence that does not quote `reply`."""
-        if (rubric, asked, reply) not in self._known:
-            self._known[rubric, asked, reply] = self._judge(rubric, asked, reply)
-        return self._known[rubric, asked, reply]
+    def opinion(self, question: Question) -> Opinion:
+        if question not in self._known:
+            verdict, detail = self._judge(question.rubric, question.asked, question.reply)
+            self._known[question] = Opinion(question=question, verdict=verdict, detail=detail)
+        return self._known[question]
 
     def trouble(self) -> str | None:
         """Say why nothing can be judged, if that shows without asking the model."""

@@ -1,0 +1,63 @@
+"""What the verdict on one step may draw from the results of the others."""
+
+import itertools
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from prober.config.step import step_key
+from prober.outcomes import Outcome, Reason
+from prober.plan.plan import Plan, PlannedStep
+from prober.results.step_result import StepResult
+
+Results = Mapping[int, StepResult]  # by the index of a step in the plan
+
+_WORDS_IN_DOUBT = (Reason.WORDS_UNCLEAR, Reason.POORLY_HEARD, Reason.NOT_TRANSCRIBED)
+
+
+@dataclass(frozen=True)
+class OtherSteps:
+    """The default is that of a step which is played alone."""
+
+    unmet_needs: tuple[str, ...] = ()
+    transcripts: tuple[str, ...] = ()  # of the scenario's replies so far
+    unanswered: PlannedStep | None = None  # the step before, if its answer may still come
+
+
+def _is_met(planned: PlannedStep, result: StepResult) -> bool:
+    """Doubt about its words keeps a later step from counting only if that builds on an answer."""
+    has_an_answer = any(expect.names_an_answer for expect in planned.step.expectations)
+    return (
+        result.outcome is Outcome.PASS
+        or result.reason is Reason.RUBRIC_UNJUDGED
+        or (result.reason in _WORDS_IN_DOUBT and not has_an_answer)
+    )
+
+
+def other_steps(plan: Plan, index: int, results: Results) -> OtherSteps:
+    """Gathers what bears on that step. Steps without a result count as not played."""
+    planned, steps = plan.steps[index], plan.steps
+
+    def is_met(need: str) -> bool:
+        wanted = planned.attempt, planned.arm, step_key(planned.scenario, need)
+        before = (n for n in reversed(range(index)) if n in results)
+        found = next(
+            (n for n in before if (steps[n].attempt, steps[n].arm, steps[n].key) == wanted), None
+        )
+        return found is not None and _is_met(steps[found], results[found])
+
+    def in_its_scenario(number: int) -> bool:
+        return steps[number].scenario_run == planned.scenario_run
+
+    earlier = itertools.takewhile(in_its_scenario, reversed(range(index)))
+    transcripts = [results[n].transcript for n in earlier if n in results]
+    last = results.get(index - 1)
+    owes = (
+        last
+        and last.scenario == planned.scenario
+        and last.reason in (Reason.NO_REPLY, Reason.NO_ANSWER)
+    )
+    return OtherSteps(
+        unmet_needs=tuple(need for need in planned.step.needs if not is_met(need)),
+        transcripts=tuple(filter(None, reversed(transcripts))),
+        unanswered=steps[index - 1] if owes else None,
+    )

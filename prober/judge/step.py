@@ -1,0 +1,123 @@
+"""Judges one step. That is a pure function of the plan, its observation and the other steps."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+
+from prober.audio.sound import Span
+from prober.judge import figures
+from prober.judge.behaviour import judge_behaviour
+from prober.judge.checks import WordJudge
+from prober.judge.conditions import unmet_condition
+from prober.judge.conversation import conversation_of
+from prober.judge.effects import judge_effect
+from prober.judge.fillers import fillers_for
+from prober.judge.other_steps import OtherSteps
+from prober.judge.said import Said
+from prober.judge.step_words import Observed, Question, StepWords
+from prober.judge.verdict import Verdict, deciding
+from prober.measure.calibration import Calibration
+from prober.measure.conditions import LevelBasis
+from prober.outcomes import Outcome, Reason
+from prober.plan.plan import Plan, PlannedStep
+from prober.results.step_result import RigFigures, StepResult, SubjectFigures
+from prober.results.store import take_folder
+
+MAX_SAMPLED = 8  # passing steps that keep their audio where only incidents do
+_INVENTED = Verdict(
+    Reason.VOICE_UNCLEAR,
+    "What sounded like speech had only words that the recogniser invents for noise. "
+    "Listen to the take.",
+)
+
+
+def _voiding(
+    planned: PlannedStep, others: OtherSteps, reply: Said, verdict: Verdict
+) -> Verdict | None:
+    """Returns why a step that was played as planned shows nothing all the same."""
+    if others.unmet_needs and verdict.outcome is not Outcome.BLOCKED:
+        need = others.unmet_needs[0].removeprefix(f"{planned.scenario}/")
+        return Verdict(Reason.NEEDS_NOT_MET, f"It needs '{need}', which did not pass.")
+    if verdict.outcome.failed and verdict.checks and reply.is_the_answer_to(others.unanswered):
+        return Verdict(Reason.SUBJECT_BUSY, "The subject answered the step before.")
+    return None
+
+
+@dataclass(frozen=True)
+class Judge:
+    """Holds what is the same for all steps of a run."""
+
+    plan: Plan
+    calibration: Calibration
+    levels: LevelBasis  # how well the calibration knows them
+    has_a_model: bool = False  # that gives opinions on rubrics
+
+    @cached_property
+    def _sampled(self) -> frozenset[int]:
+        """A few steps, spread over the first attempt, that always keep their audio."""
+        firsts = [index for index, planned in enumerate(self.plan.steps) if planned.attempt == 1]
+        return frozenset(firsts[:: math.ceil(len(firsts) / MAX_SAMPLED)])
+
+    def keeps_audio(self, index: int, outcome: Outcome) -> bool:
+        """Whether the plan wants the take of that step kept."""
+        return (
+            self.plan.keep_audio == "all" or outcome is not Outcome.PASS or index in self._sampled
+        )
+
+    def result(self, index: int, seen: Observed, others: OtherSteps) -> StepResult:
+        return self._result(index, self._words(index, seen), others)
+
+    def lacking(self, index: int, seen: Observed, others: OtherSteps) -> Span | Question | None:
+        """Returns the first words or opinion that the result rests on, and `seen` does not hold."""
+        words = self._words(index, seen)
+        self._result(index, words, others)
+        return next(iter(words.lacking), None)
+
+    def _words(self, index: int, seen: Observed) -> StepWords:
+        planned = self.plan.steps[index]
+        all_wanted = bool(planned.step.expectations) or self.keeps_audio(index, Outcome.PASS)
+        return StepWords(seen, fillers_for(self.plan, planned), all_wanted)
+
+    def _result(self, index: int, words: StepWords, others: OtherSteps) -> StepResult:
+        plan, planned, seen = self.plan, self.plan.steps[index], words.seen
+        talk = conversation_of(planned, words, others)
+        behaviour = judge_behaviour(planned, talk)
+        behaved = behaviour.outcome is Outcome.PASS
+        words.all_wanted |= not behaved  # whoever looks into an incident wants its words
+
+        judge = WordJudge(plan.language, plan.aliases, words.opinion if self.has_a_model else None)
+        shown = figures.shown(talk, behaviour)
+        reply = Said(shown.reply_events if words.all_wanted else [], words, judge)
+        to_the_cue = Said(talk.after_the_cue[:1] if behaved else [], words, judge)
+        verdict, cue_verdict = behaviour, Verdict()
+        if reply.transcript.invented and (behaved or behaviour.outcome.failed):
+            verdict = _INVENTED
+        elif behaved:
+            cue_verdict = to_the_cue.as_the_cues_answer(planned, reply.transcript.text)
+            of_the_words = reply.as_the_reply(planned, others.transcripts)
+            verdict = deciding(judge_effect(planned, talk), of_the_words, cue_verdict, behaviour)
+
+        rig = figures.of_rig(planned, seen, self.calibration.wiring, self.levels)
+        gain_span_db = self.calibration.gain_span_db
+        void = _voiding(planned, others, reply, verdict)
+        if void := void or unmet_condition(planned, seen, gain_span_db, verdict):
+            verdict, reply = void, Said([], words, judge)
+            subject, rig = (
+                SubjectFigures(),
+                RigFigures(**rig.model_dump(include=figures.RIG_CHANGES)),
+            )
+        else:
+            subject = figures.of_subject(planned, shown, behaviour, cue_verdict, words)
+        return StepResult.of(
+            planned,
+            verdict.outcome,
+            subject,
+            rig,
+            reason=verdict.reason,
+            detail=verdict.detail,
+            checks=verdict.checks,
+            model_verdict=verdict.model_verdict,
+            transcript=reply.transcript.text or None,
+            clarity=reply.clarity,
+            take=take_folder(index),
+        )

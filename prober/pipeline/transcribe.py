@@ -1,0 +1,59 @@
+"""Asks the recogniser, and the language model, for what judging a take rests on."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+
+from prober.asr.recogniser import Transcriber, Transcript
+from prober.audio.sound import Samples16k, Span
+from prober.judge.step_words import Observed, Question, key_of
+from prober.language.inventions import has_credit, without_inventions
+from prober.measure.replies import SubjectSpeech
+from prober.pipeline.rubric import RubricJudge
+
+# The probability of speech where a recogniser gives none, and writes words or does not.
+_WITH_WORDS, _WITHOUT_WORDS = 0.6, 0.4
+
+
+@dataclass(frozen=True)
+class TakeWords:
+    """What the recogniser makes of one take. It is kept for when that take is measured again."""
+
+    transcribe: Transcriber
+    language: str | None
+    detect_language: bool = False
+    of_speech: dict[str, Transcript] = field(default_factory=dict)
+    _of_sounds: dict[str, float] = field(default_factory=dict)
+
+    def probability_of_words(self, span: Span, samples: Samples16k) -> float:
+        """Says how likely it is that a sound is speech. Its words are not kept."""
+        if (key := key_of(span)) not in self._of_sounds:
+            heard = self.transcribe(samples, self.language)
+            by_text = _WITH_WORDS if without_inventions(heard.text) else _WITHOUT_WORDS
+            self._of_sounds[key] = heard.speech_probability or by_text
+        return self._of_sounds[key]
+
+    def of(self, span: Span, speech: SubjectSpeech | None) -> Transcript:
+        """Without the `speech`, only a stretch that was transcribed before has words."""
+        if (key := key_of(span)) not in self.of_speech and speech:
+            heard = self.transcribe(speech.samples(span), self.language, self.detect_language)
+            text = without_inventions(heard.text)
+            invented = not text and has_credit(heard.text)
+            self.of_speech[key] = replace(heard, text=text, invented=invented)
+        return self.of_speech.get(key, Transcript(""))
+
+
+def transcribed(
+    seen: Observed,
+    lacking: Callable[[Observed], Span | Question | None],
+    words_of: Callable[[Span], Transcript],
+    rubrics: RubricJudge | None,
+) -> Observed:
+    """Adds transcripts and opinions until none is `lacking`. Each may show that another is."""
+    while wanted := lacking(seen):
+        if isinstance(wanted, Span):
+            transcripts = seen.transcripts | {key_of(wanted): words_of(wanted)}
+            seen = seen.model_copy(update={"transcripts": transcripts})
+        else:
+            assert rubrics
+            seen = seen.model_copy(update={"opinions": [*seen.opinions, rubrics.opinion(wanted)]})
+    return seen
