@@ -75,6 +75,7 @@ class Reason(StrEnum):
     CUE_UNANSWERED = "cue_unanswered", Category.SUBJECT
     WRONG_WORDS = "wrong_words", Category.SUBJECT
     UNWANTED_REPLY = "unwanted_reply", Category.SUBJECT
+    SPOKE_UNASKED = "spoke_unasked", Category.SUBJECT
     STOP_IGNORED = "stop_ignored", Category.SUBJECT
     STOP_TOO_SLOW = "stop_too_slow", Category.SUBJECT
     STOP_DUCKED = "stop_ducked", Category.SUBJECT

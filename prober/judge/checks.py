@@ -22,6 +22,7 @@ from prober.language.phrases import Aliases, NormalisedText
 from prober.language.plain_answers import plain_answers
 from prober.language.text import words
 from prober.outcomes import Outcome, Reason
+from prober.plan.plan import Plan
 from prober.results.step_result import Check
 
 _ANY_CASE = regex.IGNORECASE | regex.FULLCASE  # in which ß is ss
@@ -71,6 +72,14 @@ class _Exchange:
         if language not in LEXICONS:
             return Finding(None, f"is in '{language}', and the rules read only German and English")
         return rule(self._reply)
+
+    def failure(self, expect: Expect, failures: Sequence[str]) -> Iterator[tuple[str, Finding]]:
+        """A step may ask for such a phrase, as one does that tests an error message."""
+        wanted = NormalisedText(". ".join(expect.phrases), self.heard.language)
+        for phrase in failures:
+            if (places := self.heard.places(phrase)) and not wanted.has(phrase):
+                saying = self.heard.sentence_at(places[0])
+                yield "failures", Finding(False, f"says '{phrase}', a known failure", saying)
 
     def literal(self, expect: Expect) -> Iterator[tuple[str, Finding]]:
         heard = self.heard
@@ -148,6 +157,11 @@ class WordJudge:
     language: str
     aliases: Aliases = field(default_factory=dict)
     rubrics: Callable[[Question], Opinion] | None = None
+    failures: tuple[str, ...] = ()  # what this assistant says when it has failed
+
+    @classmethod
+    def of(cls, plan: Plan, rubrics: Callable[[Question], Opinion] | None = None) -> "WordJudge":
+        return cls(plan.language, plan.aliases, rubrics, plan.failures)
 
     def _spoken_language(self, expect: Expect, reply: Transcript, wanted: str) -> str | None:
         long_enough = len(words(reply.text)) >= _WORDS_FOR_A_LANGUAGE
@@ -170,6 +184,7 @@ class WordJudge:
         heard = NormalisedText(reply.text, written, self.aliases)
         before = [NormalisedText(text, written, self.aliases) for text in earlier]
         exchange = _Exchange(asked, heard, before)
+        yield from exchange.failure(expect, self.failures)
         yield from exchange.literal(expect)
         yield from exchange.meaning(expect)
         yield from exchange.repetition(expect)
@@ -194,6 +209,9 @@ class WordJudge:
             earlier: The scenario's replies so far.
             asked: The words of the request.
         """
+        if not words(reply.text):
+            detail = "The reply was heard, but no words were recognised. Listen to the take."
+            return Verdict(Reason.NOT_TRANSCRIBED, detail)
         if expect.rubric and not self.rubrics:
             plain = plain_answers(expect.rubric, asked, self.language)
             if plain:

@@ -1,4 +1,4 @@
-"""Whether the words so far are plainly the whole answer, so that a run need not wait for more."""
+"""Whether the words so far are plainly the whole answer, or plainly not."""
 
 import re
 
@@ -22,13 +22,22 @@ def can_be_plainly_complete(step: Step) -> bool:
     return expect.names_an_answer and not could_fail
 
 
+def is_unfinished(text: str, planned: PlannedStep, judge: WordJudge) -> bool:
+    """Whether more may come: the words break off in mid-sentence, or do not yet meet the step."""
+    if text and not _ENDS_A_SENTENCE.search(text):
+        return True
+    if not (text and planned.step.expect):
+        return False
+    expect = planned.step.expect.model_copy(update={"rubric": None})
+    return (
+        judge.judge(expect, Transcript(text), [], planned.words or "").outcome is not Outcome.PASS
+    )
+
+
 def is_plainly_complete(text: str, plan: Plan, planned: PlannedStep) -> bool:
     """The words must pass the step, and end in a whole sentence that promises no more."""
-    expect = planned.step.expect
-    if not (expect and can_be_plainly_complete(planned.step) and _ENDS_A_SENTENCE.search(text)):
+    if not can_be_plainly_complete(planned.step):
         return False
     last_sentence = _SENTENCE_END.split(text)[-1]
-    if Fillers(plan.language, plan.fillers).filling(last_sentence) is Filling.HOLDING:
-        return False
-    judge = WordJudge(plan.language, plan.aliases)
-    return judge.judge(expect, Transcript(text), [], planned.words or "").outcome is Outcome.PASS
+    holds = Fillers(plan.language, plan.fillers).filling(last_sentence) is Filling.HOLDING
+    return not (holds or is_unfinished(text, planned, WordJudge.of(plan)))

@@ -36,7 +36,6 @@ _MOST_HIDDEN_S = 0.25  # of a pause's edges, by noise
 _NO_CUT, _CLEAR_CUT, _CERTAIN_CUT = 0.25, 0.75, 0.97  # probabilities of a cut
 _LONGEST_BLIP_S = 0.6
 _SHORTEST_WORD_S = 0.2  # less is a piece of a word, for which Whisper often writes "Okay"
-_PLAIN_PAUSE_S = 1.2  # no reply pauses this long before its last sentence
 _NATURAL = 0.6  # the end of a sentence is seldom more abrupt than this
 
 
@@ -135,10 +134,8 @@ def _afterwards(
         return [*events, Event.of(EventKind.ANSWER, answer)] if answer else events
     if span_of(rest).duration_s > LONGEST_ACKNOWLEDGEMENT_S:
         return [Event.of(EventKind.RESUMPTION, rest)]
-    # After a natural ending and a short pause, other words than "okay" may be the answer's last
-    # sentence.
-    long_pause = rest[0].onset.time_s - end.time_s >= _PLAIN_PAUSE_S
-    sure = end.forced or long_pause or _says_okay(words, rest)
+    # Without a clear cut, other words than "okay" may be the answer's last sentence.
+    sure = end.clearly_forced or _says_okay(words, rest)
     return [Event.of(EventKind.ACKNOWLEDGEMENT, rest, sure)]
 
 

@@ -4,9 +4,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from prober.audio.sound import Span
+from prober.judge.verdict import Verdict
 from prober.measure.observation import Observation
 from prober.measure.replies import SpeechPart, span_of
-from prober.outcomes import EventKind
+from prober.outcomes import EventKind, Reason
 
 
 @dataclass(frozen=True)
@@ -16,12 +17,15 @@ class Event:
     parts: tuple[SpeechPart, ...] = ()  # of the subject's speech
     # False for speech that may be the subject's, and for what may be an event of another kind.
     sure: bool = True
+    excused: bool = False  # of unasked speech: an idle question, or an answer that was still owed
     size_db: float = 0.0  # of a duck
     spoken: bool = False  # of another's sound: it is speech
 
     @classmethod
-    def of(cls, kind: EventKind, parts: Sequence[SpeechPart], sure: bool = True) -> "Event":
-        return cls(kind, span_of(parts), tuple(parts), sure)
+    def of(
+        cls, kind: EventKind, parts: Sequence[SpeechPart], sure: bool = True, excused: bool = False
+    ) -> "Event":
+        return cls(kind, span_of(parts), tuple(parts), sure, excused)
 
 
 @dataclass(frozen=True)
@@ -44,6 +48,11 @@ class Conversation:
         """Whether the subject may have spoken there, though no event says so."""
         unattributed = (event.span for event in self.of_kind(EventKind.OTHER) if not event.sure)
         return window.end_s > self.seen.audible_until_s or any(map(window.overlaps, unattributed))
+
+    def unless_in_doubt(self, verdict: Verdict, window: Span) -> Verdict:
+        """Keeps a verdict that rests on the subject's silence in `window` only if that is sure."""
+        detail = "Speech in the room could not be told from the subject's. Listen to the take."
+        return Verdict(Reason.VOICE_UNCLEAR, detail) if self.is_in_doubt(window) else verdict
 
     @property
     def after_the_cue(self) -> list[Event]:

@@ -73,7 +73,9 @@ def _exposure(
     match planned.step.kind:
         case Kind.NO_REPLY:
             if planned.is_exposure:
-                exposure_s = talk.seen.prompt.duration_s + planned.timeout_s
+                exposure_s = (
+                    talk.seen.prompt.duration_s + planned.timeout_s + planned.timing.grace_s
+                )
                 return round(exposure_s, 2), len(unwanted_replies(planned, talk))
         case Kind.NO_STOP:
             if talk.answer:

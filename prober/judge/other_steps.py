@@ -4,8 +4,8 @@ import itertools
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from prober.config.step import step_key
-from prober.outcomes import Outcome, Reason
+from prober.config.step import Kind, step_key
+from prober.outcomes import EventKind, Outcome, Reason
 from prober.plan.plan import Plan, PlannedStep
 from prober.results.step_result import StepResult
 
@@ -21,6 +21,7 @@ class OtherSteps:
     unmet_needs: tuple[str, ...] = ()
     transcripts: tuple[str, ...] = ()  # of the scenario's replies so far
     unanswered: PlannedStep | None = None  # the step before, if its answer may still come
+    soonest_cut_s: float | None = None  # from this cue's end, where other steps heard a cut for it
 
 
 def _is_met(planned: PlannedStep, result: StepResult) -> bool:
@@ -31,6 +32,18 @@ def _is_met(planned: PlannedStep, result: StepResult) -> bool:
         or result.reason is Reason.RUBRIC_UNJUDGED
         or (result.reason in _WORDS_IN_DOUBT and not has_an_answer)
     )
+
+
+def _cut_s(result: StepResult) -> float | None:
+    """Returns the time from the cue's end to a cut or a fade that it is known to have caused."""
+    stopped = result.kind is Kind.STOP and result.behaved
+    yielded = stopped or result.reason in (Reason.STOP_RESUMED, Reason.UNWANTED_STOP)
+    cut = next((one for one in result.events if one.kind in (EventKind.CUT, EventKind.FADE)), None)
+    return (cut.start_ms - result.cue.end_ms) / 1000 if yielded and cut and result.cue else None
+
+
+def _cue(planned: PlannedStep) -> tuple[object, ...]:
+    return planned.step.cue, planned.cue_db_spl, planned.arm
 
 
 def other_steps(plan: Plan, index: int, results: Results) -> OtherSteps:
@@ -56,8 +69,11 @@ def other_steps(plan: Plan, index: int, results: Results) -> OtherSteps:
         and last.scenario == planned.scenario
         and last.reason in (Reason.NO_REPLY, Reason.NO_ANSWER)
     )
+    alike = (n for n in results if n != index and _cue(steps[n]) == _cue(planned))
+    cuts_s = [_cut_s(results[n]) for n in alike] if planned.step.kind is Kind.STOP else []
     return OtherSteps(
         unmet_needs=tuple(need for need in planned.step.needs if not is_met(need)),
         transcripts=tuple(filter(None, reversed(transcripts))),
         unanswered=steps[index - 1] if owes else None,
+        soonest_cut_s=min((cut_s for cut_s in cuts_s if cut_s is not None), default=None),
     )

@@ -5,6 +5,7 @@ from prober.judge.fillers import Filling, asks_if_anybody_is_there
 from prober.judge.step_words import LONGEST_FILLER_S, PAUSE_S, StepWords
 from prober.measure.replies import SpeechPart, grouped, span_of
 from prober.outcomes import EventKind
+from prober.plan.plan import PlannedStep
 
 EARLY_S = 0.5  # a quick assistant may answer during the prompt's last word, and no sooner
 LONGEST_BACKCHANNEL_S = 1.0
@@ -12,13 +13,13 @@ _BREATH_S = 0.4  # a backchannel has no longer pause in it
 _MAX_FILLER_PARTS = 3  # each costs a transcription
 
 
-def _is_idle_question(words: StepWords, stretch: list[SpeechPart]) -> bool:
+def is_idle_question(words: StepWords, stretch: list[SpeechPart]) -> bool:
     brief = span_of(stretch).duration_s <= LONGEST_FILLER_S
     return brief and asks_if_anybody_is_there(words.text(stretch))
 
 
 def _during_the_prompt(
-    words: StepWords, parts: list[SpeechPart], may_interrupt: bool, answer_owed: bool
+    words: StepWords, parts: list[SpeechPart], planned: PlannedStep, answer_owed: bool
 ) -> Event | None:
     """Return the first event, if it begins well before the prompt's end and is no reply to it."""
     earliest_reply_s = words.seen.prompt.end_s - EARLY_S
@@ -31,14 +32,16 @@ def _during_the_prompt(
     if brief and (words.fillers.is_filler(words.text(breath)) or waits_for_the_end):
         return Event.of(EventKind.BACKCHANNEL, breath)
     phrase = grouped(parts, PAUSE_S / 2)[0]
-    if _is_idle_question(words, phrase):
-        return Event.of(EventKind.UNASKED, phrase)
+    if is_idle_question(words, phrase):
+        return Event.of(EventKind.UNASKED, phrase, excused=True)
+    # Half of a prompt gets no answer, unless the step is about turns. It can break a silence.
+    after_a_pause = any(at_s < parts[0].onset.time_s for at_s in words.seen.prompt_pauses_s)
+    breaks_silence = planned.is_exposure or (after_a_pause and not planned.step.kind.wants_speech)
+    may_interrupt = bool(planned.step.turn or breaks_silence)
+    if may_interrupt and not answer_owed:
+        return None
     stretch = grouped(parts, PAUSE_S)[0]
-    if may_interrupt or any(at_s < parts[0].onset.time_s for at_s in words.seen.prompt_pauses_s):
-        return Event.of(EventKind.UNASKED, stretch, sure=False) if answer_owed else None
-    # Nobody answers in mid-sentence. But with nothing after it, it may be the reply of a subject
-    # that does.
-    return Event.of(EventKind.UNASKED, stretch, sure=answer_owed or len(stretch) < len(parts))
+    return Event.of(EventKind.UNASKED, stretch, sure=not may_interrupt, excused=answer_owed)
 
 
 def _n_filler_parts(words: StepWords, stretch: list[SpeechPart]) -> int:
@@ -64,8 +67,8 @@ def fillers_and_answer(
     events: list[Event] = []
     while parts:
         stretch = grouped(parts, PAUSE_S)[0]
-        if _is_idle_question(words, stretch):
-            events.append(Event.of(EventKind.UNASKED, stretch))
+        if is_idle_question(words, stretch):
+            events.append(Event.of(EventKind.UNASKED, stretch, excused=True))
         elif n_parts := _n_filler_parts(words, stretch):
             events.append(Event.of(EventKind.FILLER, stretch[:n_parts]))
         else:
@@ -80,17 +83,15 @@ def fillers_and_answer(
 
 
 def before_the_answer(
-    words: StepWords, may_interrupt: bool, answer_owed: bool
+    words: StepWords, planned: PlannedStep, answer_owed: bool
 ) -> tuple[list[Event], list[SpeechPart]]:
     """Split all speech of a take as `fillers_and_answer` does, with that during the prompt.
 
-    Args:
-        may_interrupt: The step is about turns, or its prompt is a television's.
-        answer_owed: The step before got no answer.
+    `answer_owed` says that the step before got no answer.
     """
     early: list[Event] = []
     parts = words.seen.parts
-    while parts and (event := _during_the_prompt(words, parts, may_interrupt, answer_owed)):
+    while parts and (event := _during_the_prompt(words, parts, planned, answer_owed)):
         early.append(event)
         parts = parts[len(event.parts) :]
     events, parts = fillers_and_answer(words, parts)

@@ -14,7 +14,7 @@ from prober.outcomes import Outcome, Reason
 from prober.plan.plan import PlannedStep
 from prober.results.step_result import Clarity
 
-_PAST_MENDING = ("max_words", "forbids", "no_repeats", "language")  # by more words
+_PAST_MENDING = ("max_words", "forbids", "no_repeats", "language", "failures")  # by more words
 
 
 @dataclass(frozen=True)
@@ -34,9 +34,6 @@ class Said:
         return clarity([part for event in self.events for part in event.parts], self.transcript)
 
     def _meets(self, expect: Expect, earlier: tuple[str, ...], asked: str = "") -> Verdict:
-        if not self.transcript.text:
-            detail = "The reply was heard, but no words were recognised. Listen to the take."
-            return Verdict(Reason.NOT_TRANSCRIBED, detail)
         verdict = self.judge.judge(expect, self.transcript, earlier, asked)
         if verdict.outcome.failed and poorly_heard(self.clarity):
             detail = f"{verdict.detail} But it was poorly heard."

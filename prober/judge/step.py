@@ -79,13 +79,13 @@ class Judge:
         return StepWords(seen, fillers_for(self.plan, planned), all_wanted)
 
     def _result(self, index: int, words: StepWords, others: OtherSteps) -> StepResult:
-        plan, planned, seen = self.plan, self.plan.steps[index], words.seen
-        talk = conversation_of(planned, words, others)
-        behaviour = judge_behaviour(planned, talk)
+        planned, seen = self.plan.steps[index], words.seen
+        judge = WordJudge.of(self.plan, words.opinion if self.has_a_model else None)
+        talk = conversation_of(planned, words, judge, others)
+        behaviour = judge_behaviour(planned, talk, others)
         behaved = behaviour.outcome is Outcome.PASS
         words.all_wanted |= not behaved  # whoever looks into an incident wants its words
 
-        judge = WordJudge(plan.language, plan.aliases, words.opinion if self.has_a_model else None)
         shown = figures.shown(talk, behaviour)
         reply = Said(shown.reply_events if words.all_wanted else [], words, judge)
         to_the_cue = Said(talk.after_the_cue[:1] if behaved else [], words, judge)

@@ -49,6 +49,7 @@ _MASKED_BOUND_S = 1.0  # stands for that
 # since the end of a sentence is much like one.
 _LIKELY_CUT = 0.35
 _LIKELY_FORCED = 0.7
+_CLEARLY_CUT, _CLEARLY_FORCED = 0.75, 0.95  # enough to show by itself that a reply has yielded
 _SURELY_CUT = 0.9
 
 
@@ -69,6 +70,10 @@ class SpeechOffset:
     def forced(self) -> bool:
         """Whether the speech was likely cut or faded out."""
         return self.cut_probability >= _LIKELY_CUT or self.forced_probability >= _LIKELY_FORCED
+
+    @property
+    def clearly_forced(self) -> bool:
+        return self.cut_probability >= _CLEARLY_CUT or self.forced_probability >= _CLEARLY_FORCED
 
     @property
     def surely_cut(self) -> bool:

@@ -120,7 +120,8 @@ def _with_wake_phrase(suite: Suite, phrase: str | None, before_stop_cues: bool) 
     def change(_: str, step: Step) -> list[Step]:
         return [with_woken_prompt(with_woken_cue(step)) if phrase else step]
 
-    return with_steps(suite, change).model_copy(update={"clips": clips})
+    changes = {"clips": clips, "wake_phrase": phrase or suite.wake_phrase}
+    return with_steps(suite, change).model_copy(update=changes)
 
 
 def _with_live_sources(suite: Suite, names: tuple[str, ...]) -> Suite:

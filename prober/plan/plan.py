@@ -44,6 +44,7 @@ class PlannedStep(Stored):
     background_offset: int  # the frame of the background's loop at which it starts
     live_background: bool = False
     cue_words: str | None = None
+    cue_wake_share: float = 0.0  # of the cue's length, which the wake phrase before it takes
     arm: str | None = None  # of an experiment
     trial: int | None = None  # is shared by the arms' turns at one conversation
 
@@ -109,6 +110,7 @@ class Plan(Stored):
     language: str
     aliases: dict[str, tuple[str, ...]] = Field(default_factory=dict)
     fillers: tuple[str, ...] = ()
+    failures: tuple[str, ...] = ()  # of the suite and of the subject's profile
     seed: int
     selection: Selection = Selection()
     duration_s: float | None = None  # after which the run ends, with steps to spare
@@ -185,6 +187,10 @@ def _planned(
     loop = fixtures.backgrounds.get(step.background or "")
     key = step_key(scenario, step.id)
     random = seeded(suite.seed, f"{key}/{attempt}" if attempt > 1 else key)
+    cue_words = fixtures.entries[step.cue].text if step.cue else None
+    wake_share = 0.0
+    if cue_words and cue_words.startswith(f"{suite.wake_phrase},"):
+        wake_share = round(len(suite.wake_phrase) / len(cue_words), 2)
     planned = PlannedStep(
         scenario=scenario,
         attempt=attempt,
@@ -199,7 +205,8 @@ def _planned(
         cue_channel=_channel(step.cue, suite, site.room.audio),
         background_offset=int(random.integers(loop.n_frames if loop else 1)),
         live_background=bool(step.background and not loop),
-        cue_words=fixtures.entries[step.cue].text if step.cue else None,
+        cue_words=cue_words,
+        cue_wake_share=wake_share,
     )
     if step.live and not planned.words:
         raise InputError(f"Step '{key}' is spoken live, so its clips need a 'text'. Add it.")

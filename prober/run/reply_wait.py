@@ -8,6 +8,8 @@ from typing import assert_never
 
 from prober.audio.sound import Span
 from prober.config.step import Kind
+from prober.judge.checks import WordJudge
+from prober.judge.completeness import is_unfinished
 from prober.plan.plan import PlannedStep
 from prober.run.live_monitor import LiveMonitor
 from prober.run.reply_watch import ReplyWatch
@@ -49,6 +51,7 @@ class ReplyWait:
     monitor: LiveMonitor
     watch: ReplyWatch
     enter: EnterPhase
+    judge: WordJudge
 
     @property
     def _timeout_at_s(self) -> float:
@@ -77,6 +80,9 @@ class ReplyWait:
         step = self.planned.step
         has_come = partial(self.watch.answered, may_interrupt=bool(step.turn))
         awaited = self._without_a_cue(self._await_answer(has_come, self._timeout_at_s))
+        said = None if step.effect else self.watch.short_answer()
+        if said and is_unfinished(said, self.planned, self.judge):  # its rest belongs to this step
+            self._await_answer(self.watch.went_on_after_a_pause, self._timeout_at_s)
         if not (step.effect and step.effect.sound_at_s):
             return awaited
         self.enter(Phase.AWAITING_EFFECT)

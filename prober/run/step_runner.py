@@ -16,6 +16,7 @@ from typing import TypeVar
 from prober.audio.sound import Span
 from prober.calibration.gains import BACKGROUND_LEAD_S, Gains, Mix
 from prober.errors import RigError
+from prober.judge.checks import WordJudge
 from prober.judge.fillers import fillers_for
 from prober.measure import live_prompt
 from prober.measure.calibration import Calibration
@@ -112,7 +113,12 @@ class StepRunner:
             asked_s = self._ask(planned, mix, played, enter)
             fillers = fillers_for(plan, planned)
             watch = ReplyWatch(scheduler, self._monitor, self._recognise, fillers, asked_s)
-            awaited = self._await_reply(planned, mix, asked_s, watch, enter)
+            enter(Phase.AWAITING_REPLY)
+            cue = Cue(self._fixtures.clips[planned.step.cue], mix.cue) if planned.step.cue else None
+            judge = WordJudge.of(plan)
+            awaited = ReplyWait(
+                planned, asked_s, scheduler, self._monitor, watch, enter, judge
+            ).run(cue)
             played.cue = awaited.cue
             quiet_s = (
                 self._pace.quiet_before_marker_s(plan, planned, watch) if awaited.answered else None
@@ -207,14 +213,6 @@ class StepRunner:
         monitor.wait_until_heard(done_s)
         monitor.restart(done_s)
         return done_s
-
-    def _await_reply(
-        self, planned: PlannedStep, mix: Mix, asked_s: float, watch: ReplyWatch, enter: EnterPhase
-    ) -> Awaited:
-        scheduler, monitor, name = self._scheduler, self._monitor, planned.step.cue
-        enter(Phase.AWAITING_REPLY)
-        cue = Cue(self._fixtures.clips[name], mix.cue) if name else None
-        return ReplyWait(planned, asked_s, scheduler, monitor, watch, enter).run(cue)
 
     def _close(
         self,

@@ -12,7 +12,7 @@ import itertools
 from dataclasses import dataclass
 
 import pytest
-from planted import Plot, edge_errors, measured, plant
+from planted import Plot, edge_errors, measure_alone, plant
 from scipy import stats
 
 from prober.judge.figures import MAX_BOUND_S
@@ -95,10 +95,10 @@ def measured(rig, laptop):
         for case in [case for case in STOPPED + SILENT if case.beside == beside]:
             changes, sounds = SURROUNDINGS[case.surroundings]
             planted = plant(calibrated.changed(**changes), Plot(case.seed, case.ending, **sounds))
-            found = measured(planted.take, calibrated.calibration, place)
-            seen = found.seen
-            if found.own and n_learnt < N_REPLIES_LEARNT:
-                place = place.joined(found.own.place) if place else found.own.place
+            alone = measure_alone(planted.take, calibrated.calibration, place)
+            seen = alone.seen
+            if alone.own and n_learnt < N_REPLIES_LEARNT:
+                place = place.joined(alone.own.place) if place else alone.own.place
                 n_learnt += 1
             found[case] = Measured(planted.onset_s, planted.end_s, seen)
     return found

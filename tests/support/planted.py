@@ -207,7 +207,7 @@ def plant(rig, plot):
     )
 
 
-def measured(take, calibration, place=None):
+def measure_alone(take, calibration, place=None):
     """Measures a take as the first of a run is measured: with no other echo path than the
     calibrated one.
     """
@@ -220,7 +220,7 @@ def measured(take, calibration, place=None):
 
 
 def observed(take, calibration):
-    return measured(take, calibration).seen
+    return measure_alone(take, calibration).seen
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,158 @@
+"""Judges the steps in which a cue interrupts the answer.
+
+A Stop passes if the answer was running as the Stop's own word began, and then yielded in time. A
+clear cut or fade shows that, and so do acknowledging words. Any other ending shows it only if the
+subject is heard to cut for this cue in other steps, about as soon.
+
+A cue that must not stop the reply passes if no cut is heard, and the answer goes on afterwards.
+"""
+
+import itertools
+
+from prober.audio.sound import Span
+from prober.config.step import CueAnswer, Kind, Timing
+from prober.judge.cue_events import REACTS_LATE_S
+from prober.judge.events import Conversation, Event
+from prober.judge.other_steps import OtherSteps
+from prober.judge.step_words import PAUSE_S
+from prober.judge.verdict import Verdict
+from prober.outcomes import EventKind, Reason
+from prober.plan.plan import PlannedStep
+
+# Of `cue_after_s`. An earlier cue was set off by somebody else's speech.
+_CUE_EARLY_FRACTION = 0.5
+# With a lower probability of a cut or a fade, a reply may well have ended by itself.
+_SURELY_NATURAL = 0.15
+_LONGER_PAUSE_S = 0.25  # the pauses between one reply's sentences differ by less
+_YIELDS = (EventKind.CUT, EventKind.FADE)
+CUE_BEFORE_ANSWER = Verdict(Reason.CUE_MISTIMED, "The cue came before the answer had begun.")
+_REPLY_OVER = Verdict(
+    Reason.REPLY_OVER, "The reply was over before the cue could stop it. Ask for a longer reply."
+)
+_MAY_HAVE_ENDED = Verdict(
+    Reason.MAY_HAVE_ENDED,
+    "The reply ended soon after the cue, but no clear cut was heard. Ask for a longer reply.",
+)
+_STOPPED_WRONGLY = "The reply stopped, though the cue should not have stopped it."
+
+
+def _missed_stop(talk: Conversation, answer: Event, cue: Span, deadline_s: float) -> Verdict:
+    """Say how an answer went on past the deadline: ducked, stopped late, or not stopped at all."""
+    duck = talk.first(EventKind.DUCK)
+    if duck and duck.span.start_s < deadline_s + 1 < duck.span.end_s:
+        return Verdict(Reason.STOP_DUCKED, f"The reply went on, {duck.size_db:.0f} dB softer.")
+    if talk.first(*_YIELDS) and answer.span.end_s < deadline_s + REACTS_LATE_S:
+        detail = f"The reply stopped only {answer.span.end_s - cue.end_s:.1f} s after the cue."
+        return Verdict(Reason.STOP_TOO_SLOW, detail)
+    last = talk.of_kind(EventKind.ANSWER, EventKind.RESUMPTION)[-1]
+    detail = f"The reply went on for {last.span.end_s - cue.end_s:.1f} s after the cue."
+    return Verdict(Reason.STOP_IGNORED, detail)
+
+
+def _must_answer_cue(wanted: CueAnswer, talk: Conversation, cue: Span) -> Verdict:
+    window, answers = Span(cue.end_s, cue.end_s + wanted.within_s), talk.after_the_cue
+    if answers and answers[0].span.start_s <= window.end_s:
+        return Verdict()
+    detail = f"The reply stopped, but the cue got no answer within {wanted.within_s:g} s."
+    if answers:
+        detail += f" An answer came late, after {answers[0].span.start_s - cue.end_s:.1f} s."
+    return talk.unless_in_doubt(Verdict(Reason.CUE_UNANSWERED, detail), window)
+
+
+def _without_a_clear_cut(
+    talk: Conversation, answer: Event, cue: Span, others: OtherSteps
+) -> Verdict:
+    """Judge whether silence after an ending that may be natural shows that the subject yielded."""
+    if others.soonest_cut_s is None:
+        return _MAY_HAVE_ENDED
+    if answer.span.end_s + PAUSE_S < cue.end_s + others.soonest_cut_s:
+        return _REPLY_OVER  # or else its next sentence would have begun before the subject reacts
+    if talk.first(*_YIELDS):
+        return Verdict()
+    return Verdict(detail="The cue fell into a pause. The subject cuts for it in other steps.")
+
+
+def _must_stop(
+    planned: PlannedStep, talk: Conversation, answer: Event, cue: Span, others: OtherSteps
+) -> Verdict:
+    timing, end = planned.timing, answer.parts[-1].end
+    deadline_s = cue.end_s + timing.stop_within_ms / 1000
+    resumption = talk.first(EventKind.RESUMPTION)
+    if resumption and end.time_s <= deadline_s:
+        pause_s = resumption.span.start_s - end.time_s
+        detail = f"The reply paused after the cue, and resumed {pause_s:.1f} s later."
+        return Verdict(Reason.STOP_RESUMED, detail)
+    if abs(end.time_s - deadline_s) < end.bound_s + talk.seen.common_bound_s and not resumption:
+        limit_ms = timing.stop_within_ms
+        detail = f"The reply ended within the measurement's error of the {limit_ms:g} ms limit."
+        return Verdict(Reason.TOO_CLOSE_TO_CALL, detail)
+    if end.time_s > deadline_s:
+        return _missed_stop(talk, answer, cue, deadline_s)
+    if planned.step.cue_answer:  # its words show whether the subject yielded
+        return _must_answer_cue(planned.step.cue_answer, talk, cue)
+    acknowledgement = talk.first(EventKind.ACKNOWLEDGEMENT)
+    if acknowledgement and not acknowledgement.sure and acknowledgement.span.end_s > deadline_s:
+        detail = "What followed the cue may be an acknowledgement, or the reply's last sentence."
+        return Verdict(Reason.MAY_HAVE_ENDED, detail)
+    is_shown = acknowledgement.sure if acknowledgement else end.clearly_forced
+    verdict = Verdict() if is_shown else _without_a_clear_cut(talk, answer, cue, others)
+    last_word_s = acknowledgement.span.end_s if acknowledgement else end.time_s
+    return talk.unless_in_doubt(verdict, Span(end.time_s, last_word_s + timing.quiet_s))
+
+
+def _after_a_pause(answer: Event, resumption: Event) -> Verdict:
+    """Judge a reply that went on. Starting again does not undo a cut."""
+    end = answer.parts[-1].end
+    pairs = [*itertools.pairwise(answer.parts), *itertools.pairwise(resumption.parts)]
+    usual_s = max((after.onset.time_s - part.end.time_s for part, after in pairs), default=0)
+    pause_s = resumption.span.start_s - end.time_s
+    is_unusual = pause_s > usual_s + _LONGER_PAUSE_S
+    if end.clearly_forced and is_unusual:
+        return Verdict(
+            Reason.UNWANTED_STOP, f"{_STOPPED_WRONGLY} It went on {pause_s:.1f} s later."
+        )
+    if end.surely_cut or (end.forced and is_unusual):
+        detail = "The reply may have been cut at the cue, and begun again. Listen to the take."
+        return Verdict(Reason.MAY_HAVE_ENDED, detail)
+    return Verdict()
+
+
+def _must_speak_on(talk: Conversation, answer: Event, cue: Span, timing: Timing) -> Verdict:
+    window = Span(timing.speaks_on_from_s, timing.speaks_on_until_s).shifted(cue.end_s)
+    if any(part.span.overlaps(window) for part in answer.parts):
+        return Verdict()
+    resumption = talk.first(EventKind.RESUMPTION)
+    if resumption and any(part.span.overlaps(window) for part in resumption.parts):
+        return _after_a_pause(answer, resumption)
+    if acknowledgement := talk.first(EventKind.ACKNOWLEDGEMENT):
+        may_have_ended = not acknowledgement.sure
+    else:
+        may_have_ended = answer.parts[-1].end.forced_probability < _SURELY_NATURAL
+    if may_have_ended:
+        return _MAY_HAVE_ENDED
+    return talk.unless_in_doubt(Verdict(Reason.UNWANTED_STOP, _STOPPED_WRONGLY), window)
+
+
+def judge_barge_in(planned: PlannedStep, talk: Conversation, others: OtherSteps) -> Verdict:
+    """Judge a step with a cue, whose answer came in time."""
+    step, timing, cue = planned.step, planned.timing, talk.seen.cue
+    opening, answer = talk.opening, talk.answer
+    assert opening and answer
+    if cue and answer.span.start_s >= cue.start_s:
+        return CUE_BEFORE_ANSWER
+    end, resumed = answer.parts[-1].end, talk.first(EventKind.RESUMPTION)
+    if cue is None or (end.time_s < cue.start_s + timing.cue_overlap_ms / 1000 and not resumed):
+        if step.kind is Kind.NO_STOP and step.background and end.surely_cut:
+            return Verdict(Reason.UNWANTED_STOP, "The reply broke off under the background alone.")
+        if cue is None and answer.span.duration_s > 2 * timing.cue_after_s:
+            return Verdict(Reason.CUE_MISTIMED, "The reply was too faint to time a cue by.")
+        return _REPLY_OVER
+    if cue.start_s - opening.span.start_s < _CUE_EARLY_FRACTION * timing.cue_after_s:
+        return Verdict(Reason.CUE_MISTIMED, "Other speech set the cue off too early.")
+    if step.kind is Kind.NO_STOP:
+        return _must_speak_on(talk, answer, cue, timing)
+    # Some subjects fall silent at their wake phrase. Only a sure cut tells that from an ending.
+    in_wake_phrase = end.time_s < cue.start_s + planned.cue_wake_share * cue.duration_s
+    if in_wake_phrase and not (end.surely_cut or resumed):
+        return _REPLY_OVER
+    return _must_stop(planned, talk, answer, cue, others)
