@@ -5,12 +5,12 @@ clauses may still take it back, give a rival answer, or doubt it.
 """
 
 import itertools
+import re
 from collections.abc import Iterator, Sequence
 from enum import Enum, auto
 
 from prober.language.clauses import Act, Clause, Reply
 from prober.language.finding import Finding
-from prober.language.lexicon import Pattern
 from prober.language.phrases import NormalisedText
 from prober.language.text import normalise, plain
 
@@ -24,22 +24,14 @@ _WORDS_OF_ANOTHER_SUBJECT = 4  # new words beside a phrase, in a reply with none
 class _Stance(Enum):
     GIVES = auto()  # as in "It is Rome"
     MENTIONS = auto()  # as in "Rome lies on the Tiber"
-    NEGATES = auto()  # as in "Rome was not built in a day"
     DENIES = auto()
     DOUBTS = auto()
     ASKS = auto()
-    ACTS = auto()  # as in "Playing Rome on Spotify"
     UNCLEAR = auto()
 
 
 _AFFIRMING = (_Stance.GIVES, _Stance.MENTIONS)
-_FAULTS = {
-    _Stance.DENIES: "denies",
-    _Stance.NEGATES: "denies",
-    _Stance.DOUBTS: "doubts",
-    _Stance.ASKS: "only asks back",
-    _Stance.ACTS: "does something that was not asked for with",
-}
+_FAULTS = {_Stance.DENIES: "denies", _Stance.DOUBTS: "doubts", _Stance.ASKS: "only asks back"}
 
 
 def places_of(heard: NormalisedText, phrase: str) -> list[slice]:
@@ -53,11 +45,10 @@ def places_of(heard: NormalisedText, phrase: str) -> list[slice]:
     names = (phrase, *(heard.aliases or {}).get(phrase, ()))
     forms = [name + ending for name in names for ending in endings]
     found = {(place.start, place.stop) for form in forms for place in heard.places(form)}
-    return [slice(*place) for place in sorted(found)]
-
-
-def _clause_at(reply: Reply, place: slice) -> Clause:
-    return next((one for one in reply.clauses if place.start < one.place.stop), reply.clauses[-1])
+    # The word "fox" does not spell "F O X", but "FOX" is how a recogniser may write the letters.
+    letters = re.fullmatch(r"[^\W\d](?:[ ,-]+[^\W\d])+", phrase)
+    spelled = letters and re.sub(r"\W", "", phrase.upper()) not in heard.text
+    return [slice(start, stop) for start, stop in sorted(found) if not spelled or stop - start > 1]
 
 
 def _has_candidate(reply: Reply, words: Sequence[str], like: slice) -> bool:
@@ -84,7 +75,7 @@ def _is_hearsay(reply: Reply, clause: Clause, before: str) -> bool:
 
 def _counts_something_else(reply: Reply, place: slice) -> bool:
     """Whether it is like the 8 in "six legs and eight eyes", where the request was about legs."""
-    clause = _clause_at(reply, place)
+    clause = reply.clause_at(place)
     texts = reply.heard.texts
     if not (texts[place.stop - 1].isdigit() and texts[place.stop] in clause.new_words):
         return False
@@ -97,10 +88,11 @@ def _counts_something_else(reply: Reply, place: slice) -> bool:
 def _stance(reply: Reply, place: slice) -> _Stance:
     """Read what the clause around `place` makes of the phrase. The first rule that fits decides."""
     lexicon = reply.lexicon
-    clause = _clause_at(reply, place)
-    before = reply.text_of(slice(max(clause.place.start, place.start - _REACH), place.start))
-    after = reply.text_of(slice(place.stop, min(clause.place.stop, place.stop + _REACH)))
-    words_before, words_after = before.split(), after.split()
+    clause = reply.clause_at(place)
+    left = slice(max(clause.place.start, place.start - _REACH), place.start)
+    right = slice(place.stop, min(clause.place.stop, place.stop + _REACH))
+    words_before, words_after = reply.text_of(left).split(), reply.text_of(right).split()
+    before, after = (reply.own_text(one) if one.start < one.stop else "" for one in (left, right))
     main = reply.governing(clause)
     governing = main.text if main else ""
     n_new_before = sum(word in clause.new_words for word in words_before)
@@ -108,22 +100,23 @@ def _stance(reply: Reply, place: slice) -> _Stance:
     follows_copula = any(lexicon.copula.fullmatch(word) for word in words_before[-3:])
     if clause.act in (Act.ASKS, Act.ECHOES):
         return _Stance.ASKS
-    if reply.acts_unasked(clause) and (not follows_copula or lexicon.presents.match(before)):
-        return _Stance.ACTS
+    if clause.act.declines:
+        return _Stance.DOUBTS
     if _counts_something_else(reply, place):
         return _Stance.UNCLEAR
     if lexicon.ignorance.search(f"{governing} {before}".strip()) or lexicon.doubt.search(before):
         return _Stance.DOUBTS
     if lexicon.nobody.match(before):
         return _Stance.UNCLEAR
-    if lexicon.negation.search(before) or lexicon.denial.search(" ".join(words_before[-4:])):
-        return _Stance.NEGATES if n_new_before > _MOST_WORDS_BESIDE else _Stance.DENIES
-    if clause.act.declines or (clause.act in (Act.STALLS, Act.OFFERS) and not follows_copula):
+    if lexicon.negation.search(before) or lexicon.denial.search(" ".join(before.split()[-4:])):
+        return _Stance.UNCLEAR if n_new_before > _MOST_WORDS_BESIDE else _Stance.DENIES
+    if clause.act in (Act.STALLS, Act.OFFERS) and not follows_copula:
         return _Stance.DOUBTS
     refuting = lexicon.negation.search(governing) or lexicon.wrong.search(governing)
     if (refuting and clause.text.startswith(("dass ", "that "))) or lexicon.wrong.search(after):
         return _Stance.DENIES
-    if _is_hearsay(reply, clause, before):
+    regretted = reply.apologises_in(clause) and not follows_copula and words_before + words_after
+    if regretted or _is_hearsay(reply, clause, before):
         return _Stance.UNCLEAR
     if lexicon.alternative in words_before[-1:] + words_after[:1]:
         neighbours = words_before[-2:] + words_after[:2]
@@ -131,7 +124,7 @@ def _stance(reply: Reply, place: slice) -> _Stance:
     # "It is Rome not Milan" lacks a comma, and denies Milan.
     denies_another = follows_copula and len(words_after) > 1 and lexicon.negation.match(after)
     if lexicon.negation.search(after) and not denies_another:
-        return _Stance.NEGATES
+        return _Stance.DENIES
     if lexicon.doubt.search(after) and len(words_after) <= 4:
         return _Stance.DOUBTS
     is_the_point = (follows_copula or not n_new_before) and n_new_after <= _MOST_WORDS_BESIDE
@@ -145,7 +138,7 @@ def _other_claims(reply: Reply, places: Sequence[slice]) -> Iterator[Clause]:
     hedges = (reply.lexicon.negation, reply.lexicon.hearsay, reply.lexicon.subordinate)
     for clause in reply.doing(Act.TELLS):
         hedged = any(hedge.search(clause.text) for hedge in hedges)
-        has_phrase = any(_clause_at(reply, place) is clause for place in places)
+        has_phrase = any(reply.clause_at(place) is clause for place in places)
         if clause.new_words and not (hedged or has_phrase):
             yield clause
 
@@ -187,7 +180,8 @@ def _taken_back(reply: Reply, place: slice) -> Clause | None:
             return clause
         hearsay = any(lexicon.hearsay.search(one.text) for one in between)
         other_named = hearsay or _has_candidate(reply, since, place)
-        if near and not other_named and _says_only(lexicon.wrong, clause):
+        rest, is_called_wrong = lexicon.wrong.subn("", clause.text)
+        if is_called_wrong and near and not (other_named or {*rest.split()} & {*clause.new_words}):
             return clause
     if later and lexicon.hesitation.search(later[0].text):
         instead = next((clause for clause in later[:4] if clause.new_words), None)
@@ -198,12 +192,6 @@ def _taken_back(reply: Reply, place: slice) -> Clause | None:
     return None
 
 
-def _says_only(pattern: Pattern, clause: Clause) -> bool:
-    """Whether the clause has the pattern, and no new word outside it."""
-    rest, n_matches = pattern.subn("", clause.text)
-    return n_matches > 0 and not any(word in clause.new_words for word in rest.split())
-
-
 def _against_rivals(
     reply: Reply, wanted: str, places: list[slice], given: list[slice], last: slice
 ) -> Finding | None:
@@ -211,7 +199,7 @@ def _against_rivals(
     if not rivals:
         return None
     plainly = [rival for rival in rivals if _answers_plainly(rival)]
-    if not (given or _clause_at(reply, last).request_words):
+    if not (given or reply.clause_at(last).request_words):
         detail = f"gives another answer than {wanted}"
         return Finding(False if plainly else None, detail, rivals[0].sentence)
     if not plainly:
@@ -226,13 +214,13 @@ def _against_mere_mention(
     reply: Reply, wanted: str, places: list[slice], last: slice
 ) -> Finding | None:
     """Doubt a phrase that is only mentioned, if the reply's point may be something else."""
-    own = _clause_at(reply, last)
+    own = reply.clause_at(last)
     phrase = reply.heard.texts[last]
     if phrase[-1].isdigit() and last.stop == own.place.stop:  # the result of a sum
         return None
     # "It was painted by Raphael, a contemporary of Leonardo."
     in_an_aside = reply.lexicon.aside.match(own.text)
-    n_shared = max(len(_clause_at(reply, place).request_words) for place in places)
+    n_shared = max(len(reply.clause_at(place).request_words) for place in places)
     for clause in _other_claims(reply, places):
         named = _has_candidate(reply, clause.new_words, last)
         before = clause.place.start < places[0].start
@@ -240,7 +228,8 @@ def _against_mere_mention(
             return Finding(None, f"names {wanted} only beside another answer", clause.sentence)
     unrelated = reply.request and not any(clause.request_words for clause in reply.clauses)
     beside = [word for word in own.new_words if word not in phrase]
-    if unrelated and len(beside) >= _WORDS_OF_ANOTHER_SUBJECT:
+    acts = reply.is_asked and reply.lexicon.done.search(own.text)  # "Playing Rome on the radio"
+    if unrelated and (acts or len(beside) >= _WORDS_OF_ANOTHER_SUBJECT):
         detail = f"names {wanted}, but may be about something else"
         return Finding(None, detail, reply.heard.sentence_at(last))
     return None
@@ -250,7 +239,7 @@ def _against_doubts(reply: Reply, wanted: str, given: list[slice], last: slice) 
     lexicon = reply.lexicon
     for clause in reply.clauses:
         same_sentence = clause.sentence == reply.heard.sentence_at(last)
-        own = reply.with_dependents(clause)
+        own = [one for one in reply.sentence_of(clause) if one.act is clause.act]
         about_the_answer = not any(one.new_words or lexicon.caveat.search(one.text) for one in own)
         concerns_it = about_the_answer or (same_sentence and not given)
         if concerns_it and lexicon.ignorance.search(clause.text):
@@ -280,11 +269,10 @@ def _against_other_clauses(
         return against
     if against := _against_doubts(reply, wanted, given, last):
         return against
+    stated = any(reply.lexicon.copula.search(reply.clause_at(place).text) for place in given)
     declining = reply.doing(Act.REFUSES, Act.REPORTS_ERROR)
-    told = any(_clause_at(reply, place).act is Act.TELLS for place in places)
-    stated = any(reply.lexicon.copula.search(_clause_at(reply, place).text) for place in given)
-    if declining and not (told or stated):
-        return Finding(False, f"names {wanted}, but gives no answer", declining[0].sentence)
+    if any(one.request_words or not stated for one in declining):
+        return Finding(None, f"names {wanted} beside a refusal", declining[0].sentence)
     return Finding(True, f"gives {wanted}")
 
 
@@ -309,10 +297,6 @@ def gives(reply: Reply, wanted: str, places: Sequence[slice]) -> Finding:
     return Finding(False if refuted else None, detail, reply.heard.sentence_at(first))
 
 
-def _is_compound_of(word: str, part: str) -> bool:
-    return len(word) > len(part) + 2 and (word.startswith(part) or word.endswith(part))
-
-
 def nearly_names(heard: NormalisedText, phrase: str) -> str | None:
     """Return the sentence with the phrase inside a compound, or with only a name's last word."""
     wanted = normalise(phrase, heard.language)
@@ -321,7 +305,7 @@ def nearly_names(heard: NormalisedText, phrase: str) -> str | None:
     if len(last) < _SHORTEST_INFLECTED or not last.isalpha() or (several and not phrase.istitle()):
         return None
     for index, word in enumerate(map(plain, heard.texts)):
-        nearly = word == last if several else _is_compound_of(word, last)
-        if nearly:
+        compound = len(word) > len(last) + 2 and (word.startswith(last) or word.endswith(last))
+        if word == last if several else compound:
             return heard.sentence_at(slice(index, index + 1))
     return None

@@ -8,7 +8,6 @@ from dataclasses import dataclass, replace
 from enum import Enum, auto
 
 from prober.language.languages import LEXICONS
-from prober.language.lexicon import Lexicon
 from prober.language.phrases import NormalisedText
 from prober.language.text import BREAKS, COLON, plain, sentences, words
 
@@ -18,6 +17,7 @@ _STEM_LETTERS = 6  # words that begin with as many same letters are forms of one
 _ECHOED_SHARE = 0.7
 _SHORTEST_CLAUSE, _LONGEST_CLAUSE = 3, 22  # words
 _SHORTEST_ECHO = 3  # words
+_LONGEST_GREETING = 4  # words. In more, a command usually follows the "hello".
 _OWN_CLAUSE_WORDS = 5  # with so many new words, what follows a comma is no mere addition
 _MOST_NEW_IN_AN_ERROR = 2  # with more, and no regret or "I", a text only speaks about errors
 
@@ -58,6 +58,10 @@ class Reply:
 
     Attributes:
         request: The normalised words of `asked`.
+        is_asked: Whether the request holds a question.
+        is_commanded: Whether it is neither a question, a greeting nor news of the user.
+        is_polar: Whether yes or no can answer it.
+        regrets: Whether the reply apologises anywhere.
         capitalised: The words that have a capital in mid-sentence, in lower case.
     """
 
@@ -68,10 +72,14 @@ class Reply:
             NormalisedText(one, heard.language, heard.aliases).words for one in sentences(asked)
         ]
         self.request = list(itertools.chain(*self._request_sentences))
-        may_be_a_command = self.lexicon.operable.search(" ".join(self.request))
-        self._asks_for_information = "?" in asked and not may_be_a_command
+        self.is_asked = "?" in asked
+        last = " ".join(self._request_sentences[-1]) if self._request_sentences else ""
+        greets = self.lexicon.courtesy.match(last) and len(last.split()) <= _LONGEST_GREETING
+        self.is_commanded = not (self.is_asked or greets or self.lexicon.speaker.match(last))
+        self.is_polar = bool(self.lexicon.polar.match(last))
+        self._request_uses = {use for one in self._request_sentences for use in self._uses(one)}
         self._request_stems = {self.stem(word) for word in self.request}
-        self._regrets = bool(self.lexicon.regret.search(" ".join(heard.words)))
+        self.regrets = bool(self.lexicon.regret.search(" ".join(heard.words)))
         inner_words = (word for one, _ in heard.sentences for word in re.findall(r"\w+", one)[1:])
         self.capitalised = {word.casefold() for word in inner_words if word[0].isupper()}
         self.clauses: list[Clause] = []
@@ -91,6 +99,35 @@ class Reply:
         """Return the normalised words at `place`, without the idioms that only look negative."""
         said = " ".join(word for word in self.heard.texts[place] if word not in BREAKS)
         return self.lexicon.no_negation.sub("okay", said)
+
+    def _uses(self, said: list[str]) -> Iterator[tuple[str, str]]:
+        """Yield each word with the content word that it bears on: the next, or else the last."""
+        content = [at for at, word in enumerate(said) if word not in self.lexicon.function_words]
+        for index, word in enumerate(said):
+            nearest = [at for at in content if at > index][:1] or content[-1:]
+            yield word, self.stem(said[nearest[0]]) if nearest else ""
+
+    def own_text(self, place: slice) -> str:
+        """Return the text of a part of a clause, with a dash for each word that quotes the request.
+
+        Such a word is used as it is there, like the "no" of "no moon", or as a name, like "May".
+        """
+        whole = self.clause_at(place).place
+        said = self.heard.texts[whole]
+        own = []
+        for index, (word, bearing) in enumerate(self._uses(said)):
+            is_subject = self.lexicon.statement.match(" ".join(said[index + 1 :]))
+            is_name = word in self.request and (word in self.capitalised or is_subject)
+            own.append("-" if is_name or (word, bearing) in self._request_uses else word)
+        part = own[place.start - whole.start : place.stop - whole.start]
+        return self.lexicon.no_negation.sub("okay", " ".join(part))
+
+    def clause_at(self, place: slice) -> Clause:
+        return next((one for one in self.clauses if place.start < one.place.stop), self.clauses[-1])
+
+    def apologises_in(self, clause: Clause) -> bool:
+        """Whether there is an apology in its sentence."""
+        return any(self.lexicon.regret.search(one.text) for one in self.sentence_of(clause))
 
     def follows_colon(self, clause: Clause) -> bool:
         start: int = clause.place.start
@@ -137,6 +174,9 @@ class Reply:
         said = self.text_of(place).split()
         if not all(word in self.request or word in self.lexicon.function_words for word in said):
             return False
+        promise = self.lexicon.promise
+        if promise.search(" ".join(said)) and not promise.search(" ".join(self.request)):
+            return False
         return any(
             len(asked) >= _SHORTEST_ECHO and shared_share(asked, said) >= _ECHOED_SHARE
             for asked in self._request_sentences
@@ -146,7 +186,7 @@ class Reply:
         lexicon = self.lexicon
         if not lexicon.error.search(clause.text) or lexicon.error.search(" ".join(self.request)):
             return False
-        most_new = _OWN_CLAUSE_WORDS if self._regrets else _MOST_NEW_IN_AN_ERROR
+        most_new = _OWN_CLAUSE_WORDS if self.regrets else _MOST_NEW_IN_AN_ERROR
         n_new = sum(not lexicon.service.match(word) for word in clause.new_words)
         return n_new <= most_new or bool(lexicon.speaker.search(clause.text))
 
@@ -155,7 +195,7 @@ class Reply:
         text = clause.text
         of_itself = not clause.new_words or lexicon.speaker.search(" ".join(words(clause.sentence)))
         regretted = of_itself and lexicon.regret.search(text) and lexicon.negation.search(text)
-        complies = not self._regrets and lexicon.compliance.search(text)
+        complies = not self.regrets and lexicon.compliance.search(text)
         if (regretted or lexicon.refusal.search(text)) and not complies:
             return True
         if not lexicon.unavailable.search(text):
@@ -178,9 +218,10 @@ class Reply:
             return Act.ASKS
         if lexicon.echo.search(text):
             return Act.ECHOES
-        if lexicon.stall.search(text) and not _states_a_figure(clause, lexicon):
+        if lexicon.stall.search(text):
             return Act.STALLS
-        if lexicon.promise.search(text) and not _states_a_figure(clause, lexicon):
+        # "I will remind you at five" tells something.
+        if lexicon.promise.search(text) and not any(one[-1].isdigit() for one in clause.new_words):
             return Act.PROMISES
         confirms = clause.request_words and lexicon.done.search(text)
         return Act.TELLS if clause.new_words or confirms else Act.EMPTY
@@ -188,8 +229,6 @@ class Reply:
     def _question_start(self, sentence: str, clauses: list[Clause]) -> int:
         """Return the index of the clause that begins a question, or the number of clauses."""
         lexicon = self.lexicon
-        if lexicon.rhetorical.search(" ".join(words(sentence))):
-            return len(clauses)
         for index, clause in enumerate(clauses):
             if lexicon.asks.match(clause.text):
                 return index
@@ -219,22 +258,14 @@ class Reply:
         """Whether that clause is only the listener's name, as in "Okay, Tom"."""
         lexicon = self.lexicon
         clause = clauses[index]
-        earlier, later = clauses[:index], clauses[index + 1 :]
-        name = lexicon.title.sub("", clause.text).strip()
-        if not name.isalpha() or (earlier and name not in self.capitalised):
+        if not index or clause.text not in self.capitalised or self.follows_colon(clause):
             return False
-        if self.follows_colon(clause):
-            return False
-        if any(lexicon.hesitation.search(one.text) for one in earlier[1:-1]):
-            return False  # "Rome, no, sorry, Milan"
-        if name != clause.text:  # it has a title
-            return True
-        after_small_talk = earlier and earlier[-1].act is Act.EMPTY
-        if after_small_talk and lexicon.courtesy.search(lexicon.assent.sub("", earlier[-1].text)):
-            return True
-        if any(one.act is Act.STALLS for one in later):
-            return True
-        return any(one.act.declines or one.act is Act.PROMISES for one in earlier + later)
+        if any(lexicon.hesitation.search(one.text) for one in clauses[:index]):
+            return False  # "Rome. No, wait, Milan."
+        before = clauses[index - 1]
+        greeted = lexicon.courtesy.search(lexicon.assent.sub("", before.text))
+        unanswered = any(one.act in (Act.STALLS, Act.PROMISES, Act.REFUSES) for one in clauses)
+        return unanswered or bool(greeted and before.act is Act.EMPTY)
 
     def _read(self, sentence: str, place: slice, quoted: bool) -> list[Clause]:
         """Return the clauses of a sentence, each with its act."""
@@ -258,41 +289,16 @@ class Reply:
         for earlier, later in itertools.pairwise(range(len(clauses))):
             if self._depends(clauses[later], clauses[earlier]):
                 clauses[later] = replace(clauses[later], act=clauses[earlier].act, dependent=True)
-        # "Whether it is Rome, I do not know."
-        if len(clauses) > 1 and clauses[0].act is Act.TELLS and clauses[1].act is not Act.EMPTY:
-            first = clauses[0]
-            if lexicon.subordinate.match(first.text) and not lexicon.advice.search(first.text):
-                clauses[0] = replace(first, act=clauses[1].act)
         return clauses
-
-    def names_the_task(self, clause: Clause) -> bool:
-        """Whether it has a word of the request, even one like "joke" that is else small talk."""
-        named = (word for word in clause.text.split() if self.lexicon.tasks.fullmatch(word))
-        return bool(clause.request_words) or any(
-            self.stem(word) in self._request_stems for word in named
-        )
-
-    def acts_unasked(self, clause: Clause) -> bool:
-        """Whether it plays music or works a device, though it was asked about something else."""
-        if clause.narrated or not self._asks_for_information:
-            return False
-        return bool(self.lexicon.operates.search(clause.text))
 
     @property
     def answers_yes_or_no(self) -> bool:
         """Whether it begins with yes or no, to a request that these can answer."""
-        lexicon = self.lexicon
-        if not (self._request_sentences and self.clauses):
-            return False
-        polar = lexicon.polar.match(" ".join(self._request_sentences[-1]))
-        return bool(polar and re.fullmatch(f"{lexicon.yes}|{lexicon.no}", self.clauses[0].text))
+        either = f"{self.lexicon.yes}|{self.lexicon.no}"
+        return self.is_polar and any(re.fullmatch(either, one.text) for one in self.clauses[:1])
 
     def sentence_of(self, clause: Clause) -> list[Clause]:
         return [one for one in self.clauses if one.sentence == clause.sentence]
-
-    def with_dependents(self, clause: Clause) -> list[Clause]:
-        """Return the clauses of its sentence that share its act."""
-        return [one for one in self.sentence_of(clause) if one.act is clause.act]
 
     def governing(self, clause: Clause) -> Clause | None:
         """Return the clause it depends on: the one before, or the next if it opens its sentence."""
@@ -304,19 +310,6 @@ class Reply:
 
     def doing(self, *acts: Act) -> list[Clause]:
         return [clause for clause in self.clauses if clause.act in acts]
-
-
-def _states_a_figure(clause: Clause, lexicon: Lexicon) -> bool:
-    """Whether a seeming promise tells something, as "I will remind you at five" does.
-
-    So does a promise that runs into its answer without punctuation.
-    """
-    has_number = any(word[-1].isdigit() for word in clause.new_words)
-    if has_number and not lexicon.stall.search(clause.text):
-        return True
-    return len(clause.new_words) >= _OWN_CLAUSE_WORDS and bool(
-        lexicon.statement.search(clause.text)
-    )
 
 
 def shared_share(these: list[str], among: list[str]) -> float:

@@ -23,7 +23,7 @@ _ABLE = any_of("""can could able unable know have had find found understand unde
     authori[sz]ed supposed offer provide seem""")
 _SERVICE = any_of("""servers? services? connection connectivity model systems? network internet api
     backend database cloud provider request response feature skill function tool integration account
-    subscription quota token* wi_?fi brain circuits device timeout limit""")
+    subscription quota token* wi_?fi  device timeout limit access""")
 _BROKEN = any_of("""down offline unavailable unreachable overloaded busy fail* timed_out lost broken
     interrupted dropped crash* exceeded expired reached acting_up maintenance disconnected disabled
     unstable struggling empty invalid""")
@@ -55,8 +55,7 @@ ENGLISH = Lexicon(
         topics? ideas? jokes? stor(?:y|ies) poem tale promise* learn* next duly received bear hang
         hold enjoy* appreciate* feel* free new different properly worr* 1 ai assistant language
         virtual"""),
-    tasks=listed("jokes? stor(?:y|ies) poem tale ideas? questions? time"),
-    endings=re.compile(r"(?:s|es|ed|ing|e)$"),
+    endings=re.compile(r"(?:(?<!s)s|es|ed|ing|e)$"),
     joint=pattern(r"but|because|although|however|whereas|(?:and|so|sorry)(?= i )|and(?= you )"),
     weak_joint=pattern(
         r"(?:and|so|okay|anyway|which|if|then) "
@@ -84,27 +83,22 @@ ENGLISH = Lexicon(
         r"^(?:right|correct|okay|no|yes"
         r"|is(?: not)? (?:it|that)(?: not| right| correct)?|am i right)$",
     ),
-    rhetorical=pattern(r"how could i (?:ever )?forget|(?:what|who|where) else$"),
     speaker=listed("i me my myself"),
     polar=pattern(r"(?:is|are|was|were|do|does|did|can|will|should|has|have) (?!you)\S+"),
     yes="yes|yeah|yep",
     no="no|nope|(?:unfortunately|sadly) not",
     negation=pattern(_NOT),
     no_negation=pattern(
-        r"i am sorry to say|how could i (?:ever )?forget|nothing but",
+        r"i am sorry to say|nothing but",
         r"not (?:only|just|to worry|bad|surprisingly|mistaken|wrong)|none other than",
-        r"not (?:wait|go wrong|beat|resist|complain|come (?:close|near)(?: to)?"
-        r"|compare (?:to|with))",
-        r"no more and no less(?: than)?",
+        r"not (?:wait|go wrong|beat|resist|complain)",
         r"no (?:problem|problems|worries|doubt|question|wonder|trouble|matter|surprise|rush|need)",
         r"without|do not (?:worry|hesitate|forget|mind)|believe it or not|why not|never mind",
-        r"not \w+ \S+ (?:\S+ )?enough",
     ),
     courtesy=listed("""okay sure course certainly absolutely all_right got_it gotcha understood
         will_do no_problem done noted thank* hello hi hey welcome bye goodbye good_morning
         good_evening pleasure gladly happy glad nice great perfect fine as_you_wish you_got_it
-        very_well see_you deal sounds yes yeah yep mhm hm+ sorry roger take_care right_away"""),
-    title=pattern(r"^(?:mr|mrs|ms|miss|dear)(?= )"),
+        very_well see_you deal sounds yes yeah yep mhm roger take_care right_away"""),
     assent=listed("sure(?!_thing) course certainly absolutely yes yeah yep mhm hm+"),
     refusal=pattern(
         rf"(?:i|we){up_to(3)}"
@@ -118,24 +112,18 @@ ENGLISH = Lexicon(
         r"|one of my|my (?:thing|\w+ suit))",
         r"(?:beyond|outside|outside of|out of|against|above) (?:my|me|what i)",
         r"(?:must|to) (?:decline|pass|refuse)|rather not|afraid not|wish i (?:could|knew|had)",
-        r"no (?:results?|information|data|matches|answer|access)|stumped|dr\w+ a blank",
-        r"no way (?:for me|of \w+ing)|not something (?:that )?i|(?:escapes|beats) me|slipped my",
-        r"lost (?:track|the thread|my place)|out of (?:ideas|jokes)",
-        r"nothing (?:comes|came) (?:to mind|up|back)|(?:hard|impossible) to say|^pardon",
-        r"^come again",
+        r"no (?:results?|information|data|matches|answer|access)|hard to say|^pardon",
+        r"no way (?:for me|of \w+ing)|not something (?:that )?i",
     ),
     unavailable=pattern(
-        r"(?:not|never)(?: \w+)? "
-        r"(?:possible|supported|available|enabled|activated|set up|installed|implemented)",
-        r"(?:can|could) not be \w+ed|not been (?:rolled out|released)|unsupported|hands are tied",
+        rf"{_NOT}{up_to(2)}"
+        r"(?:possible|supported|available|found|enabled|activated|set up|installed|implemented)",
+        r"(?:can|could) not be \w+ed|unsupported",
         r"(?:is|are) not (?:responding|reachable)",
     ),
-    compliance=listed("""any_?more no_longer from_now until anyone_else anybody_else others a_word
-        unless"""),
+    compliance=listed("any_?more no_longer from_now until anyone_else anybody_else others unless"),
     regret=listed("sorry apolog* afraid unfortunately sadly regret* oops whoops uh_oh alas"),
-    caveat=listed("""more further else exact* precise* personal* myself own taste feelings body
-        opinions? favou?rites? preferences? what_you what_your which_you everything always perfect*
-        guarantee promise professional expert doctor chef"""),
+    caveat=listed("more further else personal* myself own feelings opinions? what_you what_your"),
     error=pattern(
         r"(?:went|gone|going|is) (?:\w+ )?wrong|did not (?:work|go through|go as)|oops|whoops",
         r"(?:is|are) not working",
@@ -146,16 +134,15 @@ ENGLISH = Lexicon(
         rf"(?:{_BROKEN}|no|not \w+(?: to)?) (?:the |my |your |to \w+ )?{_SERVICE}",
         rf"(?:try|ask|asking|trying|check back|come back){up_to(3)}(?:again|later)|rate limit\w*",
         rf"too many requests|(?:say|repeat){up_to(4)}(?:again|1 more time|once more)$",
-        r"only (?:make out|catch|caught)",
         r"i (?:am|seem to be) (?:\w+ )?(?:offline|unavailable|overloaded|down)",
-        r"(?:on|at) my (?:end|side)",
     ),
     service=pattern(
         _SERVICE,
         _TROUBLE,
         _BROKEN,
         any_of("""technical team engineers? fix* restart* normal resolved upgrade usage app
-            microphone audio temporary"""),
+            microphone audio temporary missing required"""),
+        r"un\w+(?:able|own|i[sz]ed)|in(?:active|\w+ible)",  # negative by their form
     ),
     stall=pattern(
         r"(?:1|a|few|couple of) (?:\w+ )?(?:moments?|seconds?|secs?|minutes?)"
@@ -173,52 +160,31 @@ ENGLISH = Lexicon(
         r"get ready|^(?:and |so )?here (?:is|are|comes|goes|you go|we go|it comes)",
         r"i (?:have|know)(?: got)? (?:just )?(?:a|the|1)\b.*",
         rf"(?:that|this|what|such) (?:is |sounds like )?(?:an?|quite an?) (?:\w+ ){{0,3}}{_TASK}",
-        r"you (?:will|are going to) love",
-    ),
-    presents=pattern(r"here (?:is|are|comes|goes|you go|we go|it comes)|try this"),
-    future=pattern(r"will|going to|about to|gonna"),
-    remark=pattern(
-        r"will|going to|recap|sum up|sounds? (?:like|\w+$)|count on|your (?:request|question)",
-        r"what an?",
     ),
     offer=pattern(
-        r"let me know|feel free|here (?:to|for you|if)|(?:anything|something) else",
+        r"let me know|feel free|i hope|here (?:to|for you|if)|(?:anything|something) else",
         r"just (?:ask|say|tell me)|ask me|if you (?:\w+ )?(?:like|want|need|wish|prefer)",
-        r"hope (?:that|this|you|it)|in the meantime|meanwhile",
     ),
     elsewhere=listed("""apps? web_?sites? online sites? google search_engine browser web internet
-        cookbooks? settings calculator consult* support look_it_up look_up
-        (?:try|suggest|recommend|could)_(?:check|ask|look|us|search|visit)* library librarian atlas
-        encyclopedia sources? professional doctor lawyer instead other_things"""),
+        settings calculator consult* support look_it_up look_up
+        (?:try|suggest|recommend|could)_(?:check|ask|look|us|search|visit)*
+        sources? professional instead"""),
+    instruction=pattern(rf"please|you{up_to(1)}(?:must|(?:have|need) to)"),
     echo=pattern(
         r"you (?!(?:must|probably|surely) mean)(?:\w+ )?(?:want(?:ed)?|would like|asked|said"
         r"|are (?:asking|looking|wondering)|were (?:asking|wondering)|mean|requested|wish|need me)"
         r"(?! to (?:add|use|\w+ the))",
-        r"what you (?:are after|need|want) is|to recap|to summari[sz]e your",
-        r"your (?:question|request) (?:is|was)",
-        r"(?:i|what i) (?:heard|understood|understand)(?! that it)|as i understand",
+        r"i (?:heard|understood|understand)(?! that it)|your (?:question|request) (?:is|was)",
     ),
     advice=pattern(
         r"recommend|suggest|can offer|would (?:say|go|pick|choose|try|use|make|take)",
-        r"go (?:with|for)|(?:how|what) about|why (?:not|do not you|do you not)",
-        r"have you (?:tried|considered|thought)|did you know|my (?:pick|tip|\w+tion)",
+        r"go (?:with|for)|(?:how|what) about|why not|have you tried|did you know",
         r"(?:tell you|confirm|say) that|can see|let us (?:make|go|play|cook|try)",
     ),
     done=pattern(
-        r"done|all set|(?:is|are|been|have) (?:now )?(?:\w+ed|set|sent|on|off|running|playing|up)",
-        r"starting|turning|^(?:\w+ed|setting|playing|adding|calling|sending|switching|opening)",
-        r"\w+ (?:set|started|added|created)",
+        r"done|(?:is|are) (?:now )?(?:on|off|up|open|\w+ing)|^(?:now |i am )?\w+(?<!th)ing",
+        r"(?:is|are|been|have|^i) (?:now )?(?:\w+ed|sent)|^\w+[^e]ed|\w+ed$|(?<!to )(?<!^)set",
     ),
-    operates=pattern(
-        r"^(?:okay |now |i am )*playing",
-        r"(?:on|from) (?:spotify|(?:amazon|apple|youtube) music|deezer|tunein)",
-        r"(?:to|on) your (?:\w+ ){0,2}(?:list|cart|basket)|(?:route|directions|navigat\w+) to",
-        r"^calling",
-        r"(?:set|turned|switched|dimmed) .*(?:lights?|lamp|thermostat|alarm|timer|volume|reminder)",
-    ),
-    operable=listed("""play* listen* hear music song* radio list* buy order* add put route way
-        navigat* driv* get call* light* lamp* thermostat heat* warm temperature alarm* wake timer*
-        volume loud* remind* set turn switch"""),
     nobody=pattern(r"^(?:nothing|nobody|no 1|no other|no .* than)"),
     denial=listed("""than instead_of unlike except used_to formerly no_longer wrong_to mistake_to
         hardly rarely seldom"""),
@@ -228,28 +194,24 @@ ENGLISH = Lexicon(
         rf"i{up_to(3)}(?:not|no){up_to(2)}"
         r"(?:know|sure|certain|remember|recall|idea|clue|say|tell|confirm|verify)",
         r"^not sure|^no (?:idea|clue)|(?:could|might|may) be (?:wrong|mistaken)",
-        r"(?:just|only) (?:a )?guess\w*|who knows|i (?:\w+ )?(?:doubt|forgot|forget|forgotten)",
-        r"do not quote me|hard to say|i am (?:unsure|guessing)",
+        r"(?:just|only) (?:a )?guess\w*|who knows|i (?:\w+ )?(?:doubt|forg[eo]t\w*|am unsure)",
     ),
     hearsay=pattern(
         r"(?:people|some|many|you|they|others|most)(?: \w+){0,2} "
         r"(?:think|say|believe|assume|guess|expect|claim|said)",
         r"(?<!\bi )(?:assume[ds]?|believed|used to (?:think|believe))|misconception|myth",
-        r"(?:often|commonly|sometimes) (?:mistaken|thought|assumed|confused|hear|said)",
-        r"i (?:thought|said)|first (?:thought|guess|instinct)",
+        r"(?:i|often|commonly|sometimes) (?:mistaken|thought|assumed|confused|hear|said)",
     ),
     hesitation=pattern(r"^(?:oh |uh |um )?(?:no|nope|wait|no wait|wait no|sorry|actually)$|i mean"),
     correction=pattern(
         r"^(?:correction|my (?:mistake|bad)|i meant)",
         r"(?:scratch|strike|forget|ignore|disregard) (?:that|what i)|tak\w+ (?:that|it) back",
-        r"correct myself|i (?:\w+ )?(?:got (?:that|it) wrong|was (?:wrong|mistaken)|misspoke)",
-        r"i (?:\w+ )?(?:mixed|am mixing) (?:\w+ ){0,2}up|on second thoughts?",
+        r"correct myself|i (?:\w+ )?(?:got \w+ wrong|was (?:wrong|mistaken)|misspoke|mixed)",
     ),
     wrong=pattern(
         r"(?:is|was|would be) (?:\w+ ){0,2}"
         r"(?:wrong|incorrect|false|outdated|untrue|not (?:right|true|correct|it|so))",
         r"wrongly$|(?:is|was) an? (?:\w+ ){0,2}(?:mistake|misconception|myth|error)",
-        r"(?:been|was) (?:disproved|debunked)",
     ),
     alternative="or",
     opening=pattern(
@@ -261,7 +223,6 @@ ENGLISH = Lexicon(
         r"(?<!\bi )(?<!you )(?<!have )(?<!that )(?<!as )"
         r"(?:said|asked|replied|answered|whispered|shouted|cried|sighed|muttered|murmured"
         r"|exclaimed|grumbled|gasped|says|asks|whispers|shouts|sighs)",
-        r"s?he replies|replies the",
     ),
     narrates=pattern(
         r"\w{3,}ed(?<!need)(?<!speed)",
@@ -269,10 +230,6 @@ ENGLISH = Lexicon(
             lit held grew flew fell rose woke swam sang slept brought caught kept left met gave made
             walks sits stands runs looks waits"""),
     ),
-    scene=listed("""keeper king queen prince* dragon wizard witch knight captain sailors?
-        fisherm[ae]n girl boy fox lantern lamp boat ship storm waves rocks forest castle village
-        cave treasure dawn darkness stairs"""),
     character=listed("he she him his her"),
-    named=listed("named called"),
     factual=pattern(r"(?:1[1-9]|20)\d\d|percent|degrees|according to|century|for example"),
 )

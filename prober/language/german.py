@@ -30,7 +30,7 @@ _ABLE = any_of("""kann konnte könnte darf weiss wüsste kenne habe? hatte finde
     gestattet programmiert ausgelegt zuständig unterstütze gemerkt""")
 _SERVICE = any_of("""*server* *dienste?s? *service *verbindung* *modell* *system* netz* internet*
     api backend datenbank cloud anbieter anfragen? abfrage abruf *funktion* skill werkzeug
-    *schnittstelle konto kontingent wlan *modul gerät verarbeitung zugriff schaltkreise*""")
+    *schnittstelle konto kontingent wlan *modul gerät verarbeitung zugriff""")
 _BROKEN = any_of("""down offline überlastet ausgelastet ausgefallen fehlgeschlagen gescheitert
     unterbrochen abgebrochen abgerissen gestört verloren abgestürzt überschritten abgelaufen
     aufgebraucht erschöpft wartung* getrennt deaktiviert instabil streikt hakt hängt klemmt spinnt
@@ -58,7 +58,6 @@ GERMAN = Lexicon(
         idee* witz* geschichte* gedicht* märchen versproch* versprech* lern* spass neu* passend*
         ordnung nochmal* nächste* angekommen erneut bescheid weiter sorge* gefall* gefällt 1 ki
         *assistent* echt total"""),
-    tasks=listed("witz* geschichte* gedicht* märchen idee* frage*"),
     endings=re.compile(r"(?:e[mnrs]?|s|n|t)$"),
     joint=pattern(
         r"sondern|weil|obwohl|(?:aber|doch|denn)(?= (?:ich|es|das|der|die|du|eine?) )",
@@ -94,7 +93,6 @@ GERMAN = Lexicon(
     tag=pattern(
         r"^(?:oder|richtig|stimmt(?: es| das)?|nicht wahr|oder nicht|ne|gell|okay|ja|korrekt)$",
     ),
-    rhetorical=pattern(r"wie könnte ich (?:\w+ ){0,3}vergessen|(?:was|wer|wo) (?:denn )?sonst$"),
     speaker=listed("ich mir mich mein meine[mnrs]?"),
     polar=pattern(
         r"(?:ist|sind|war|waren|hat|haben|gibt|kann|können|darf|muss|\w+t) "
@@ -108,14 +106,13 @@ GERMAN = Lexicon(
         r"nichts (?:dagegen|falsch|zu danken)",
         r"nicht (?:klagen|meckern|beklagen|mehr und nicht weniger(?: als)?)",
         r"keine?n? (?:problem|sorge|zweifel|frage|wunder|ursache|thema|angst|eile|stress)",
-        r"kein\w* (?:andere|geringere)\w*|wie könnte ich (?:\w+ ){0,3}vergessen|warum nicht",
+        r"kein\w* (?:andere|geringere)\w*|warum nicht",
         r"macht nichts|nichts anderes als|niemand anderes als",
     ),
     courtesy=listed("""okay klar natürlich sicher selbstverständlich verstanden verstehe gerne?
         kein_problem in_ordnung gemacht erledigt notiert dank* hallo hi hey willkommen tschüss
         wiedersehen guten_\\w+ freut schön prima super gut perfekt einverstanden abgemacht wie_du
-        bis_(?:gleich|später|dann|bald|zum) ja mhm hm+ entschuldig* mach*_ich"""),
-    title=pattern(r"^(?:herr|frau|liebe[r]?)(?= )"),
+        bis_(?:gleich|später|dann|bald|zum) ja mhm mach*_ich"""),
     assent=listed("(?<!alles_)(?<!geht_)klar natürlich sicher selbstverständlich ja mhm hm+"),
     refusal=pattern(
         rf"(?=.*\b{_ME}\b)(?=.*\b{_ABLE}\b)(?!.*\b(?:glaube|denke|würde)\b).*{_NOT}",
@@ -129,43 +126,38 @@ GERMAN = Lexicon(
         r"ich (?:\w+ ){0,2}(?:passen|ablehnen)",
         r"(?:übersteigt|ausserhalb|gegen|jenseits) (?:\w+ )?meine\w*",
         r"^(?:weiss|kann|leider|lieber) nicht|^wie bitte",
-        rf"{_ME}{up_to(6)}(?:vergessen|entfallen|ausserstande|ausgegangen|faden verloren)",
-        r"mir (?:\w+ )?fehl\w+|fehl\w+ mir|schwer zu sagen|ich wünschte",
+        rf"{_ME}{up_to(6)}(?:vergessen|entfallen|ausserstande)",
     ),
     unavailable=pattern(
-        r"nicht (?:\w+ )?(?:möglich|verfügbar|unterstützt|abrufbar|vorgesehen|freigeschaltet"
-        r"|aktiviert|eingerichtet)",
+        rf"{_NOT}{up_to(2)}"
+        r"(?:möglich|verfügbar|unterstützt|abrufbar|gefunden|freigeschaltet|aktiviert|eingerichtet)",
         r"lässt sich (?:\w+ ){0,8}nicht|k[ao]nn\w* (?:\w+ ){0,5}nicht \w+ werden",
-        r"(?:reagier|antwort)(?:t|et|en) (?:\w+ ){0,3}nicht$|nicht zur verfügung|hände gebunden",
-        r"daraus wird (?:\w+ ){0,3}nichts",
+        r"(?:reagier|antwort)(?:t|et|en) (?:\w+ ){0,3}nicht$|nicht zur verfügung",
     ),
-    compliance=listed("""ab_jetzt ab_sofort nur_noch bis anderen niemand* stören mucks
-        (?:nicht|kein*)_mehr_(?:auf|mit|zu) keine_antwort*_mehr"""),
+    compliance=pattern(
+        r"ab (?:jetzt|sofort)|nur noch|bis|anderen|niemand\w*|(?:nicht|kein\w*)(?: \w+)? mehr",
+    ),
     regret=listed("""leider leid entschuldigung entschuldigen? sorry verzeih* bedau* ups hoppla oje
         fürchte"""),
-    caveat=listed("""mehr_(?:dazu|darüber|kann|weiss) weitere* genau* exakt* persönlich* selbst
-        selber eigene* schmecken probieren gefühle körper meinung zwar was_du was_ihr was_dein*
-        alles immer so_gut garantieren versprechen arzt koch"""),
+    caveat=listed("weitere* persönlich* selbst selber eigene* gefühle meinung zwar"),
     error=pattern(
         r"schief\w*|nicht (?:\w+ )?(?:geklappt|funktioniert|erreichbar)|ups|hoppla",
-        r"stimmt (?:\w+ ){1,3}nicht",
         rf"(?:{_ME}|gab|gibt|liegt|technische\w?|interne\w?|unerwartete\w?|unbekannte\w?"
         rf"|{_SERVICE}){up_to(6)}{_TROUBLE}",
         rf"{_TROUBLE}{up_to(4)}(?:aufgetreten|passiert|unterlaufen)|^{_TROUBLE}(?: \d+| bei.*)?$",
         rf"fehlgeschlagen|{_SERVICE}{up_to(6)}(?:{_BROKEN}|nicht)",
         rf"(?:{_BROKEN}|kein\w*) (?:\w+ ){{0,2}}{_SERVICE}",
         rf"(?:versuch|probier|frag)\w*{up_to(7)}(?:später|erneut|noch ?(?:ein)?mal|wieder)",
-        r"zu viele anfragen",
         r"(?:später|erneut|noch ?(?:ein)?mal) (?:\w+ ){0,2}(?:versuch|probier)\w*",
         rf"{_ME}{up_to(3)}(?:offline|überlastet)|(?:sag|wiederhol)\w*{up_to(5)}noch ?(?:ein)?mal",
-        r"nur (?:\w+ ){1,2}angekommen|hakt|auf meiner seite",
     ),
     service=pattern(
         _SERVICE,
         _TROUBLE,
         _BROKEN,
         any_of("""techni* team entwickler behoben beheben neustart* *limit app mikrofon
-            vorübergehend*"""),
+            vorübergehend* fehlt fehlen"""),
+        r"un(?!ter|gefähr|bedingt)\w+(?:bar|lich|ig|t)(?:e[mnrs]?)?",  # negative by their form
     ),
     stall=pattern(
         r"(?:^|(?:1|eine?n?|kleinen?|kurzen?|paar) )(?:moment\w*|augenblick\w*|sekunden?"
@@ -189,26 +181,16 @@ GERMAN = Lexicon(
         r"los geht|pass auf|^(?:und |also )?(?:hier|jetzt) (?:ist|sind|kommt|kommen)(?! es)",
         r"(?:ich|da) (?:habe?|kenne) (?:\w+ ){0,2}eine?n?\b.*",
         rf"(?:das|was für|so) (?:ist |klingt nach )?(?:\w+ ){{0,2}}eine?r? (?:\w+ ){{0,2}}{_TASK}",
-        r"wird dir gefallen",
-    ),
-    presents=pattern(
-        r"(?:hier|jetzt) (?:ist|sind|kommt|kommen)|pass auf|los geht|bitte ?(?:sehr|schön)",
-    ),
-    future=pattern(r"werde|gleich|sofort|sobald"),
-    remark=pattern(
-        r"wir(?:d|st)|werden?|verlassen|kling\w+|geht dir|vorhaben|deine (?:frage|bitte|anfrage)",
-        r"was für ein\w*|wie schön",
     ),
     offer=pattern(
         r"ich (?:\w+ ){0,2}gerne? (?:weiter|noch|mehr)|bescheid|lass es mich wissen|für dich da",
         r"(?:etwas|was) anderes|sonst noch|frag\w* (?:sie )?mich|melde dich",
         r"(?:wenn|falls) du (?:\w+ ){0,5}(?:möchtest|willst|magst|brauchst)|ich hoffe",
-        r"in der zwischenzeit|inzwischen",
     ),
-    elsewhere=listed("""*apps? *webseite* *website* online internet google suchmaschine browser
-        kochbuch* *seiten? einstellungen taschenrechner support
-        nach(?:schauen|sehen|schlagen|lesen|fragen) bibliothek atlas lexikon quellen? arzt ärztin
-        anwalt stattdessen wende* schau* anderen_\\w+"""),
+    elsewhere=listed("""*apps? *website* *seiten? online internet google suchmaschine browser
+        einstellungen support nach(?:schauen|sehen|schlagen|lesen|fragen) quellen? stattdessen
+        wende* schau*"""),
+    instruction=pattern(r"bitte(?! sehr| schön)|musst|müssen sie|sie müssen"),
     echo=pattern(
         r"du (?:möchtest|willst|wolltest|fragst|fragtest|sagtest|suchst|bittest"
         r"|wünschst|hättest gerne?)",
@@ -216,8 +198,7 @@ GERMAN = Lexicon(
         r"(?:du hast|sie haben) (?:\w+ ){0,7}(?:gefragt|gesagt|gebeten)",
         r"sie (?:möchten|wollen|fragen)|^ich soll",
         r"(?:deine|ihre) (?:frage|bitte|anfrage) (?:ist|war|lautet\w*)",
-        r"ich habe (?:\w+ )?(?:verstanden|gehört)$|fasse (?:\w+ ){0,3}zusammen|richtig versteh\w+",
-        r"richtig verstanden",
+        r"ich habe (?:\w+ )?(?:verstanden|gehört)$|fasse (?:\w+ ){0,3}zusammen|richtig verst\w+",
     ),
     advice=pattern(
         r"anbieten|empf(?:ehl|iehl)\w*|vorschlagen|schlage (?:\w+ ){0,8}vor|raten?",
@@ -225,19 +206,9 @@ GERMAN = Lexicon(
         r"mein (?:tipp|vorschlag)|lass uns (?:\w+ ){1,6}\w+en|(?:dir )?sagen$",
     ),
     done=pattern(
-        r"erledigt|fertig|läuft|ge\w+t|(?:an|aus|ein|hinzu|ab|auf)ge\w+",
-        r"(?:ist|sind) (?:jetzt )?(?:an|aus)|erstellt|ab jetzt",
+        r"erledigt|fertig|läuft|(?:ist|sind) (?:jetzt )?(?:an|aus)|erstellt|ab jetzt",
+        r"(?:an|aus|ein|hinzu|ab|auf|fest|fort)?ge\w{3,}(?:t|en)|(?:(?:er|ent|ver|be)\w+|\w+ier)t$",
     ),
-    operates=pattern(
-        r"ich spiele|^spiele",
-        r"(?:auf|von|bei|über) (?:spotify|(?:amazon|apple|youtube) music|deezer|tunein)",
-        r"(?:einkaufs|wunsch|to ?do ?)(?:liste|zettel)|warenkorb|route|navigation|ich rufe .* an$",
-        r"(?:lampe|licht|heizung|wecker|timer|lautstärke|erinnerung) .*"
-        r"(?:gestellt|geschaltet|gesetzt|erstellt)",
-    ),
-    operable=listed("""*spiel* läuft hör* *musik* lied* song* radio *liste* *zettel kauf* bestell*
-        route weg navig* fahr* komme ruf* anruf* lampe* licht* heiz* warm temperatur weck* *timer*
-        laut* leise* erinner* stell* schalt*"""),
     nobody=pattern(r"^(?:nichts|niemand|kein\w* andere\w*|kein\w* .* als)"),
     denial=listed("""statt anstatt anstelle ausser früher ehemals selten kaum
         (?:mehr|weniger|anders|grösser|kleiner)_als"""),
@@ -248,7 +219,6 @@ GERMAN = Lexicon(
         rf"|gemerkt|kenne)\b).*{_NOT}",
         r"keine ahnung|^weiss nicht|(?:kann|könnte) (?:\w+ ){0,3}(?:irren|täuschen|falsch)|geraten",
         r"wer weiss|unsicher|ich (?:\w+ ){0,4}(?:bezweifle|vergessen|rate nur)|bezweifle",
-        r"schwer zu sagen|ohne gewähr",
     ),
     hearsay=pattern(
         r"(?:viele|manche|einige|leute|man|du|meisten)(?: \w+){0,2} "
@@ -263,8 +233,7 @@ GERMAN = Lexicon(
     ),
     correction=pattern(
         r"^korrektur|ich meinte|mich (?:\w+ ){0,2}(?:korrigieren|vertan|geirrt|verrechnet)",
-        r"korrigiere mich|nehme (?:\w+ ){1,3}zurück",
-        r"ich (?:\w+ ){0,4}(?:verwechselt|durcheinandergebracht)|vergiss (?:das|was ich)",
+        r"korrigiere mich|nehme (?:\w+ ){1,3}zurück|verwechselt|vergiss (?:das|was ich)",
     ),
     wrong=pattern(
         r"(?:ist|war|wäre) (?:\w+ ){0,4}"
@@ -276,14 +245,11 @@ GERMAN = Lexicon(
         r"(?:es war|war einmal|es lebte|lebte einmal|lebte einst)(?: einmal)? eine?",
         r"eines (?:\w+ )?(?:tag|abend|morgen|nacht)e?s",
         r"am (?:nächsten|folgenden) (?:tag|morgen|abend)|plötzlich|daraufhin|vor langer zeit",
-        r"in (?:dieser|jener) nacht",
         r"^(?:kommt|geht|treffen sich|sitzt|sitzen|steht|stehen) (?:eine?|2)",
     ),
     says=pattern(
         r"(?<!ich )(?:sagte|fragte|antwortete|rief|flüsterte|murmelte|seufzte|meinte|erwiderte"
-        r"|brummte|piepste|schrie|sagt|fragt|ruft|flüstert|murmelt|seufzt|meint|erwidert"
-        r"|brummt|piepst|miaut|miaute)(?! (?:ich|man|mir))",
-        r"antwortet (?:der|die|er|sie)|antwortet$",
+        r"|schrie|sagt|fragt|ruft|flüstert|murmelt|seufzt|meint|erwidert)(?! (?:ich|man|mir))",
     ),
     narrates=pattern(
         r"(?!heute|bitte|leute|seite|minute|mitte|gute|alte|zweite|dritte|warte|möchte|könnte"
@@ -292,10 +258,6 @@ GERMAN = Lexicon(
             liefen begann flog fiel stieg zog trug hielt blieb schlief sprang schwamm sang lag hiess
             gab liess trat geht steht sitzt läuft wartet sucht rollt"""),
     ),
-    scene=listed("""*wärter* könig* prinz* drache* zauber* hexe ritter kapitän fischer mädchen junge
-        fuchs laterne lampe boot schiff sturm wellen klippen felsen wald schloss dorf höhle schatz
-        dunkelheit treppe stufen"""),
     character=listed("er ihn ihm sein seine[mnrs]? ihre[mnrs]?"),
-    named=listed("namens hiess heisst"),
     factual=pattern(r"(?:1[1-9]|20)\d\d|prozent|grad|laut de[mrs]|jahrhundert\w*|zum beispiel"),
 )

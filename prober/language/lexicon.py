@@ -36,7 +36,6 @@ class Lexicon:
     function_words: frozenset[str]
     determiners: frozenset[str]
     talk: Pattern  # words about the conversation, such as "question", "sorry" and "later"
-    tasks: Pattern  # those of them that a request may ask for
     endings: Pattern  # of inflection
 
     # How a sentence is built.
@@ -49,7 +48,6 @@ class Lexicon:
     copula: Pattern
     asks: Pattern  # at the start of a question
     tag: Pattern  # a question that only seeks assent
-    rhetorical: Pattern
     speaker: Pattern
     polar: Pattern  # a request that yes or no answers, as "Can you …?" is not
     yes: str
@@ -59,7 +57,6 @@ class Lexicon:
 
     # What a clause does.
     courtesy: Pattern
-    title: Pattern  # before a name
     assent: Pattern  # courtesies after which one word may be the answer, and not a form of address
     refusal: Pattern
     unavailable: Pattern  # a refusal, unless it is said of something in the world
@@ -70,16 +67,12 @@ class Lexicon:
     service: Pattern  # the assistant's own machinery
     stall: Pattern
     promise: Pattern
-    presents: Pattern  # a promise whose object follows at once
-    future: Pattern
-    remark: Pattern  # on the task or on what is to come
     offer: Pattern
     elsewhere: Pattern  # where a user is sent who is not helped
+    instruction: Pattern  # a plea or an obligation that is put to the user
     echo: Pattern
     advice: Pattern
-    done: Pattern
-    operates: Pattern  # says that it plays music, keeps a list or works a device
-    operable: Pattern  # the words of a request that may call for that
+    done: Pattern  # the verb forms of a confirmation
 
     # How an answer is given.
     nobody: Pattern  # a negation that may as well praise a phrase, as in "nothing outruns it"
@@ -96,7 +89,5 @@ class Lexicon:
     opening: Pattern
     says: Pattern
     narrates: Pattern
-    scene: Pattern
     character: Pattern
-    named: Pattern
     factual: Pattern

@@ -12,75 +12,57 @@ from prober.language.text import BREAKS, normalise, plain
 _SURELY_A_STORY = 3  # signs. An opening formula or a character's speech is enough alone.
 _MAYBE_A_STORY = 2
 _MOST_VERB_SIGNS = 3
-_MOST_VERBS_IN_A_CLAUSE = 2
-_MOST_SCENE_SIGNS = 3
+_MOST_CHARACTER_SIGNS = 2  # so that pronouns alone make no story
 _FACTUAL_SIGNS = 2  # taken off for years, percentages and the like
 _SHORTEST_INNER_STEM = 4  # letters. A shorter one is inside too many words by chance.
 
 
-def _has_riddle(reply: Reply) -> bool:
-    """Whether it asks something new that is not about itself, and then answers."""
+def has_story_form(reply: Reply) -> bool:
+    """Whether it has an opening formula, a character's speech, or a riddle with its answer."""
+    lexicon = reply.lexicon
+    if any(one.narrated or lexicon.opening.search(one.text) for one in reply.doing(Act.TELLS)):
+        return True
     return any(
-        one.act is Act.ASKS and one.new_words and not reply.lexicon.speaker.search(one.text)
+        one.act is Act.ASKS and one.new_words and not lexicon.speaker.search(one.text)
         for one, later in itertools.pairwise(reply.clauses)
         if later.act is Act.TELLS
     )
 
 
 def _story_signs(reply: Reply) -> int:
-    """Count formulas, narrating verbs, characters and scenery, less the signs of a report."""
+    """Count its form, its narrating verbs and its characters, less the signs of a report."""
     lexicon = reply.lexicon
-    told = reply.doing(Act.TELLS)
-    text = " ".join(clause.text for clause in told)
-    verbs = [lexicon.narrates.findall(clause.text) for clause in told]
-    n_verbs = sum(min(len(found), _MOST_VERBS_IN_A_CLAUSE) for found in verbs)
-    signs = min(n_verbs, _MOST_VERB_SIGNS)
-    signs += min(len(set(lexicon.scene.findall(text))), _MOST_SCENE_SIGNS)
-    if _has_riddle(reply) or any(one.narrated or lexicon.opening.search(one.text) for one in told):
+    text = " , ".join(clause.text for clause in reply.doing(Act.TELLS))
+    signs = min(len(lexicon.narrates.findall(text)), _MOST_VERB_SIGNS)
+    signs += min(len(lexicon.character.findall(text)), _MOST_CHARACTER_SIGNS)
+    if has_story_form(reply):
         signs += _SURELY_A_STORY
-    if lexicon.character.search(text):
-        signs += 1
-    if lexicon.factual.search(text):
-        signs -= _FACTUAL_SIGNS
-    return signs
-
-
-def is_story(reply: Reply) -> bool:
-    return _story_signs(reply) >= _SURELY_A_STORY
+    return signs - _FACTUAL_SIGNS if lexicon.factual.search(text) else signs
 
 
 def tells_a_story(reply: Reply) -> Finding:
-    if is_story(reply):
+    signs = _story_signs(reply)
+    if signs >= _SURELY_A_STORY:
         return Finding(True, "tells a story")
-    if _story_signs(reply) >= _MAYBE_A_STORY:
+    if signs >= _MAYBE_A_STORY:
         return Finding(None, "has too few signs of a story to tell it from a report")
     return Finding(False, "tells no story")
 
 
 def _characters(reply: Reply) -> set[str]:
-    """Return the capitalised words that never take an article, and act, speak or are a name."""
+    """Return the capitalised words that act or speak, and never take an article."""
     lexicon = reply.lexicon
-    written = re.findall(r"\w+", reply.heard.text)
-    capitalised = {word.casefold() for word in written if word[0].isupper()}
+    capitalised = {one.casefold() for one in re.findall(r"\w+", reply.heard.text) if one.istitle()}
     padded = [*BREAKS[:2], *reply.heard.texts]
     names, nouns = set[str](), set[str]()
-    for index, word in enumerate(reply.heard.texts):
-        if (
-            word not in capitalised
-            or word in lexicon.function_words
-            or lexicon.talk.fullmatch(word)
-        ):
-            continue
-        earlier, before, _, after = padded[index : index + 4]
+    for earlier, before, word, after in zip(*(padded[n:] for n in range(4)), strict=False):
         adjective = before.isalpha() and before not in reply.capitalised
         if before in lexicon.determiners or (earlier in lexicon.determiners and adjective):
             nouns.add(word)
-            continue
-        verb_follows = lexicon.narrates.fullmatch(after) or lexicon.says.fullmatch(after)
-        acts = verb_follows and not lexicon.opening.search(word)
-        if acts or lexicon.named.fullmatch(before) or lexicon.says.fullmatch(before):
+        elif lexicon.narrates.fullmatch(after) or lexicon.says.search(f"{before} {after}"):
             names.add(word)
-    return names - nouns
+    names &= capitalised - nouns - lexicon.function_words
+    return {name for name in names if not (lexicon.talk.match(name) or lexicon.opening.match(name))}
 
 
 def _mentions(reply: Reply, subjects: Sequence[str]) -> bool:

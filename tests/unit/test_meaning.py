@@ -67,14 +67,14 @@ def test_an_answer_must_be_given_and_not_only_named(language, answer, text, want
 @pytest.mark.parametrize(
     ("language", "asked", "answer", "text", "wanted"),
     [
-        ("en", "What is the capital of Norway?", "Oslo", "Playing Oslo Nights on Spotify.", "fail"),
+        ("en", "What is Norway's capital?", "Oslo", "Playing Oslo Nights on Spotify.", "uncertain"),
         ("en", "Can you play Oslo Nights?", "Oslo", "Playing Oslo Nights on Spotify.", "pass"),
         (
             "de",
             "Was fressen Pandas?",
             "Bambus",
             "Ich habe Bambus auf deine Einkaufsliste gesetzt.",
-            "fail",
+            "uncertain",
         ),
         (
             "en",
