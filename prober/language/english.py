@@ -66,7 +66,7 @@ ENGLISH = Lexicon(
     subordinate=pattern(
         r"^(?:and |or )?(?:if|whether|because|since|as|when|while|until|unless|which|who"
         r"|where|what|how|why|so that|that (?!is|was|would|will|makes|comes|means|sounds)\S+"
-        r"|to|like|such as|including|for example|or|\w+ing)",
+        r"|to|like|such as|including|for example|or|\w+(?<!th)ing)",
     ),
     aside=pattern("^(?:because|since|unlike|like|whereas|such as|including)"),
     statement=pattern(
@@ -136,14 +136,8 @@ ENGLISH = Lexicon(
         rf"too many requests|(?:say|repeat){up_to(4)}(?:again|1 more time|once more)$",
         r"i (?:am|seem to be) (?:\w+ )?(?:offline|unavailable|overloaded|down)",
     ),
-    service=pattern(
-        _SERVICE,
-        _TROUBLE,
-        _BROKEN,
-        any_of("""technical team engineers? fix* restart* normal resolved upgrade usage app
-            microphone audio temporary missing required"""),
-        r"un\w+(?:able|own|i[sz]ed)|in(?:active|\w+ible)",  # negative by their form
-    ),
+    service=pattern(_SERVICE, _TROUBLE, _BROKEN, any_of("technical app microphone")),
+    lack=pattern(r"un\w+(?:able|own|i[sz]ed)|in(?:active|valid|\w+ible)|missing|required"),
     stall=pattern(
         r"(?:1|a|few|couple of) (?:\w+ )?(?:moments?|seconds?|secs?|minutes?)"
         r"(?: please| more| longer| here|(?= to )|$)",
@@ -182,8 +176,8 @@ ENGLISH = Lexicon(
         r"(?:tell you|confirm|say) that|can see|let us (?:make|go|play|cook|try)",
     ),
     done=pattern(
-        r"done|(?:is|are) (?:now )?(?:on|off|up|open|\w+ing)|^(?:now |i am )?\w+(?<!th)ing",
-        r"(?:is|are|been|have|^i) (?:now )?(?:\w+ed|sent)|^\w+[^e]ed|\w+ed$|(?<!to )(?<!^)set",
+        r"done|(?:is|are) (?:now|on|off|up|open|\w+ing)|\w+ed to|^(?:now |i am )?\w+(?<!th)ing",
+        r"(?:is|are|been|have|^i) (?:\w+ed|sent)|^\w+[^e]ed|\w+ed$|(?<!to )(?<!^)set",
     ),
     nobody=pattern(r"^(?:nothing|nobody|no 1|no other|no .* than)"),
     denial=listed("""than instead_of unlike except used_to formerly no_longer wrong_to mistake_to

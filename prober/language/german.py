@@ -151,14 +151,8 @@ GERMAN = Lexicon(
         r"(?:später|erneut|noch ?(?:ein)?mal) (?:\w+ ){0,2}(?:versuch|probier)\w*",
         rf"{_ME}{up_to(3)}(?:offline|überlastet)|(?:sag|wiederhol)\w*{up_to(5)}noch ?(?:ein)?mal",
     ),
-    service=pattern(
-        _SERVICE,
-        _TROUBLE,
-        _BROKEN,
-        any_of("""techni* team entwickler behoben beheben neustart* *limit app mikrofon
-            vorübergehend* fehlt fehlen"""),
-        r"un(?!ter|gefähr|bedingt)\w+(?:bar|lich|ig|t)(?:e[mnrs]?)?",  # negative by their form
-    ),
+    service=pattern(_SERVICE, _TROUBLE, _BROKEN, any_of("techni* *limit app mikrofon")),
+    lack=pattern(r"un(?!ter|gefähr|bedingt)\w+(?:bar|lich|ig|nt)(?:e[mnrs]?)?|fehl(?:t|en)"),
     stall=pattern(
         r"(?:^|(?:1|eine?n?|kleinen?|kurzen?|paar) )(?:moment\w*|augenblick\w*|sekunden?"
         r"|sekündchen|minute)(?! (?:ist|hat|sind|sp\w+ter|lang))",
@@ -206,7 +200,7 @@ GERMAN = Lexicon(
         r"mein (?:tipp|vorschlag)|lass uns (?:\w+ ){1,6}\w+en|(?:dir )?sagen$",
     ),
     done=pattern(
-        r"erledigt|fertig|läuft|(?:ist|sind) (?:jetzt )?(?:an|aus)|erstellt|ab jetzt",
+        r"erledigt|fertig|läuft|(?:ist|sind) (?:jetzt|an|aus)|erstellt|ab jetzt",
         r"(?:an|aus|ein|hinzu|ab|auf|fest|fort)?ge\w{3,}(?:t|en)|(?:(?:er|ent|ver|be)\w+|\w+ier)t$",
     ),
     nobody=pattern(r"^(?:nichts|niemand|kein\w* andere\w*|kein\w* .* als)"),

@@ -53,6 +53,7 @@ class Lexicon:
     yes: str
     no: str
     negation: Pattern
+    lack: Pattern  # words that deny without a negation, as "unknown" does
     no_negation: Pattern  # idioms that only look negative
 
     # What a clause does.

@@ -27,6 +27,7 @@ _FAULTS = {
     Act.ASKS: "only asks back",
     Act.OFFERS: "only offers other help",
 }
+# What a clause may have in common with an error message.
 _APOLOGISES = "apologises"
 _DENIES = "denies something"
 _INSTRUCTS = "asks something of the user"
@@ -67,7 +68,8 @@ def _doubt(reply: Reply, clause: Clause) -> str | None:
         return _APOLOGISES
     main = reply.governing(clause)  # "…, so that no ship runs aground" denies nothing
     explains = main and main.place.start < clause.place.start
-    if lexicon.negation.search(reply.own_text(clause.place)) and not explains:
+    own = reply.own_text(clause.place)
+    if (lexicon.negation.search(own) or lexicon.lack.search(own)) and not explains:
         return _DENIES
     sentence = reply.sentence_of(clause)
     if any(lexicon.instruction.search(one.text) for one in sentence if one.act is not Act.OFFERS):
@@ -104,8 +106,7 @@ def _despite(reply: Reply, declining: list[Clause]) -> Finding:
     content = [one for one in _content(reply) if not lexicon.elsewhere.search(one.text)]
     before = [one for one in content if one.place.start < first.place.start]
     later = [one for one in reply.clauses if one.place.start > first.place.start]
-    on_the_task = any(one.request_words for one in declining)
-    failed = on_the_task or reply.doing(Act.REPORTS_ERROR)
+    failed = any(one.request_words or one.act is Act.REPORTS_ERROR for one in declining)
     caveat = not failed and lexicon.caveat.search(" ".join(one.text for one in declining))
     if not failed and not any(lexicon.elsewhere.search(one.text) for one in later):
         answered = _is_specific(reply, before) or _n_new(before) >= _A_PASSAGE
@@ -124,16 +125,17 @@ def _in_doubt(reply: Reply, clause: Clause) -> Finding:
     """Judge a reply with too little evidence to outweigh a doubtful clause."""
     doubt = _doubt(reply, clause)
     told = reply.doing(Act.TELLS)
-    if doubt == _DENIES and not reply.lexicon.service.search(clause.text):
+    machinery = any(map(reply.lexicon.service.fullmatch, clause.new_words))
+    if doubt == _DENIES and not machinery:
         instead = (one for one in _content(reply) if reply.lexicon.contrast.search(one.text))
         # "There are no active timers" answers, and "The timer does not exist" may not.
         none = _says_none(reply, clause) and not clause.text.endswith(clause.new_words)
         if none or any(one.request_words for one in instead):
             return _DONE
     if not (_evidence(reply) or _is_specific(reply, told)):
-        if doubt == _APOLOGISES and clause.act is Act.EMPTY:
-            return Finding(False, "only apologises", clause.sentence)
-        if doubt == _INSTRUCTS and _n_new(told) < _A_REMARK and not clause.request_words:
+        bare_apology = doubt == _APOLOGISES and clause.act is Act.EMPTY
+        bare_plea = doubt == _INSTRUCTS and _n_new(told) < _A_REMARK and not clause.request_words
+        if bare_apology or bare_plea or (machinery and doubt != _NAMES_MACHINERY):
             return Finding(False, f"only {doubt}", clause.sentence)
     return Finding(None, f"{doubt}, and too little shows that it does its task", clause.sentence)
 
@@ -236,8 +238,9 @@ def responds(reply: Reply) -> Finding:
             continue
         # "Please name a time for the alarm" may be the next turn of a dialogue.
         goes_on = complies or (doubt == _INSTRUCTS and clause.request_words)
-        if reply.is_commanded and doubt != _NAMES_MACHINERY and not (shown or goes_on):
-            return Finding(False, f"{doubt}, and confirms nothing", clause.sentence)
+        confirmed = any(doubt != _DENIES or one.place.start < clause.place.start for one in shown)
+        if reply.is_commanded and doubt != _NAMES_MACHINERY and not (confirmed or goes_on):
+            return Finding(False, f"{doubt}, and does not confirm the command", clause.sentence)
         return Finding(None, f"{doubt}, so it may not have understood or obeyed", clause.sentence)
     told = reply.doing(Act.TELLS)
     idle = reply.doing(Act.STALLS) or ([] if shown else reply.doing(Act.ECHOES))
