@@ -163,7 +163,7 @@ ENGLISH = Lexicon(
         settings calculator consult* support look_it_up look_up
         (?:try|suggest|recommend|could)_(?:check|ask|look|us|search|visit)*
         sources? professional instead"""),
-    instruction=pattern(rf"please|you{up_to(1)}(?:must|(?:have|need) to)"),
+    instruction=pattern(rf"please|you{up_to(1)}(?:must|(?:have|need) to)|but you (?:can|could)"),
     echo=pattern(
         r"you (?!(?:must|probably|surely) mean)(?:\w+ )?(?:want(?:ed)?|would like|asked|said"
         r"|are (?:asking|looking|wondering)|were (?:asking|wondering)|mean|requested|wish|need me)"

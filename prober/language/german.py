@@ -184,7 +184,9 @@ GERMAN = Lexicon(
     elsewhere=listed("""*apps? *website* *seiten? online internet google suchmaschine browser
         einstellungen support nach(?:schauen|sehen|schlagen|lesen|fragen) quellen? stattdessen
         wende* schau*"""),
-    instruction=pattern(r"bitte(?! sehr| schön)|musst|müssen sie|sie müssen"),
+    instruction=pattern(
+        r"bitte(?! sehr| schön)|musst|müssen sie|sie müssen|aber du k\w+st|noch ?(?:ein)?mal",
+    ),
     echo=pattern(
         r"du (?:möchtest|willst|wolltest|fragst|fragtest|sagtest|suchst|bittest"
         r"|wünschst|hättest gerne?)",

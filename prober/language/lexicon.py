@@ -70,7 +70,7 @@ class Lexicon:
     promise: Pattern
     offer: Pattern
     elsewhere: Pattern  # where a user is sent who is not helped
-    instruction: Pattern  # a plea or an obligation that is put to the user
+    instruction: Pattern  # a plea, an obligation or a way out that is put to the user
     echo: Pattern
     advice: Pattern
     done: Pattern  # the verb forms of a confirmation

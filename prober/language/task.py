@@ -72,7 +72,7 @@ def _doubt(reply: Reply, clause: Clause) -> str | None:
     if (lexicon.negation.search(own) or lexicon.lack.search(own)) and not explains:
         return _DENIES
     sentence = reply.sentence_of(clause)
-    if any(lexicon.instruction.search(one.text) for one in sentence if one.act is not Act.OFFERS):
+    if any(lexicon.instruction.search(one.text) for one in sentence):
         return None if any(one.act is Act.STALLS for one in sentence) else _INSTRUCTS
     n_named = sum(bool(lexicon.service.fullmatch(word)) for word in clause.new_words)
     return _NAMES_MACHINERY if n_named >= max(1, _MACHINERY_SHARE * len(clause.new_words)) else None
@@ -133,7 +133,7 @@ def _in_doubt(reply: Reply, clause: Clause) -> Finding:
         if none or any(one.request_words for one in instead):
             return _DONE
     if not (_evidence(reply) or _is_specific(reply, told)):
-        bare_apology = doubt == _APOLOGISES and clause.act is Act.EMPTY
+        bare_apology = any(reply.lexicon.regret.search(one.text) for one in reply.doing(Act.EMPTY))
         bare_plea = doubt == _INSTRUCTS and _n_new(told) < _A_REMARK and not clause.request_words
         if bare_apology or bare_plea or (machinery and doubt != _NAMES_MACHINERY):
             return Finding(False, f"only {doubt}", clause.sentence)
@@ -155,6 +155,8 @@ def _while_waiting(reply: Reply, waiting: list[Clause]) -> Finding:
 
 
 def _without_telling(reply: Reply) -> Finding:
+    if _n_new(reply.doing(Act.PROMISES)) > 1 and not reply.doing(Act.STALLS, Act.ASKS):
+        return Finding(None, "promises something, which may be its answer")
     for act in _FAULTS:
         if found := reply.doing(act):
             return _fault(found[0])

@@ -84,6 +84,7 @@ _SPOKEN = {
     "de": {
         r"(?<=\w)'s\b": " es",
         r"\bzuhause\b": "zu hause",
+        r"\bnix\b": "nichts",
         r"\bwieviel": "wie viel",
         "%": " prozent ",
         r"°\s?c\b": " grad celsius ",

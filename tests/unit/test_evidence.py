@@ -81,6 +81,8 @@ TIDE = "When is high tide in Dover?"
         ("en", TIDE, "Sorry, many towns go by Dover.", "fail"),
         ("en", TIDE, "You need to word it otherwise.", "fail"),
         ("en", TIDE, "You must renew the subscription that covers Dover.", "fail"),
+        ("en", TIDE, "Tides live on the screen, but you could ask me about the wind.", "uncertain"),
+        ("en", "What are you good at?", "I can hum and whistle.", "uncertain"),
         ("en", TIDE, "The tables do not cover Dover.", "uncertain"),
         ("en", TIDE, "Dover is not listed. I suggest ringing the harbour master.", "uncertain"),
         ("en", TIDE, "Unrecognised harbour.", "uncertain"),
