@@ -70,7 +70,7 @@ def review(
     from functools import partial
 
     from prober.audio import portaudio
-    from prober.config.yaml_file import suggest
+    from prober.errors import suggest
     from prober.report.terminal import Terminal
     from prober.results import excerpt
     from prober.results.labels import Label, add_label, read_labels, to_review

@@ -9,14 +9,9 @@ from typing import Any, TypeVar
 
 from pydantic import BaseModel, ValidationError
 
-# Other packages still import the names with an `as` from here.
-from prober.config.model import Model as Model
-from prober.config.model import Place as Place
-from prober.config.model import PlacedError, path_from
+from prober.config.model import Model, Place, PlacedError, path_from
 from prober.config.yaml_document import Document
-from prober.errors import AudioError, InputError
-from prober.errors import suggest as suggest
-from prober.files import read_text as read_text
+from prober.errors import AudioError, InputError, suggest
 
 M = TypeVar("M", bound=Model)
 

@@ -5,8 +5,8 @@ from pathlib import Path
 import httpx
 
 from prober.config.values import is_http_url
-from prober.config.yaml_file import read_text
 from prober.errors import InputError
+from prober.files import read_text
 from prober.notify.telegram import keep_addresses_out_of_logs
 
 _DEADLINE_S = 10.0

@@ -18,17 +18,13 @@ STOP_DEADLINE_S = 45.0  # to assess the finished takes; the loudspeaker is silen
 
 
 class Request(Stored):
-    """What the daemon writes to a job's input.
+    """What the daemon writes to a job's input. The action "report" makes the pending reports."""
 
-    The action "settle" makes the pending reports. A daemon that runs through an upgrade goes on
-    sending these words, so they cannot be renamed.
-    """
-
-    action: Literal["run", "settle", "last", "promote", "check"]
+    action: Literal["run", "report", "last", "promote", "check"]
     entry: ScheduleEntry | None = None  # for "run"
     asked: bool = False  # the owner asked for the run
     run: str = "latest"  # for "last" and "promote"
-    settings_sha256: str | None = None  # of the file as the daemon read it
+    settings_sha256: str = ""  # of the file as the daemon read it. Empty if there is none.
     clock_ahead_s: float = 0.0
 
 

@@ -108,7 +108,7 @@ class JobRunner:
     def _new_job(self, due: Due | None) -> Job:
         """Return the job for a run that is due, or else the one for the pending reports."""
         request = Request(
-            action="settle",
+            action="report",
             settings_sha256=self._configuration.sha256,
             clock_ahead_s=self._check.clock_ahead_s,
         )

@@ -46,7 +46,7 @@ def _has_the_daemons_settings(home: Home, request: Request) -> bool:
         home.settings()
     except InputError:
         return False
-    return request.settings_sha256 in (None, settings_sha256(home))
+    return request.settings_sha256 == settings_sha256(home)
 
 
 def _answer(home: Home, request: Request, terminal: Terminal) -> Answer:

@@ -21,9 +21,8 @@ from telegram.warnings import PTBDeprecationWarning
 from prober import locks
 from prober.config.home import Home
 from prober.config.settings import Telegram
-from prober.config.yaml_file import read_text
 from prober.errors import InputError
-from prober.files import read_stored
+from prober.files import read_stored, read_text
 from prober.notify.outbox import GENERAL_TOPIC, Message, Outbox, chat_of
 from prober.secret import TOKEN_VARIABLE, redacted, take_token_from_environment
 

@@ -12,7 +12,7 @@ from prober.config import yaml_file
 from prober.config.home import Home
 from prober.config.settings import Telegram
 from prober.errors import InputError
-from prober.files import replacing
+from prober.files import read_text, replacing
 from prober.notify.telegram import MESSAGE_UPDATES, REFUSED_TOKEN, connected
 from prober.secret import redacted
 
@@ -88,7 +88,7 @@ def add_chat(home: Home, place: Place) -> bool:
     A file in flow style, or with such a section, is left alone: editing would lose its comments.
     """
     path = home.settings_file() or home.root / "prober.yaml"
-    text = yaml_file.read_text(path) if path.exists() else ""
+    text = read_text(path) if path.exists() else ""
     if text.lstrip().startswith("{") or (text and "telegram" in yaml_file.top_level_keys(path)):
         return False
     section = f"telegram:\n  chat_ids: [{place.chat_id}]\n"

@@ -12,6 +12,7 @@ from prober.audio import decoding
 from prober.config import yaml_file
 from prober.config.home import Home, read_suite
 from prober.config.microphone_file import read_response
+from prober.config.model import Model, Place
 from prober.config.room import Room
 from prober.config.settings import Settings
 from prober.config.step import ANY_LANGUAGE
@@ -27,10 +28,10 @@ from prober.stimulus.fixtures import Fixture, Fixtures
 from prober.stimulus.packs import Packs
 
 _MOST_LISTED = 5
-_BY_FOLDER: dict[str, type[yaml_file.Model]] = {"cases": Suite, "rooms": Room}
+_BY_FOLDER: dict[str, type[Model]] = {"cases": Suite, "rooms": Room}
 
 
-def _model_of(path: Path) -> type[yaml_file.Model]:
+def _model_of(path: Path) -> type[Model]:
     if model := _BY_FOLDER.get(path.absolute().parent.name):
         return model
     if path.stem.lower() == "prober":
@@ -38,16 +39,16 @@ def _model_of(path: Path) -> type[yaml_file.Model]:
     keys = yaml_file.top_level_keys(path)
     if "tests" in keys:
         return Suite
-    models: list[type[yaml_file.Model]] = [Suite, Room, Settings]
+    models: list[type[Model]] = [Suite, Room, Settings]
     return max(models, key=lambda model: len(keys & set(model.model_fields)))
 
 
 def _check_languages(suite: Suite, path: Path, settings: Settings) -> None:
     chosen, model = recogniser.named(settings.recogniser), settings.whisper_model
-    places: dict[yaml_file.Place, str | None] = {("language",): suite.language}
+    places: dict[Place, str | None] = {("language",): suite.language}
     for n_scenario, scenario in enumerate(suite.scenarios):
         for n_step, step in enumerate(scenario.steps):
-            place: yaml_file.Place = ("scenarios", n_scenario, "steps", n_step)
+            place: Place = ("scenarios", n_scenario, "steps", n_step)
             if step.expect:
                 places[*place, "expect"] = step.expect.language
             if step.cue_answer:

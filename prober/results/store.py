@@ -19,8 +19,7 @@ from pydantic import Field
 from prober.config.home import Home
 from prober.config.room import Site
 from prober.config.values import distance_label
-from prober.config.yaml_file import suggest
-from prober.errors import InputError, skipping_damaged, warn, warnings_to
+from prober.errors import InputError, skipping_damaged, suggest, warn, warnings_to
 from prober.files import (
     Stored,
     keep_out_of_git,

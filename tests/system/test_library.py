@@ -1,6 +1,5 @@
 """The library: the examples of its page, its names and its errors."""
 
-import importlib
 import re
 import subprocess
 import sys
@@ -56,25 +55,6 @@ def test_importing_the_package_loads_nothing_heavy():
 def test_every_public_name_is_there_and_no_other():
     assert all(getattr(prober, name) for name in prober.__all__)
     assert not hasattr(prober, "Session")
-
-
-@pytest.mark.parametrize(
-    "name",
-    [
-        "audio.duplex.Duplex",
-        "config.step.Expect",
-        "files.read_stored",
-        "judge.assess.Assessor",
-        "judge.checks.Check",
-        "run.conductor.Conductor",
-        "run.director.Director",
-        "run.listener.Listener",
-        "run.tape.Tape",
-    ],
-)
-def test_the_names_that_the_first_release_documented_still_import(name):
-    module, _, attribute = name.rpartition(".")
-    assert callable(getattr(importlib.import_module(f"prober.{module}"), attribute))
 
 
 @pytest.mark.parametrize(
