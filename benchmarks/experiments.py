@@ -68,7 +68,7 @@ def simulated_steps(seed, truths, selection):
                 outcome="fail" if failed else "pass",
                 reason="no_reply" if failed else None,
                 onset_ms=None if failed else random.normal(usual_ms, STEP_SCATTER_MS),
-                uncertainty_ms=None if failed else 10.0,
+                onset_uncertainty_ms=None if failed else 10.0,
             )
 
 

@@ -36,7 +36,7 @@ def recorded(store, plan, random):
             opened.note_reset(Reset(scenario=planned.scenario, attempt=1, by="command"))
         onset_ms = random.normal(900, 100)
         figures = SubjectFigures(
-            onset_ms=onset_ms, answer_ms=onset_ms, uncertainty_ms=10, answer_uncertainty_ms=10
+            onset_ms=onset_ms, answer_ms=onset_ms, onset_uncertainty_ms=10, answer_uncertainty_ms=10
         )
         opened.set_step(index, StepResult.of(planned, "pass", figures, transcript="68."))
     return opened.close(interrupted=False)

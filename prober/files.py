@@ -27,6 +27,7 @@ from pydantic import (
     create_model,
 )
 
+from prober.conversions import convert
 from prober.errors import InputError, warn
 
 MAX_TEXT_BYTES = 5_000_000  # a suite of 1,000 steps has about 0.2 MB
@@ -202,7 +203,7 @@ def read_before_replacing(path: Path, model: type[S]) -> S | None:
 
 
 def read_stored(path: Path, model: type[S], remedy: str) -> S:
-    """Reads a JSON file that `write_stored` wrote.
+    """Reads a JSON file that `write_stored` wrote, in this release or an earlier one.
 
     Raises:
         InputError: If a newer prober wrote it, or, ending in `remedy`, if it is missing or damaged.
@@ -213,6 +214,7 @@ def read_stored(path: Path, model: type[S], remedy: str) -> S:
         if isinstance(version, int) and version > model.model_fields["schema_version"].default:
             message = f"{path}: written by a newer prober (format {version}). Upgrade the prober."
             raise InputError(message)
+        convert(model.__name__, data)
         return model.model_validate(data)
     except ValidationError as error:
         place = ".".join(map(str, error.errors()[0]["loc"])) or "its top"

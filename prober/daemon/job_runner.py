@@ -20,7 +20,7 @@ from prober.daemon.state_file import StateFile
 MISSED = "missed "  # begins the name of the problem that a run was missed; its title follows
 SHORT_JOB_S = 600.0  # the deadline of a job that is neither a run nor a check
 _RETRY_REPORTS_S = 60.0  # at most, between two tries at the pending reports
-_REPORT_PROBLEM = "settle"  # the name under which state/daemon.json has a report that failed
+_REPORT_PROBLEM = "report"  # the name of the problem that a report failed
 
 log = logging.getLogger(__name__)
 

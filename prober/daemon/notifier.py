@@ -42,7 +42,7 @@ def _read_digest_entry(path: Path) -> DigestEntry:
 
 def _digest_lines(entries: list[DigestEntry]) -> list[str]:
     """List the runs in order. Of too many, passes are left out first, and then the oldest."""
-    by_priority = sorted(range(len(entries)), key=lambda n: (not entries[n].passed, n))
+    by_priority = sorted(range(len(entries)), key=lambda n: (entries[n].verdict != "passed", n))
     lines = [entries[n].line for n in sorted(by_priority[-_MAX_DIGEST_LINES:])]
     if len(lines) < len(entries):
         lines.append(f"and {len(entries) - len(lines)} more")

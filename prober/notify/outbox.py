@@ -73,13 +73,7 @@ class DigestEntry(Stored):
 
     schema_version: int = 1
     line: str
-    verdict: str | None = None  # the run's. The first release did not store it.
-
-    @property
-    def passed(self) -> bool:
-        if self.verdict is None:
-            return " PASSED" in self.line
-        return self.verdict == "passed"
+    verdict: str | None = None  # the run's, if it is known
 
 
 class Told(Stored):

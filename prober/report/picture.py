@@ -12,7 +12,6 @@ from prober.audio.sound import Span
 from prober.outcomes import EventKind
 from prober.report.tables import bounded_ms_text
 from prober.results.step_result import StepResult
-from prober.results.timings import named
 from prober.subject_log.events import LogKind, StepLog
 
 _TICKS_S = (1, 2, 5, 10, 20, 30, 60, 120, 300, 600)
@@ -83,7 +82,7 @@ class _TimeAxis:
 
 def _intervals(step: StepResult) -> Iterator[_Interval]:
     if step.onset_ms is not None:
-        yield _Interval("onset", 0, step.onset_ms, named("onset_ms").bound_ms(step))
+        yield _Interval("onset", 0, step.onset_ms, step.onset_uncertainty_ms)
     if step.answer_ms is not None and step.answer_ms != step.onset_ms:
         yield _Interval("answer", 0, step.answer_ms, step.answer_uncertainty_ms)
     if step.late_reply_ms is not None:
@@ -115,8 +114,7 @@ def _our_lanes(step: StepResult, axis: _TimeAxis, name: str) -> Iterator[Lane]:
 
 
 def _event_lane(step: StepResult, axis: _TimeAxis) -> Lane:
-    """Records of the first release have parts of a reply, and no events."""
-    boxes = [axis.box("reply", part.start_ms, part.end_ms) for part in step.parts]
+    boxes = []
     for event in step.events[:_MOST_EVENTS]:
         if axis.holds(event.start_ms):
             kind = "reply" if event.kind is EventKind.ANSWER else "other"

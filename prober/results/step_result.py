@@ -323,13 +323,9 @@ class StepResult(RigFigures, SubjectFigures, _Verdict):
         )
 
     @property
-    def onset_bound_ms(self) -> float | None:
-        """`uncertainty_ms` is in every record, but belongs to the Stop if there is one."""
-        return self.uncertainty_ms if self.cancel_ms is None else self.onset_uncertainty_ms
-
-    @property
     def usual_onset_ms(self) -> float | None:
-        return _if_bounded(self.onset_ms, self.onset_bound_ms) if self.has_usual_reply else None
+        bounded_ms = _if_bounded(self.onset_ms, self.onset_uncertainty_ms)
+        return bounded_ms if self.has_usual_reply else None
 
     @property
     def usual_answer_ms(self) -> float | None:

@@ -108,9 +108,13 @@ def test_a_baseline_belongs_to_one_suite_and_site(store, other):
     )
 
 
-CONTAINED = {
-    "checks": [{"name": "contains", "passed": True, "detail": "contains 'Rome'"}]
-}  # as first released
+def checked(name, detail):
+    """A step as first released, with a check and no `expect`."""
+    return {"checks": [{"name": name, "passed": True, "detail": detail}]}
+
+
+CONTAINED = checked("contains", "contains 'Rome'")
+NUMBER = checked("number", "names -3.5 ± 1")
 
 
 @pytest.mark.parametrize(
@@ -120,6 +124,11 @@ CONTAINED = {
         (CONTAINED, {"contains": ["Milan"]}, "wrong_words", False, True),
         (CONTAINED, {"answer": ["Rome"]}, "wrong_words", False, True),
         (CONTAINED, {"answer": ["Rome"]}, "no_reply", True, True),
+        (checked("matches", "matches 'it's'"), {"matches": ["it's"]}, "wrong_words", True, False),
+        (checked("min_words", "has 9 words"), {"min_words": 3}, "wrong_words", True, False),
+        (checked("does_task", "is more"), {"does_task": True}, "wrong_words", False, True),
+        (NUMBER, {"number": -3.5, "tolerance": 1}, "wrong_words", True, False),
+        (NUMBER, {"number": 3.5, "tolerance": 1}, "wrong_words", False, True),
         ({}, {"responds": True}, "wrong_words", False, True),
         ({"expect": {"min_words": 3}}, {"min_words": 30}, "wrong_words", False, True),
         ({"expect": {"min_words": 3}}, {"min_words": 3}, "wrong_words", True, False),

@@ -10,10 +10,14 @@ from pathlib import Path
 import pytest
 from click.testing import CliRunner
 
+import prober
+from prober import conversions
 from prober.asr.recogniser import Transcript
+from prober.audio.sound import Span
 from prober.cli import cli
 from prober.config.home import Home
 from prober.daemon.status import DaemonState
+from prober.errors import InputError
 from prober.files import read_stored
 from prober.measure.calibration import Calibration
 from prober.measure.stored_places import StoredPlaces
@@ -25,6 +29,7 @@ from prober.pipeline.progress import Progress
 from prober.pipeline.transcription import Transcription
 from prober.plan import timeline
 from prober.plan.plan import Plan
+from prober.report.picture import picture
 from prober.results.labels import Labels
 from prober.results.record import Change, RunRecord
 from prober.results.store import Baseline, Store
@@ -93,3 +98,68 @@ def test_a_simulated_take_that_the_first_release_wrote_is_analysed_to_the_same_r
     assert now.outcome == then.outcome == "pass"
     assert now.onset_ms == pytest.approx(then.onset_ms, abs=then.uncertainty_ms)
     assert now.echo_removed_db > 20
+
+
+def copied(name, tmp_path):
+    shutil.copytree(SAMPLES / name, tmp_path, dirs_exist_ok=True)
+    return prober.Prober(tmp_path)
+
+
+def test_runs_with_fillers_and_a_baseline_are_shown_reported_and_compared_as_then(tmp_path):
+    home = copied("1-conversation", tmp_path)
+    worse, sound = home.runs()
+    assert home.compare(worse) == home.compare(worse, sound) == worse.comparison
+    assert worse.comparison.newly_failing == ["core/halt"]
+    for command, words in {
+        "runs": sound.id,
+        "show": "Answer p50 / p95: 6164 / 6198 ms",
+        "report -o -": "The reply went on for 6.9 s after the cue.",
+        "report --format csv -o -": "halt",
+        f"compare {sound.id} {worse.id}": worse.id,
+        f"baseline promote {sound.id}": sound.id,
+    }.items():
+        done = CliRunner().invoke(cli, ["--home", tmp_path, *command.split()])
+        assert (done.exit_code, words in done.stdout, done.stderr) == (0, True, ""), command
+
+
+def test_a_first_record_and_its_baseline_are_read_in_todays_form(tmp_path):
+    home = copied("1", tmp_path)
+    record = home.record()
+    for run in (record, *Store(Home(tmp_path)).baseline_runs(record)):
+        reply, stop, silence = run.steps
+        assert [step.expect for step in run.steps] == [{"contains": ["68"]}, {}, {}]
+        assert (reply.onset_uncertainty_ms, stop.onset_uncertainty_ms) == (5.3, None)
+        assert (reply.usual_onset_ms, stop.stop_ms) == (888.1, 307.1)
+        assert [(event.kind, event.start_ms) for event in reply.events] == [("answer", 888.1)]
+        assert not silence.events
+        assert (run.invocation.room, run.invocation.suite) == ("quiet", "sample")
+        assert run.invocation.simulate
+    (lane,) = [one for one in picture(reply, Span(0, 4), [], None).lanes if one.name == "events"]
+    assert [box.kind for box in lane.boxes] == ["reply"]
+    comparison = home.compare(record)
+    assert (comparison.status, comparison.expectation_changed) == ("compared", [])
+    assert [shift.figure for shift in comparison.shifts] == ["onset_ms", "cancel_ms"]
+
+
+def test_a_first_record_through_a_rooms_own_simulator_was_not_started_with_simulate():
+    run = json.loads(next(SAMPLES.glob("1/results/*/run.json")).read_text())
+    run["calibration"]["devices"] = {"command": "room"}
+    conversions.convert("RunRecord", run)
+    assert not run["invocation"]["simulate"]
+
+
+def test_a_report_that_failed_under_the_last_daemon_is_still_known(tmp_path):
+    (path := tmp_path / "daemon.json").write_text('{"problems": {"settle": "No space."}}')
+    assert read_stored(path, DaemonState, "").problems == {"report": "No space."}
+
+
+@pytest.mark.parametrize("steps", [None, 3, [None], [{}], [{"checks": [{"name": 1}]}]])
+def test_damage_in_what_is_converted_is_named_as_damage(tmp_path, steps):
+    run = json.loads(next(SAMPLES.glob("1/results/*/run.json")).read_text())
+    (path := tmp_path / "run.json").write_text(json.dumps(run | {"steps": steps}))
+    with pytest.raises(InputError, match="damaged at steps"):
+        read_stored(path, RunRecord, "")
+
+
+def test_each_conversion_belongs_to_a_stored_model():
+    assert set(conversions.BY_MODEL) <= {model.__name__ for model in MODELS.values()}
