@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Annotated, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, ValidationInfo, model_validator
 
 from prober.config.model import ExistingFile, Model, PlacedError
 from prober.config.values import AnyCase, Command, Metres, Number, Text, distance_label
@@ -79,6 +79,13 @@ class Room(Model):
     microphone: Microphone = Microphone()
     talker_db_spl: Annotated[Number, Field(ge=20)] = 65
     ceiling_db_spl: _Ceiling = DEFAULT_CEILING_DB_SPL
+
+    @model_validator(mode="after")
+    def _is_described(self, info: ValidationInfo) -> Self:
+        if info.context and not self.model_fields_set:  # only a file has a context
+            remedy = "Describe the room, at least as `microphone: {beside: subject}`, or delete it."
+            raise PlacedError((), f"the room file is empty. {remedy}")
+        return self
 
     @model_validator(mode="after")
     def _under_the_ceiling(self) -> Self:

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from enum import StrEnum
 from typing import Annotated, Self, assert_never
 
-from pydantic import AfterValidator, Field, StringConstraints, model_validator
+from pydantic import AfterValidator, Field, StringConstraints, field_validator, model_validator
 
 from prober.config.model import Model, PlacedError
 from prober.config.sounds import MAX_CLIP_S, Augmentation, Names, pause_s
@@ -271,6 +271,14 @@ class Step(Augmentation):
         augmentation = self.delivery.model_dump(exclude_defaults=True)
         changes = [f"({key} {value})" for key, value in augmentation.items()]
         return " ".join([" + ".join(self.say), *changes])
+
+    @field_validator("expect")
+    @classmethod
+    def _checks_something(cls, expect: Expect | None) -> Expect:
+        if not (expect and expect.model_dump(exclude_defaults=True)):
+            remedy = "Add a check such as 'answer', indented under it, or remove it."
+            raise ValueError(f"holds no check, so any words would pass. {remedy}")
+        return expect
 
     @model_validator(mode="after")
     def _is_complete(self) -> Self:

@@ -143,7 +143,7 @@ def _has_words(text: str | None) -> bool:
 
 
 def _reply_keys(expected: str | None) -> dict[str, Any]:
-    return {"kind": "reply", "expect": {"rubric": expected} if _has_words(expected) else None}
+    return {"kind": "reply"} | ({"expect": {"rubric": expected}} if _has_words(expected) else {})
 
 
 class CaseFile(Model):

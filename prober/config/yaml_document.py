@@ -2,7 +2,7 @@
 
 Every scalar is read as text and the model decides its type, so `no`, `22:00` and `007` stay as
 typed. An item of a list with `for_each: {name: [values]}` is repeated, with each value in place of
-`$name`.
+`$name`. There, and in all of a suite, a `$name` without a value is a mistake.
 """
 
 import itertools
@@ -15,7 +15,7 @@ import yaml
 
 from prober.config.model import Place
 from prober.config.values import Unquoted
-from prober.errors import InputError, warn
+from prober.errors import InputError
 from prober.files import MAX_TEXT_BYTES, read_text
 
 # A suite of 1,000 steps is about 0.2 MB and 20,000 values, nested 6 deep.
@@ -26,7 +26,7 @@ MAX_DEPTH = 20
 _LOADER = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
 _FOR_EACH = "for_each"
 _MERGE = "<<"
-_PLACEHOLDER = re.compile(r"\$(?:\{(?P<braced>\w+)\}|(?P<bare>\w+))")
+_PLACEHOLDER = re.compile(r"(?P<escape>\$)?\$(?:\{(?P<braced>\w+)\}|(?P<bare>\w+))")
 _KEYS_WITH_DECIMALS = ("distances", "contains", "forbids")
 
 _Variables = dict[str, str]  # the value of each `for_each` name in one repetition
@@ -50,8 +50,8 @@ class Document:
         if only:
             section = re.search(rf"(?m)^{only}:.*\n?(?:^[\s#].*\n?)*", text)
             text = section[0] if section else ""
-        self._has_for_each = _FOR_EACH in text
         self._root = self._compose(text)
+        self._is_suite = "scenarios" in self.top_level_keys
 
     @property
     def top_level_keys(self) -> set[str]:
@@ -138,26 +138,19 @@ class Document:
         return Unquoted(text) if "," in node.value else text
 
     def _substitute(self, placeholder: re.Match[str], variables: _Variables, line: int) -> str:
-        """Returns the text that stands for `$name` or `${name}`. Warns of an unknown name."""
-        typed = placeholder[0]
+        """Returns the text that stands for `$name` or `${name}`, or for the escaped `$$name`."""
+        typed, escape = placeholder[0], placeholder["escape"] or ""
         name = placeholder["braced"] or placeholder["bare"]
         if name in variables:
-            return variables[name]
-        where = f"{self.path}, line {line}"
-        prefix = max(filter(name.startswith, variables), key=len, default=None)
-        if placeholder["bare"] and prefix:
-            rest = name.removeprefix(prefix)
-            warn(
-                f"{where}: 'for_each' has no '{name}', so {typed} is read as ${prefix} and "
-                f"'{rest}'. Write ${{{prefix}}}{rest} if that is meant."
-            )
-            return variables[prefix] + rest
-        if self._has_for_each and not name[0].isdigit():
-            warn(
-                f"{where}: no 'for_each' has '{name}' here, so {typed} stays as text. "
-                "Check the name."
-            )
-        return typed
+            return escape + variables[name]
+        if name[0].isdigit() or not (variables or self._is_suite):  # a price, or a shell's variable
+            return typed
+        if escape:
+            return typed[1:]
+        remedy = f"Check the name, or write ${typed} for the text {typed}."
+        if known := max(filter(name.startswith, variables), key=len, default=None):
+            remedy = f"Write ${{{known}}}{name.removeprefix(known)} if text follows ${known}."
+        raise self._error(line, f"no 'for_each' gives {typed} a value here. {remedy}")
 
     def _sequence(self, node: yaml.SequenceNode, place: Place, variables: _Variables) -> list[Any]:
         self._check_commas(node.value, place)

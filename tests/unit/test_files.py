@@ -138,12 +138,9 @@ def test_a_damaged_suite_is_read_or_refused_and_never_crashes(tmp_path_factory, 
         ).scenarios
 
 
-def test_an_empty_room_has_defaults_and_a_loud_one_is_refused(tmp_path):
-    assert (
-        load(tmp_path, "", Room)
-        == load(tmp_path, "audio:\nmicrophone:\n  # gap: 1m\n", Room)
-        == Room()
-    )
+def test_a_rooms_empty_sections_have_defaults_and_a_loud_room_is_refused(tmp_path):
+    text = "character: quiet\naudio:\nmicrophone:\n  # gap: 1m\n"
+    assert load(tmp_path, text, Room) == Room(character="quiet")
     with pytest.raises(InputError, match=r"line 1: .* above the ceiling"):
         load(tmp_path, "talker_db_spl: 95", Room)
     assert load(tmp_path, "talker_db_spl: 90\nceiling_db_spl: 90", Room).talker_db_spl == 90
@@ -314,16 +311,41 @@ def test_values_with_only_one_sensible_reading_are_taken(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("typed", "read", "warning"),
-    [("$name", "1ame", r"read as \$n and 'ame'"), ("a$x", "a$x", "stays as text")],
+    ("keys", "message"),
+    [
+        ("for_each: {snr: [1]}, note: $snrdB", r"gives \$snrdB a value .* Write \$\{snr\}dB"),
+        ("for_each: {n: [1]}, note: 'a${x}'", r"gives \$\{x\} a value .* Check the name"),
+        ("for_each: {n: [1]}, expect: {forbids: $word}", r"gives \$word a value"),
+        ("expect: {forbids: $word}", r"gives \$word a value .* write \$\$word for the text"),
+        *(
+            (f"expect: {empty}", "expect: holds no check.* Add a check")
+            for empty in ("", "null", "{}", "{forbids: []}", "{responds: false}", "{number: }")
+        ),
+    ],
 )
-def test_a_name_that_for_each_does_not_have_gets_a_warning(tmp_path, typed, read, warning):
-    with pytest.warns(InputWarning, match=rf"line 13: .*{warning}"):
-        suite = load(
-            tmp_path,
-            SUITE + f"      - {{for_each: {{n: [1]}}, id: {typed}, kind: reply, say: ask}}",
-        )
-    assert suite.scenarios[0].steps[2].id == read
+def test_a_name_without_a_value_and_an_empty_expect_are_refused(tmp_path, keys, message):
+    with pytest.raises(InputError, match=rf"file\.yaml, line 13: .*{message}"):
+        load(tmp_path, SUITE + f"      - {{id: a, kind: reply, say: ask, {keys}}}")
+
+
+def test_a_price_an_escaped_name_and_a_hooks_variable_stay_text(tmp_path):
+    step = "      - {for_each: {n: [7]}, id: a, kind: reply, say: ask, note: $5 $$n $$word a$}"
+    assert load(tmp_path, SUITE + step).scenarios[0].steps[2].note == "$5 $7 $word a$"
+    settings = (
+        "subject: {configure: [sh, -c, echo $HOME $$x]}\n"
+        "schedule: [{for_each: {at: [1m]}, room: quiet, distance: $at}]"
+    )
+    assert load(tmp_path, settings, Settings).subject.configure[-1] == "echo $HOME $$x"
+
+
+@pytest.mark.parametrize("text", ["", "\ufeff\r\n", "# talker_db_spl: 55", "---", "{}", "audio:"])
+@pytest.mark.parametrize("command", ["check", "run --room hall --distance 2m --simulate"])
+def test_an_empty_room_file_is_refused(tmp_path, text, command):
+    (tmp_path / "rooms").mkdir()
+    (tmp_path / "rooms/hall.yaml").write_text(text)
+    result = CliRunner().invoke(cli, ["--home", tmp_path, *command.split()])
+    assert result.exit_code == 2
+    assert "hall.yaml, line 1: the room file is empty. Describe the room" in result.output
 
 
 @given(st.text("a5 €°×→✓ü„😀日\n", max_size=40), st.sampled_from(["utf-8", "utf-8-sig", "utf-16"]))

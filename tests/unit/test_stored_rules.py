@@ -29,6 +29,7 @@ SAMPLES = Path(__file__).parents[1] / "stored"
 BROKEN_RULES = {
     "a range": {"speed": 9.0},
     "a model validator": {"cue_level_db": -3.0},  # in a step without a cue
+    "an empty expect": {"expect": {}},
     "a pattern rule": {"expect": {"matches": ["68|" + "x" * 1000]}},
     "an unknown key": {"since_removed": 1},
 }
