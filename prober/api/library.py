@@ -3,26 +3,32 @@
 import functools
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Unpack
 
-from prober import DEFAULT_SUITE
-from prober.api import again, attended, models, rig
+from prober import DEFAULT_SUITE, stages
+from prober.api import again, models, reports, rig, scheduled, wiring
 from prober.api.again import AgainOptions
-from prober.api.request import AnyPath, RunOptions, run_request, site_of
+from prober.api.request import AnyPath, RunOptions, RunRequest, checked, run_request
+from prober.api.rig import Opener
 from prober.asr.recogniser import Transcript
 from prober.audio.sound import Samples16k
 from prober.config.home import Home
+from prober.config.room import Site
+from prober.config.schedule import ScheduleEntry
+from prober.config.suite import Suite
 from prober.errors import warnings_to
 from prober.measure.calibration import Calibration
+from prober.notify import telegram
+from prober.notify.outbox import Outbox
 from prober.pipeline import analysis, pair
 from prober.pipeline.progress import Progress
 from prober.plan.plan import Plan
 from prober.results import baseline, promotion
 from prober.results.record import Comparison, Continuation, RunRecord
-from prober.results.store import Baseline, Store, open_store
+from prober.results.store import Baseline, Store
 from prober.run.calibrate import calibrate
-from prober.stages import stages_to
 from prober.subject_log.attach import attach
 from prober.subject_log.events import SubjectLog, stored_log
 from prober.subject_log.readers import read_log
@@ -34,6 +40,13 @@ def _record(store: Store, run: Run) -> RunRecord:
     return run if isinstance(run, RunRecord) else store.run(run)
 
 
+def _request(
+    home: Home, room: str, distance: str | float, suite: str, options: RunOptions
+) -> RunRequest:
+    given = {"room": room, "distance": distance, "suite": suite, **options}
+    return run_request(home, checked(home, given))
+
+
 class Prober:
     """Runs and reads the tests of one home.
 
@@ -41,24 +54,50 @@ class Prober:
     that cannot be used.
 
     Args:
-        home: The folder with settings, rooms, suites and results.
+        home: The folder with settings, rooms, suites and results. Given as a `Home`, its settings
+            are read once for all calls.
         progress: Is told what happens, and of files that were skipped. Without it, nothing is
             printed.
     """
 
-    def __init__(self, home: AnyPath = ".", progress: Progress | None = None) -> None:
-        self.home = Path(home).expanduser().absolute()
+    def __init__(self, home: AnyPath | Home = ".", progress: Progress | None = None) -> None:
+        self._kept = home if isinstance(home, Home) else None
+        self.home = home.root if isinstance(home, Home) else Path(home).expanduser().absolute()
         self._progress = progress or Progress()
 
     @contextmanager
     def _home(self) -> Iterator[Home]:
-        with warnings_to(self._progress.warn), stages_to(self._progress.stage):
-            yield Home(self.home)
+        with warnings_to(self._progress.warn), stages.stages_to(self._progress.stage):
+            yield self._kept or Home(self.home)
 
     @contextmanager
     def _store(self) -> Iterator[Store]:
         with self._home() as home:
-            yield open_store(home.root)
+            home.require()
+            yield Store(home)
+
+    def _plan(self, home: Home, request: RunRequest, deliver: bool) -> Plan:
+        if deliver:
+            telegram.read_token(home, home.settings().telegram)
+        session = wiring.session(home, request, self._progress, dry=True)
+        return session.to_play.model_copy(update={"warnings": session.warnings()})
+
+    def _run(self, home: Home, request: RunRequest, deliver: bool) -> RunRecord:
+        chats, outbox = home.settings().telegram, Outbox(home.root)
+        token = telegram.read_token(home, chats) if deliver else None
+        session = wiring.session(home, request, self._progress)
+        if token:
+            mark_pending = functools.partial(outbox.mark_report_pending, asked=True)
+            session = replace(session, on_start=mark_pending)
+        with rig.the_room(home, request.site):
+            record = session.run()
+            self._progress.ended(record)
+            if token:
+                reports.send_pending_reports(session.store, self._progress)
+        if token:
+            stages.report("Sending the report")
+            self._progress.delivered(telegram.deliver(chats, token, outbox))
+        return record
 
     def run(
         self,
@@ -85,8 +124,8 @@ class Prober:
             RigError: Another run is under way in this home.
         """
         with self._home() as home:
-            request = run_request(home, room, distance, suite, options)
-            return attended.run(home, request, self._progress, deliver)
+            request = _request(home, room, distance, suite, options)
+            return self._run(home, request, deliver)
 
     def plan(
         self,
@@ -99,8 +138,8 @@ class Prober:
     ) -> Plan:
         """Checks all that `run` would, and returns the plan. It plays and stores nothing."""
         with self._home() as home:
-            request = run_request(home, room, distance, suite, options)
-            return attended.plan(home, request, self._progress, deliver)
+            request = _request(home, room, distance, suite, options)
+            return self._plan(home, request, deliver)
 
     def resume(
         self, run: Run = "latest", *, deliver: bool = False, **options: Unpack[AgainOptions]
@@ -129,7 +168,7 @@ class Prober:
         with self._store() as store:
             record = again.made_ready(store, _record(store, run), self._progress)
             request = again.request_to_continue(store, record, how, options)
-            return attended.run(store.home, request, self._progress, deliver)
+            return self._run(store.home, request, deliver)
 
     def plan_again(
         self, run: Run, how: Continuation, *, deliver: bool = False, **options: Unpack[AgainOptions]
@@ -137,7 +176,7 @@ class Prober:
         """Returns the steps that "resume" or "retry" would play. It plays and stores nothing."""
         with self._store() as store:
             request = again.request_to_continue(store, _record(store, run), how, options)
-            return attended.plan(store.home, request, self._progress, deliver)
+            return self._plan(store.home, request, deliver)
 
     def subject_log(self, run: Run = "latest", file: AnyPath | None = None) -> SubjectLog:
         """Returns the subject's own log, as it is set beside a run's steps.
@@ -161,12 +200,41 @@ class Prober:
             RigError: The rig has a fault, which its `reason` names.
         """
         with self._home() as home:
-            store, site = Store(home), site_of(home, room, distance, simulate)
-            with rig.the_room(home, site):
-                before = store.last_calibration(site)
-                found = calibrate(rig.device_for(site), site, self._progress.doing, before)
+            site = home.site(room, checked(home, {"distance": distance})["distance_m"], simulate)
+        return self.calibrate_site(site)
+
+    def calibrate_site(self, site: Site, device: Opener | None = None) -> Calibration:
+        """As `calibrate`, for a site that needs no room file. `device` replaces the site's own."""
+        with self._home() as home, rig.the_room(home, site):
+            store, device = Store(home), device or rig.device_for(site)
+            found = calibrate(device, site, self._progress.doing, store.last_calibration(site))
             store.save_calibration(site, found)
             return found
+
+    def time_suite(
+        self, site: Site, name: str, suite: Suite, device: Opener | None = None
+    ) -> RunRecord:
+        """Plays a suite that is no file and expects no words, with no recogniser and no hook."""
+        with self._home() as home, rig.the_room(home, site):
+            return wiring.timing_session(home, site, name, suite, device, self._progress).run()
+
+    def run_scheduled(self, entry: ScheduleEntry, *, asked: bool = False) -> RunRecord | str:
+        """Plays an entry of the schedule and queues its report, or returns why it has to wait.
+
+        The caller holds the room's lock. People in the room defer no run that was `asked` for.
+        """
+        with self._home() as home:
+            return scheduled.run(home, entry, asked, self._progress)
+
+    def check_scheduled(self, entry: ScheduleEntry) -> None:
+        """Raises and warns as `run_scheduled` would. It plays nothing."""
+        with self._home() as home:
+            scheduled.check(home, entry, self._progress)
+
+    def queue_reports(self) -> None:
+        """Puts every report that is owed into the outbox. The caller holds the room's lock."""
+        with self._store() as store:
+            reports.send_pending_reports(store, self._progress)
 
     def analyze(self, run: Run = "latest", *, suite: str | None = None) -> RunRecord:
         """Measures and judges a run's stored audio again, as a new record.

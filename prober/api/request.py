@@ -2,10 +2,11 @@
 
 import math
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
-from typing import Literal, TypedDict, TypeVar
+from typing import Any, Literal, TypedDict
 
 from prober.config.home import Home
 from prober.config.room import Site
@@ -17,14 +18,14 @@ from prober.plan.arms import MAX_ARMS
 from prober.plan.invocation import Invocation
 from prober.plan.selection import CueSweep, Selection
 from prober.results.summary import MIN_SWEPT_SNRS
-from prober.simulate.script import Defect, Manner, Trait
+from prober.simulate.script import Defect, Manner
 
 AnyPath = str | os.PathLike[str]
 Names = str | Iterable[str]
 _SWEPT_SNRS_DB = (-20, 60)  # the range of a step's `snr_db`
 _CUE_MOMENTS_S = (0.5, 60)  # an answer's onset is not known any sooner
 _CUE_LEVELS_DB = (-50, 20)  # the range of a step's `cue_level_db`
-_Trait = TypeVar("_Trait", Defect, Manner)
+_STORED_AS = {"distance": "distance_m", "duration": "duration_s"}
 
 
 class RunOptions(TypedDict, total=False):
@@ -82,108 +83,75 @@ class RunRequest:
     suite: str  # a name, or the path of a file
     selection: Selection = field(default_factory=Selection)
     subject: Profile | None = None  # None for that of the home's settings
-    traits: frozenset[Trait] = frozenset()  # of a simulated subject
     invocation: Invocation | None = None  # None for the names of the site and of the suite
     continues: Continued | None = None
-
-
-def site_of(home: Home, room: str, distance: str | float, simulate: bool) -> Site:
-    try:
-        distance_m = parse_distance_m(distance)
-    except ValueError as error:
-        raise InputError(f"distance: {error}") from None
-    return home.site(room, distance_m, simulate)
 
 
 def _names(names: Names) -> tuple[str, ...]:
     return (names,) if isinstance(names, str) else tuple(names)
 
 
-def _traits(kind: type[_Trait], names: Names) -> set[_Trait]:
+def _traits(kind: type[Defect | Manner], names: Names) -> tuple[str, ...]:
     names = _names(names)
-    for name in names:
-        if name not in set(kind):
-            what, known = kind.__name__.lower(), ", ".join(kind)
-            raise InputError(f"There is no {what} '{name}'. Choose from: {known}.")
-    return set(map(kind, names))
+    if unknown := [name for name in names if name not in set(kind)]:
+        what, known = kind.__name__.lower(), ", ".join(kind)
+        raise InputError(f"There is no {what} '{unknown[0]}'. Choose from: {known}.")
+    return names
 
 
-def _folder(path: AnyPath | None) -> Path | None:
-    if path is None:
-        return None
+def _at_least(least: int, name: str, number: int) -> int:
+    if number < least:
+        raise InputError(f"Give a {name} of {least} or more.")
+    return number
+
+
+def _folder(path: AnyPath) -> Path:
     folder = Path(path).expanduser().resolve()
     if not folder.is_dir():
         raise InputError(f"{folder}: there is no such folder. Check the name.")
     return folder
 
 
+def _state(state: str) -> str:
+    if state.lower() not in ("warm", "cold"):
+        raise ValueError(f"'{state}' is neither 'warm' nor 'cold'.")
+    return state.lower()
+
+
+def _swept(given: Iterable[float], what: str, least: float, most: float) -> tuple[float, ...]:
+    values = tuple(sorted(set(map(float, given))))
+    if not (values and all(least <= value <= most for value in values)):
+        raise InputError(f"A sweep takes {what} from {least} to {most}.")
+    return values
+
+
 def _swept_snrs_db(given: Iterable[float]) -> tuple[float, ...]:
-    snrs_db = sorted(set(map(float, given)), reverse=True)
-    lowest, highest = _SWEPT_SNRS_DB
-    if 0 < len(snrs_db) < MIN_SWEPT_SNRS or not all(lowest <= one <= highest for one in snrs_db):
-        raise InputError(f"sweep_snr_db: give three SNRs or more, from {lowest} to {highest}.")
-    return tuple(snrs_db)
+    snrs_db = set(given)
+    if 0 < len(snrs_db) < MIN_SWEPT_SNRS:
+        raise InputError("A sweep takes three SNRs or more, such as 12, 6, 0 and -6.")
+    return _swept(snrs_db, "SNRs in dB", *_SWEPT_SNRS_DB)[::-1] if snrs_db else ()
 
 
-def _cue_sweep(options: RunOptions) -> CueSweep | None:
-    if not (given := options.get("sweep_cue")):
-        return None
-    if options.get("sweep_snr_db"):
-        raise InputError("Sweep the cue or the SNR, not both.")
-    after_s, levels_db = (tuple(sorted(set(map(float, values)))) for values in given)
-    for values, (least, most), what in (
-        (after_s, _CUE_MOMENTS_S, "moments in seconds"),
-        (levels_db, _CUE_LEVELS_DB, "levels in dB"),
-    ):
-        if not (values and all(least <= value <= most for value in values)):
-            raise InputError(f"--sweep-cue: give {what} from {least} to {most}.")
-    return CueSweep(after_s=after_s, levels_db=levels_db[::-1])
+def _cue_sweep(given: tuple[Iterable[float], Iterable[float]]) -> CueSweep:
+    after_s, levels_db = given
+    return CueSweep(
+        after_s=_swept(after_s, "the cue's moments in seconds", *_CUE_MOMENTS_S),
+        levels_db=_swept(levels_db, "the cue's levels in dB", *_CUE_LEVELS_DB)[::-1],
+    )
 
 
-def _varied(options: RunOptions) -> dict[str, tuple[str, ...]]:
+def _varied(vary: Mapping[str, Iterable[object]]) -> dict[str, tuple[str, ...]]:
     varied = {}
-    for key, given in (options.get("vary") or {}).items():
+    for key, given in vary.items():
         values = tuple(str(one).strip() for one in ([given] if isinstance(given, str) else given))
         if not (key and values and all(values)):
-            raise InputError(
-                "--vary: write a setting and its values, like speech_pause_ms=300,700."
-            )
+            raise ValueError("name a setting and its values, like speech_pause_ms=300,700.")
         if len({value.lower() for value in values}) < len(values):
-            raise InputError(f"--vary: {key} has the same value twice. Remove one.")
-        if key in (options.get("settings") or {}):
-            raise InputError(f"{key} is given by --setting and by --vary. Remove one.")
+            raise ValueError(f"{key} has the same value twice. Remove one.")
         varied[key] = values
     if (n_arms := math.prod(map(len, varied.values()))) > MAX_ARMS:
-        raise InputError(f"--vary: that makes {n_arms} arms. Choose at most {MAX_ARMS}.")
-    if varied and options.get("duration"):
-        raise InputError("Every arm must play the same steps, so give --repeat and no --duration.")
+        raise ValueError(f"that makes {n_arms} arms. Choose at most {MAX_ARMS}.")
     return varied
-
-
-def _selection(options: RunOptions) -> Selection:
-    repeat, duration, seed = options.get("repeat", 1), options.get("duration"), options.get("seed")
-    if repeat < 1 or (duration and repeat > 1) or (seed or 0) < 0:
-        raise InputError("Give a repeat of 1 or more or else a duration, and a seed of 0 or more.")
-    try:
-        duration_s = None if duration is None else parse_duration_s(duration)
-    except ValueError as error:
-        raise InputError(f"duration: {error}") from None
-    return Selection(
-        only=_names(options.get("only", ())),
-        repeat=repeat,
-        seed=seed,
-        duration_s=duration_s,
-        quick=options.get("quick", False),
-        held_out=options.get("held_out", False),
-        sweep_snr_db=_swept_snrs_db(options.get("sweep_snr_db", ())),
-        sweep_cue=_cue_sweep(options),
-        vary=_varied(options),
-        live=_names(options.get("live", ())),
-        positives=_folder(options.get("positives")),
-        negatives=_folder(options.get("negatives")),
-        stand_ins=options.get("stand_ins", False),
-        move_on_early=options.get("move_on_early", False),
-    )
 
 
 def _findable(home: Home, name: str) -> str:
@@ -192,73 +160,68 @@ def _findable(home: Home, name: str) -> str:
     return str(Path(name).absolute()) if is_elsewhere and Path(name).suffix else name
 
 
-def _invocation(home: Home, room: str, suite: str, options: RunOptions) -> Invocation:
-    if (state := options.get("state")) not in (None, "warm", "cold"):
-        raise InputError(f"state: '{state}' is neither 'warm' nor 'cold'.")
-    return Invocation(
-        room=_findable(home, room),
-        suite=_findable(home, suite),
-        simulate=options.get("simulate", False),
-        settings={key: str(value) for key, value in (options.get("settings") or {}).items()},
-        state=state,
-        defects=_names(options.get("defects", ())),
-        manners=_names(options.get("manners", ())),
-    )
+def checked(home: Home, options: Mapping[str, Any]) -> dict[str, Any]:
+    """Returns the options that were given, under the names and in the forms that a record has.
+
+    Raises `InputError` for a value that cannot be used, and `TypeError` for an unknown key.
+    """
+    readers: dict[str, Callable[[Any], object]] = {
+        "room": partial(_findable, home),
+        "suite": partial(_findable, home),
+        "distance": parse_distance_m,
+        "only": _names,
+        "live": _names,
+        "repeat": partial(_at_least, 1, "repeat"),
+        "seed": partial(_at_least, 0, "seed"),
+        "duration": parse_duration_s,
+        "sweep_snr_db": _swept_snrs_db,
+        "sweep_cue": _cue_sweep,
+        "vary": _varied,
+        "positives": _folder,
+        "negatives": _folder,
+        "settings": lambda settings: {key: str(value) for key, value in settings.items()},
+        "state": _state,
+        "defects": partial(_traits, Defect),
+        "manners": partial(_traits, Manner),
+    }
+    if unknown := sorted(options.keys() - readers.keys() - RunOptions.__optional_keys__):
+        raise TypeError(f"unexpected keyword argument {unknown[0]!r}")
+    values = {}
+    for key, value in options.items():
+        if value is not None:
+            try:
+                values[_STORED_AS.get(key, key)] = readers[key](value) if key in readers else value
+            except ValueError as error:
+                raise InputError(f"{key}: {error}") from None
+    return values
 
 
-def _subject(home: Home, asked: Invocation, log: AnyPath | None) -> Profile:
-    """The subject's profile, with what was declared for this run."""
+def _check_together(selection: Selection, asked: Invocation, log: AnyPath | None) -> None:
+    if (asked.defects or asked.manners) and not asked.simulate:
+        remedy = "Add simulate=True, or --simulate to the command."
+        raise InputError(f"Defects and manners are those of a simulated subject. {remedy}")
+    if asked.simulate and log:
+        raise InputError("The simulated subject writes no log. Leave the log out.")
+    if selection.duration_s and selection.repeat > 1:
+        raise InputError("Give a duration or a repeat, not both.")
+    if selection.duration_s and selection.vary:
+        raise InputError("Every arm must play the same steps, so give a repeat and no duration.")
+    if selection.sweep_cue and selection.sweep_snr_db:
+        raise InputError("Sweep the cue or the SNR, not both.")
+    if both := sorted(selection.vary.keys() & asked.settings.keys()):
+        raise InputError(f"{both[0]} is both declared as a setting and varied. Remove one.")
+
+
+def run_request(home: Home, values: Mapping[str, Any]) -> RunRequest:
+    """Puts together what `checked` has returned, or what a record holds."""
+    selection, asked, log = Selection(**values), Invocation(**values), values.get("log")
+    _check_together(selection, asked, log)
+    site = home.site(asked.room, values["distance_m"], asked.simulate)
     profile = home.settings().subject
-    changes: dict[str, object] = {
+    declared: dict[str, object] = {
         "settings": profile.settings | asked.settings,
         "state": asked.state or profile.state,
     }
     if log:
-        changes |= {"log_file": Path(log).expanduser().absolute(), "log_command": None}
-    return profile.model_copy(update=changes)
-
-
-def run_request(
-    home: Home, room: str, distance: str | float, suite: str, options: RunOptions
-) -> RunRequest:
-    """Raises `InputError` for a value that cannot be used, and `TypeError` for an unknown key."""
-    if unknown := sorted(options.keys() - RunOptions.__optional_keys__):
-        raise TypeError(f"unexpected keyword argument {unknown[0]!r}")
-    asked = _invocation(home, room, suite, options)
-    simulate = asked.simulate
-    defects, manners = _traits(Defect, asked.defects), _traits(Manner, asked.manners)
-    traits: frozenset[Trait] = frozenset({*defects, *manners})
-    if traits and not simulate:
-        raise InputError("Defects and manners are those of a simulated subject. Add simulate=True.")
-    if simulate and options.get("log"):
-        raise InputError("The simulated subject writes no log. Leave --log out.")
-    selection = _selection(options)
-    site = site_of(home, room, distance, simulate)
-    subject = _subject(home, asked, options.get("log"))
-    return RunRequest(site, suite, selection, subject, traits, asked)
-
-
-def options_of(selection: Selection, asked: Invocation) -> RunOptions:
-    """Returns the options that ask for a stored run again."""
-    sweep = selection.sweep_cue
-    return RunOptions(
-        simulate=asked.simulate,
-        only=selection.only,
-        repeat=selection.repeat,
-        duration=selection.duration_s,
-        seed=selection.seed,
-        quick=selection.quick,
-        held_out=selection.held_out,
-        sweep_snr_db=selection.sweep_snr_db,
-        sweep_cue=(sweep.after_s, sweep.levels_db) if sweep else None,
-        vary=selection.vary,
-        live=selection.live,
-        positives=selection.positives,
-        negatives=selection.negatives,
-        stand_ins=selection.stand_ins,
-        move_on_early=selection.move_on_early,
-        settings=asked.settings,
-        state=asked.state,
-        defects=asked.defects,
-        manners=asked.manners,
-    )
+        declared |= {"log_file": Path(log).expanduser().absolute(), "log_command": None}
+    return RunRequest(site, asked.suite, selection, profile.model_copy(update=declared), asked)

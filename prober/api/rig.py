@@ -12,8 +12,10 @@ from prober.results.store import Store
 from prober.run.devices import open_device
 from prober.simulate.world import empty_room
 
+Opener = Callable[[], Duplex]
 
-def device_for(site: Site, store: Store | None = None) -> Callable[[], Duplex]:
+
+def device_for(site: Site, store: Store | None = None) -> Opener:
     """Returns what opens the site's device. A simulated room has no subject in it.
 
     With a `store`, the device opens as it did for the calibration there.

@@ -2,7 +2,7 @@
 
 import time
 from contextlib import closing
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 
 import tzlocal
@@ -29,13 +29,6 @@ _SOUND_AHEAD_S = 3.0  # that lies in buffers, or still rings
 _SLEPT_S = 2.0  # no buffer bridges so much
 
 
-@dataclass(frozen=True)
-class Deferred:
-    """A run that has to wait."""
-
-    why: str
-
-
 def _session(home: Home, entry: ScheduleEntry, progress: Progress, dry: bool) -> Session:
     site = home.site(entry.room, entry.distance, entry.simulate)
     selection = Selection(quick=entry.quick, duration_s=entry.duration)
@@ -47,7 +40,6 @@ def _session(home: Home, entry: ScheduleEntry, progress: Progress, dry: bool) ->
 
 
 def check(home: Home, entry: ScheduleEntry, progress: Progress) -> None:
-    """Prepares the entry as `run` does, and raises or warns as that would. It plays nothing."""
     session = _session(home, entry, progress, dry=True)
     session.warnings()
     for missing in session.hooks.missing_programs().values():
@@ -112,21 +104,13 @@ def guarded(session: Session) -> Session:
     return replace(session, open_device=lambda: RunGuard(session.open_device(), why_not))
 
 
-def run(home: Home, entry: ScheduleEntry, asked: bool, progress: Progress) -> RunRecord | Deferred:
-    """Plays the entry, and queues its report. The caller holds the room's lock.
-
-    Args:
-        home: Whose schedule it is.
-        entry: What to play, and where.
-        asked: The owner has asked for it now, so people in the room do not defer it.
-        progress: Is told what happens.
-    """
+def run(home: Home, entry: ScheduleEntry, asked: bool, progress: Progress) -> RunRecord | str:
     with sleep.awake() as trouble:
         session = _session(home, entry, progress, dry=False)
         if trouble and not session.plan.simulated:
             session.plan.warnings.append(trouble)
         if why := _obstacle(session, asked):
-            return Deferred(why)
+            return why
         mark_pending = partial(Outbox(home.root).mark_report_pending, asked=asked)
         record = run_calibrated(replace(guarded(session), on_start=mark_pending), asked)
         send_pending_reports(session.store, progress)

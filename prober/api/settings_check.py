@@ -7,8 +7,8 @@ from prober.results.experiment import LEAST_TRIALS
 from prober.simulate.script import PAUSE_SETTING, speech_pause_s
 
 NOBODY_TO_SET = (
-    "--vary has no way to set the subject. Add a subject.configure command to prober.yaml, "
-    "or run from a terminal, where you are asked."
+    "Nothing here can vary the subject's settings. Add a subject.configure command to "
+    "prober.yaml, or run from a terminal, where you are asked."
 )
 _MOST_NAMED = 3
 

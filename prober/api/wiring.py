@@ -1,13 +1,11 @@
 """Puts together the session of a run: its plan, device, hooks and recogniser."""
 
-from collections.abc import Callable
 from dataclasses import replace
 
 from prober.api import models
 from prober.api.request import RunRequest
-from prober.api.rig import device_for
+from prober.api.rig import Opener, device_for
 from prober.api.settings_check import NOBODY_TO_SET, settings_warnings
-from prober.audio.duplex import Duplex
 from prober.config.home import Home
 from prober.config.room import Site
 from prober.config.subject import Profile
@@ -24,17 +22,14 @@ from prober.run.hooks import Hooks
 from prober.run.operator import RealOperator
 from prober.run.session import Session
 from prober.simulate.operator import SimulatedOperator
+from prober.simulate.script import Defect, Manner, Trait
 from prober.stimulus import corpus, fixtures, pins
 from prober.stimulus.fixtures import Fixtures
 
 
-def _plan(home: Home, request: RunRequest, dry: bool) -> tuple[Plan, Fixtures]:
-    site = request.site
-    asked = request.invocation or Invocation(
-        room=site.name, suite=request.suite, simulate=site.simulated
-    )
-    selection = request.selection
-    if request.site.simulated:
+def _plan(home: Home, request: RunRequest, asked: Invocation, dry: bool) -> tuple[Plan, Fixtures]:
+    site, selection = request.site, request.selection
+    if site.simulated:
         selection = selection.model_copy(update={"stand_ins": True})
     if home.settings().move_on_early:
         selection = selection.model_copy(update={"move_on_early": True})
@@ -69,17 +64,19 @@ def session(home: Home, request: RunRequest, progress: Progress, dry: bool = Fal
     A `dry` session stores nothing and has no recogniser. It is only to be looked at.
     """
     site, store = request.site, Store(home)
+    asked = request.invocation or Invocation(
+        room=site.name, suite=request.suite, simulate=site.simulated
+    )
     profile = request.subject or home.settings().subject
     if site.simulated:  # such a run never reaches the real subject, and says nothing about it
-        settings = request.invocation.settings if request.invocation else {}
-        profile = Profile(wake_phrase=profile.wake_phrase, settings=settings)
+        profile = Profile(wake_phrase=profile.wake_phrase, settings=asked.settings)
     can_be_set = site.simulated or profile.configure or progress.attended
     if request.selection.vary and not can_be_set:
         if not dry:
             raise InputError(NOBODY_TO_SET)
         warn(NOBODY_TO_SET)
     progress.doing("loading the clips")
-    plan, loaded = _plan(home, request, dry)
+    plan, loaded = _plan(home, request, asked, dry)
     earlier = None
     if request.continues:
         plan, earlier = continued(request.continues, plan)
@@ -94,22 +91,16 @@ def session(home: Home, request: RunRequest, progress: Progress, dry: bool = Fal
     made.warnings()  # so that a plan that cannot be played is refused before any download
     if site.simulated:
         progress.note("SIMULATED: the room and the subject are not real, and no sound is played.")
-        simulated = SimulatedOperator(site, plan, loaded, request.traits, home.settings().voices)
+        traits: list[Trait] = [*map(Defect, asked.defects), *map(Manner, asked.manners)]
+        simulated = SimulatedOperator(site, plan, loaded, frozenset(traits), home.settings().voices)
         made = replace(made, open_device=simulated.open_device, operator=simulated)
     return replace(made, transcription=models.transcription(home, progress))
 
 
 def timing_session(
-    store: Store,
-    site: Site,
-    name: str,
-    suite: Suite,
-    device: Callable[[], Duplex],
-    progress: Progress,
+    home: Home, site: Site, name: str, suite: Suite, device: Opener | None, progress: Progress
 ) -> Session:
-    """The session of a suite that is no file and expects no words. It has no recogniser or hook."""
-    loaded = fixtures.load(suite)
-    plan = make_plan(name, suite, loaded, site)
-    hooks = Hooks(Profile(), store.home.root)
+    store, loaded, hooks = Store(home), fixtures.load(suite), Hooks(Profile(), home.root)
+    plan, device = make_plan(name, suite, loaded, site), device or device_for(site, store)
     operator = RealOperator(hooks)
     return Session(store, site, plan, loaded, device, NO_TRANSCRIPTION, progress, hooks, operator)

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -42,27 +43,29 @@ run = click.argument("run", default="latest", shell_complete=_complete_run)
 runs = click.argument("names", nargs=-1, metavar="[RUN]...", shell_complete=_complete_run)
 
 
-def site(command: F, required: bool = True) -> F:
-    room = click.option(
-        "--room",
-        required=required,
-        metavar="NAME",
-        shell_complete=_complete_room,
-        help="A file of rooms/, such as reflective.",
-    )
-    distance = click.option(
-        "--distance",
-        "distance_m",
-        required=required,
-        callback=parse_distance,
-        metavar="2m",
-        help="From the loudspeaker to the subject.",
-    )
-    return room(distance(command))
+def _together(*decorators: Callable[[Any], Any]) -> Callable[[F], F]:
+    def decorate(command: F) -> F:
+        for decorator in reversed(decorators):
+            command = decorator(command)
+        return command
+
+    return decorate
 
 
-def optional_site(command: F) -> F:
-    return site(command, required=False)
+_room = partial(
+    click.option,
+    "--room",
+    metavar="NAME",
+    shell_complete=_complete_room,
+    help="A file of rooms/, such as reflective.",
+)
+_distance = partial(
+    click.option, "--distance", metavar="2m", help="From the loudspeaker to the subject."
+)
+site = _together(
+    _room(required=True), _distance("distance_m", required=True, callback=parse_distance)
+)
+optional_site = _together(_room(), _distance())
 
 
 def _going_on(flag: str, text: str) -> Callable[[F], F]:
@@ -114,17 +117,6 @@ class _Decibels(click.ParamType[float]):
 DECIBELS = _Decibels()
 
 
-def _duration(
-    _context: click.Context, _parameter: click.Parameter, text: str | None
-) -> float | None:
-    from prober.config.values import parse_duration_s
-
-    try:
-        return None if text is None else parse_duration_s(text)
-    except ValueError as error:
-        raise click.BadParameter(str(error)) from None
-
-
 def _split(
     _context: click.Context, _parameter: click.Parameter, texts: tuple[str, ...]
 ) -> tuple[str, ...]:
@@ -139,10 +131,7 @@ def _snrs(
         item.lower().removesuffix("db").replace("−", "-")
         for item in _split(context, parameter, texts)
     )
-    snrs_db = {float(click.IntRange(-20, 60)(item, parameter, context) or 0) for item in items}
-    if 0 < len(snrs_db) < 3:
-        raise click.BadParameter("give three SNRs or more, like 12,6,0,-6.")
-    return tuple(sorted(snrs_db, reverse=True))
+    return tuple(click.INT(item, parameter, context) or 0 for item in items)
 
 
 def _pairs(
@@ -180,31 +169,19 @@ def _cue_grid(
     return moments, levels
 
 
-def _together(*decorators: Callable[[Any], Any]) -> Callable[[F], F]:
-    def decorate(command: F) -> F:
-        for decorator in reversed(decorators):
-            command = decorator(command)
-        return command
-
-    return decorate
-
-
 def _names(flag: str, text: str) -> Callable[[F], F]:
     return click.option(flag, multiple=True, callback=_split, metavar="NAME", help=text)
 
 
-_FOLDER = click.Path(exists=True, file_okay=False, resolve_path=True, path_type=Path)
+_FOLDER = click.Path(file_okay=False)
 
-# These and `subject` are named as the keys of `RunOptions`.
+# These and `subject` are named as the keys of `RunOptions`. They read text, and the library checks
+# the values.
 selection = _together(
     _names("--only", "A scenario, step or group."),
-    click.option(
-        "--repeat", type=click.IntRange(1), default=1, metavar="N", help="Play it all N times."
-    ),
-    click.option("--duration", callback=_duration, metavar="30min", help="Repeat for so long."),
-    click.option(
-        "--seed", type=click.IntRange(0), metavar="N", help="Another order and other backgrounds."
-    ),
+    click.option("--repeat", default=1, metavar="N", help="Play it all N times."),
+    click.option("--duration", metavar="30min", help="Repeat for so long."),
+    click.option("--seed", type=int, metavar="N", help="Another order and other backgrounds."),
     click.option("--quick", is_flag=True, help="The suite's short form."),
     click.option("--held-out", is_flag=True, help="The suite's other scripts."),
     click.option(
@@ -253,7 +230,8 @@ subject = _together(
     ),
     click.option(
         "--state",
-        type=click.Choice(["warm", "cold"], case_sensitive=False),
+        metavar="[warm|cold]",
+        shell_complete=lambda _c, _p, typed: [s for s in ("warm", "cold") if s.startswith(typed)],
         help="Declare its state.",
     ),
     click.option(

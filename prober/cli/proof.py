@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 import click
 
+import prober
 from prober.cli import options
 from prober.cli.echo import echo
 
@@ -141,9 +142,8 @@ def verify(
             grid = cells.cells(conditions, rooms, snrs_db or cells.SNRS_DB, distance_m, seeds or 1)
             summaries = _simulated(grid, terminal)
         else:
-            home = Home(root)
-            site = home.site(room, distance_m)
-            summaries = list(verify_rig(home, site, snrs_db or [None], terminal))
+            site = Home(root).site(room, distance_m)
+            summaries = list(verify_rig(prober.Prober(root, terminal), site, snrs_db or [None]))
     if as_json:
         rows = [row.model_dump() for row in summaries]
         echo(json.dumps({"simulated": simulate, "rows": rows}, indent=1))

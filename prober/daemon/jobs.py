@@ -3,9 +3,7 @@
 import errno
 import time
 
-from prober import locks, sleep
-from prober.api import scheduled
-from prober.api.reports import send_pending_reports
+from prober import Prober, locks, sleep
 from prober.config.home import Home
 from prober.config.schedule import ScheduleEntry
 from prober.daemon import readiness
@@ -26,17 +24,16 @@ def _deferred(why: str) -> Answer:
     return Answer(state="deferred", lines=[why])
 
 
-def _run(store: Store, entry: ScheduleEntry, request: Request, terminal: Terminal) -> Answer:
-    home = store.home
+def _run(home: Home, entry: ScheduleEntry, request: Request, library: Prober) -> Answer:
     if not request.asked and sleep.in_dark_wake():
         return _deferred("The laptop was asleep, and woke only for maintenance.")
     # Under a clock that is ahead, audio would seem older than it is.
-    prune(store, home.settings().retention, time.time() - max(request.clock_ahead_s, 0))
+    prune(Store(home), home.settings().retention, time.time() - max(request.clock_ahead_s, 0))
     if full := lacks_space(home):
         return Answer(state="failed", lines=[full])
-    result = scheduled.run(home, entry, request.asked, terminal)
-    if isinstance(result, scheduled.Deferred):
-        return _deferred(result.why)
+    result = library.run_scheduled(entry, asked=request.asked)
+    if isinstance(result, str):
+        return _deferred(result)
     return Answer(state="done", lines=[headline(result)], has_tested=has_tested(result))
 
 
@@ -50,12 +47,11 @@ def _has_the_daemons_settings(home: Home, request: Request) -> bool:
 
 
 def _answer(home: Home, request: Request, terminal: Terminal) -> Answer:
-    store = Store(home)
+    library = Prober(home, terminal)
     if request.action == "last":
-        return Answer(state="done", lines=rollup(store.run(request.run)))
+        return Answer(state="done", lines=rollup(library.record(request.run)))
     if request.action == "promote":
-        baseline = promotion.promote(store, store.run(request.run))
-        return Answer(state="done", lines=promotion.described(baseline))
+        return Answer(state="done", lines=promotion.described(library.promote(request.run)))
     if request.action == "check":
         findings = readiness.check(home, may_download=True)
         still_holds = _has_the_daemons_settings(home, request)
@@ -66,8 +62,8 @@ def _answer(home: Home, request: Request, terminal: Terminal) -> Answer:
         if not has_the_room:
             return _deferred("A run by hand was under way.")
         if request.entry:
-            return _run(store, request.entry, request, terminal)
-        send_pending_reports(store, terminal)
+            return _run(home, request.entry, request, library)
+        library.queue_reports()
         return Answer(state="done")
 
 

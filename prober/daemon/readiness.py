@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable, Iterator
 from functools import partial
 
-from prober.api import scheduled
+from prober import Prober, Progress, Stage, stages
 from prober.asr import recogniser
 from prober.config.home import Home
 from prober.daemon.status import Findings
@@ -15,6 +15,21 @@ from prober.notify.rig_watch import Breakdown, RigWatch
 from prober.report.terminal import Terminal
 from prober.results.labels import read_labels
 from prober.results.store import Store, read_baseline
+
+
+class _Remarks(Progress):
+    """Keeps the warnings, and passes the stages on to whoever was told them before."""
+
+    def __init__(self) -> None:
+        self.texts: list[str] = []
+        self._tell = stages.listener()
+
+    def warn(self, text: str) -> None:
+        if text not in self.texts:
+            self.texts.append(text)
+
+    def stage(self, stage: Stage) -> None:
+        self._tell(stage)
 
 
 def _check_folders(home: Home) -> None:
@@ -28,14 +43,14 @@ def _check_folders(home: Home) -> None:
 
 
 def _checks(
-    home: Home, terminal: Terminal, may_download: bool
+    home: Home, remarks: _Remarks, may_download: bool
 ) -> Iterator[tuple[str, Callable[[], object]]]:
     """Yields each check, after the words with which its message begins."""
     settings = home.settings()
     yield "", partial(_check_folders, home)
     for entry in settings.schedule:
-        yield f"{entry.title}: ", partial(scheduled.check, home, entry, terminal)
-    announce = terminal.note if may_download else None
+        yield f"{entry.title}: ", partial(Prober(home, remarks).check_scheduled, entry)
+    announce = Terminal().note if may_download else None
     name, model = settings.recogniser, settings.whisper_model
     yield "", lambda: recogniser.named(name).find_weights(model, home.root, announce)
     for path in Store(home).baseline_files():
@@ -62,10 +77,10 @@ def _look_at_the_rest(home: Home) -> None:
 def check(home: Home, may_download: bool) -> Findings:
     """With `may_download`, a missing model is fetched and is no problem."""
     problems: list[str] = []
-    remarks: list[str] = []
-    with warnings_to(remarks.append):
+    remarks = _Remarks()
+    with warnings_to(remarks.warn):
         try:
-            checks = list(_checks(home, Terminal(transcripts=False), may_download))
+            checks = list(_checks(home, remarks, may_download))
         except InputError as error:
             return Findings(problems=[str(error)])
         for opening, one in checks:
@@ -73,4 +88,4 @@ def check(home: Home, may_download: bool) -> Findings:
                 one()
             except (ProberError, OSError) as error:
                 problems.append(f"{opening}{error}")
-    return Findings(problems=list(dict.fromkeys(problems)), remarks=remarks)
+    return Findings(problems=list(dict.fromkeys(problems)), remarks=remarks.texts)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from prober.api import wiring
+from prober import Prober
 from prober.audio.sound import RATE_HZ, Span, read
 from prober.config.home import Home
 from prober.config.room import Microphone, Room, Site
@@ -16,9 +16,7 @@ from prober.measure import take as takes
 from prober.measure.calibration import Calibration
 from prober.measure.clock import Clock, align
 from prober.measure.conditions import Geometry
-from prober.pipeline.progress import Progress
 from prober.results.store import Store
-from prober.run.calibrate import calibrate
 from prober.simulate import acoustics, reference
 from prober.simulate.conditions import CONDITIONS
 from prober.simulate.subject import Subject
@@ -126,18 +124,15 @@ def run_cell(cell: GridCell) -> list[Error]:
     suite = reference.suite(cell.snr_db, cell.seed, unanswered=True)
     room = _Room(cell, site)
     subject = Subject(reference.script(fixtures.load(suite), cell.seed))
-    try:
-        calibration = calibrate(room.open_to_calibrate, site, lambda _: None)
-    except RigError as refusal:
-        return [Error(PROBER, "onset", None, missed_for=refusal.reason)] * len(list(suite.steps()))
-
     with tempfile.TemporaryDirectory() as scratch:
-        store = Store(Home(Path(scratch)))
-        store.save_calibration(site, calibration)
+        library, store = Prober(scratch), Store(Home(Path(scratch)))
+        try:
+            calibration = library.calibrate_site(site, room.open_to_calibrate)
+        except RigError as refusal:
+            missed = Error(PROBER, "onset", None, missed_for=refusal.reason)
+            return [missed] * len(list(suite.steps()))
         device = partial(room.open_to_run, subject)
-        run = wiring.timing_session(
-            store, site, reference.SUITE_NAME, suite, device, Progress()
-        ).run()
+        run = library.time_suite(site, reference.SUITE_NAME, suite, device)
         if run.status != "complete":
             raise KeyboardInterrupt
         errors = []

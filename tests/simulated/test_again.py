@@ -100,6 +100,11 @@ def test_a_setting_that_a_scenario_contradicts_is_told(home):
 def test_resuming_plays_the_rest_and_keeps_the_earlier_record(home):
     before = prober.Prober(home, Interrupting()).run("quiet", "2m", "mine", simulate=True)
     assert [step.outcome for step in before.steps] == ["pass", "blocked"]
+    same = (*SITE, "--simulate", "--distance", "200cm", "--repeat", "1")
+    assert invoke(home, "run", "--resume", "--dry-run", *same).exit_code == 0
+    for other in ("--distance=1m", "--repeat=2", "--defect=slow", "--setting=a=b", "--quick"):
+        refused = invoke(home, "run", "--resume", other)
+        assert (refused.exit_code, "made with other options" in refused.stderr) == (2, True)
     done = invoke(home, "run", "--resume")
     run = prober.Prober(home).record()
     assert (done.exit_code, f"It resumes run {before.id}" in done.stdout) == (0, True)

@@ -5,7 +5,7 @@ import subprocess
 import sys
 
 import pytest
-from homes import write
+from homes import invoke, write
 from records import record, result
 
 import prober
@@ -76,6 +76,45 @@ def test_an_argument_that_cannot_be_used_is_an_input_error(tmp_path, arguments, 
     usual = {"room": "quiet", "distance": 2, "suite": "assistant-core", "simulate": True}
     with pytest.raises(prober.InputError, match=message):
         prober.Prober(tmp_path).run(**usual | arguments)
+
+
+@pytest.mark.parametrize(
+    ("flags", "options"),
+    [
+        ("--defect slow", {"defects": "slow"}),
+        ("--manner rude --simulate", {"manners": "rude", "simulate": True}),
+        ("--repeat 0", {"repeat": 0}),
+        ("--seed -1", {"seed": -1}),
+        ("--duration long", {"duration": "long"}),
+        ("--duration 5min --repeat 2", {"duration": 300, "repeat": 2}),
+        ("--duration 5min --vary a=1,2", {"duration": 300, "vary": {"a": [1, 2]}}),
+        ("--sweep-snr 12,0", {"sweep_snr_db": [12, 0]}),
+        ("--sweep-snr 99,6,0", {"sweep_snr_db": [99, 6, 0]}),
+        ("--sweep-cue 0,1@0", {"sweep_cue": ([0, 1], [0])}),
+        ("--sweep-cue --sweep-snr 9,6,0", {"sweep_cue": ([1], [0]), "sweep_snr_db": [9, 6, 0]}),
+        ("--vary a=1,1", {"vary": {"a": [1, 1]}}),
+        ("--vary a=1,2 --setting a=3", {"vary": {"a": [1, 2]}, "settings": {"a": "3"}}),
+        ("--positives nowhere", {"positives": "nowhere"}),
+        ("--state hot", {"state": "hot"}),
+        ("--simulate --log own.log", {"simulate": True, "log": "own.log"}),
+    ],
+)
+def test_the_command_and_the_library_refuse_an_option_in_the_same_words(tmp_path, flags, options):
+    with pytest.raises(prober.InputError) as caught:
+        prober.Prober(tmp_path).run("quiet", "2m", **options)
+    done = invoke(tmp_path, "run", "--room", "quiet", "--distance", "2m", *flags.split())
+    assert (done.exit_code, done.stderr) == (2, f"prober: {caught.value}\n")
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_home_that_is_given_keeps_its_settings_and_a_path_reads_them_anew(tmp_path):
+    kept, anew = prober.Prober(Home(tmp_path)), prober.Prober(tmp_path)
+    for library in (kept, anew):
+        library.queue_reports()
+    write(tmp_path / "prober.yaml", {"misspelt": 1})
+    kept.queue_reports()
+    with pytest.raises(prober.InputError, match="misspelt"):
+        anew.queue_reports()
 
 
 def test_a_misspelt_keyword_is_refused_and_not_ignored(tmp_path):

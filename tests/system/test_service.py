@@ -21,6 +21,7 @@ from prober.daemon import service as services
 from prober.daemon.job import Request
 from prober.daemon.service import install, launchd_warnings, service
 from prober.errors import InputError, RigError
+from prober.files import sha256
 from prober.notify.dispatch import rig_fault
 from prober.outcomes import Reason
 from prober.run.hooks import Hooks
@@ -188,3 +189,12 @@ def test_a_run_that_a_sleep_cuts_off_is_interrupted_and_the_rig_is_not_called_br
     assert run.status == "interrupted"
     assert "fell asleep" in run.warnings[-1]
     assert rig_fault(run) is None
+
+
+def test_a_job_waits_unless_the_request_has_the_hash_of_the_settings(tmp_path):
+    (tmp_path / "prober.yaml").write_text("min_shift_ms: 50")
+    home = Home(tmp_path)
+    home.made_state()
+    assert jobs.do(home, Request(action="report")).state == "deferred"
+    request = Request(action="report", settings_sha256=sha256(tmp_path / "prober.yaml"))
+    assert jobs.do(home, request).state == "done"
