@@ -43,7 +43,7 @@ __all__ = [
     "StepResult",
     "SubjectLog",
 ]
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 # Both libraries report their use unless this is set before they load. Piper inherits it.
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
