@@ -25,6 +25,7 @@ from prober.measure.take import drop_audio
 from prober.pipeline.analysis import analyze
 from prober.pipeline.open_record import OpenRecord
 from prober.pipeline.progress import Progress
+from prober.plan.invocation import Invocation
 from prober.plan.plan import make_plan
 from prober.plan.selection import Selection
 from prober.results.labels import Label, add_label, read_labels
@@ -188,7 +189,7 @@ def test_a_long_runs_record_is_rewritten_seldom_and_holds_every_finished_step_at
     suite, store, saved = make_suite([step()], backgrounds={}), Store(Home(tmp_path)), []
     plan = make_plan(
         "test", suite, fixtures.load(suite), Site("test", Room(), 2.0), Selection(repeat=300)
-    )
+    ).model_copy(update={"invocation": Invocation(room="test", suite="test")})
     monkeypatch.setattr(store, "save_run", lambda run: saved.append(Store.save_run(store, run)))
     opened = OpenRecord(store, plan, {}, Progress())
     for index, planned in enumerate(plan.steps[:250]):
