@@ -64,10 +64,11 @@ class Prober:
         self._kept = home if isinstance(home, Home) else None
         self.home = home.root if isinstance(home, Home) else Path(home).expanduser().absolute()
         self._progress = progress or Progress()
+        self._on_stage = progress.stage if progress else stages.listener()
 
     @contextmanager
     def _home(self) -> Iterator[Home]:
-        with warnings_to(self._progress.warn), stages.stages_to(self._progress.stage):
+        with warnings_to(self._progress.warn), stages.stages_to(self._on_stage):
             yield self._kept or Home(self.home)
 
     @contextmanager
