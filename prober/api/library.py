@@ -246,7 +246,7 @@ class Prober:
         """
         with self._store() as store:
             old = _record(store, run)
-            current = store.home.suite(suite)[1] if suite else None
+            current = store.home.suite_for_the_subject(suite)[1] if suite else None
             words = models.transcription(store.home, self._progress)
             return analysis.analyze(store, old, words, self._progress, current)
 

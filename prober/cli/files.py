@@ -73,11 +73,10 @@ def judge(
     if name is None or text is None:
         _show_agreement(root, as_json)
         return
-    loaded, model = Home(root).suite(suite)[1], Home(root).settings().judge
+    loaded, model = Home(root).suite_for_the_subject(suite)[1], Home(root).settings().judge
     step = loaded.step(name)
-    words = WordJudge(
-        loaded.language, loaded.aliases, RubricJudge(model).opinion if model else None
-    )
+    rubrics = RubricJudge(model).opinion if model else None
+    words = WordJudge(loaded.language, loaded.aliases, rubrics, loaded.failures)
     asked = " ".join(loaded.clips[clip].text or "" for clip in step.said)
     verdict = words.typed(step, text, previous, asked)
     if as_json:

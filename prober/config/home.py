@@ -123,6 +123,12 @@ class Home:
         path = self.suite_file(name)
         return _name(path), read_suite(path)
 
+    def suite_for_the_subject(self, name: str) -> tuple[str, Suite]:
+        """As `suite`, with the failures that the subject's profile lists besides its own."""
+        name, suite = self.suite(name)
+        failures = (*suite.failures, *self.settings().subject.failures)
+        return name, suite.model_copy(update={"failures": failures})
+
     def suite_file(self, name: str) -> Path:
         return self._find("cases", "suite", name)
 

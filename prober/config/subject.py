@@ -6,7 +6,7 @@ from pydantic import BeforeValidator, Field, model_validator
 
 from prober.config.model import Model, PathHere, PlacedError
 from prober.config.sounds import Names
-from prober.config.values import AnyCase, Command, Duration, Number, Text, Url, Words
+from prober.config.values import AnyCase, Command, Duration, Number, Phrases, Text, Url, Words
 
 ROBBY_SESSION_S = 1800.0
 ASK = ("ask",)  # in place of a reset command: the tester is asked to do it
@@ -34,6 +34,7 @@ class Profile(Declared):
     """What the tester declares about the subject, and the hooks that reach it."""
 
     wake_before_stop: bool = False
+    failures: Phrases = ()  # what it says when it has failed
     reset: Annotated[Command, BeforeValidator(_ask)] | None = None
     configure: Command | None = None
     silence: Command | None = None

@@ -42,6 +42,7 @@ class Suite(Model):
     language: Language = "de"
     aliases: dict[Words, Phrases] = Field(default_factory=dict)
     fillers: Phrases = ()
+    failures: Phrases = ()
     seed: Annotated[int, Field(ge=0)] = 1
     timing: Timing = Timing()
     duration: Duration | None = None

@@ -12,7 +12,7 @@ from prober.asr.recogniser import Transcript
 from prober.config.step import ANY_LANGUAGE, PATTERN_DEADLINE_S, Expect, Step
 from prober.errors import InputError
 from prober.judge.step_words import Opinion, Question
-from prober.judge.verdict import Verdict
+from prober.judge.verdict import Verdict, deciding
 from prober.language import answers, repeats, stories, task
 from prober.language.clauses import Reply
 from prober.language.finding import Finding
@@ -72,14 +72,6 @@ class _Exchange:
         if language not in LEXICONS:
             return Finding(None, f"is in '{language}', and the rules read only German and English")
         return rule(self._reply)
-
-    def failure(self, expect: Expect, failures: Sequence[str]) -> Iterator[tuple[str, Finding]]:
-        """A step may ask for such a phrase, as one does that tests an error message."""
-        wanted = NormalisedText(". ".join(expect.phrases), self.heard.language)
-        for phrase in failures:
-            if (places := self.heard.places(phrase)) and not wanted.has(phrase):
-                saying = self.heard.sentence_at(places[0])
-                yield "failures", Finding(False, f"says '{phrase}', a known failure", saying)
 
     def literal(self, expect: Expect) -> Iterator[tuple[str, Finding]]:
         heard = self.heard
@@ -163,6 +155,18 @@ class WordJudge:
     def of(cls, plan: Plan, rubrics: Callable[[Question], Opinion] | None = None) -> "WordJudge":
         return cls(plan.language, plan.aliases, rubrics, plan.failures)
 
+    def known_failure(self, text: str, expect: Expect | None = None) -> Verdict:
+        """A step may ask for such a phrase, as one does that tests an error message."""
+        heard = NormalisedText(text, self.language, self.aliases)
+        wanted = NormalisedText(". ".join(expect.phrases if expect else ()), self.language)
+        for phrase in self.failures:
+            if (places := heard.places(phrase)) and not wanted.has(phrase):
+                saying = heard.sentence_at(places[0])
+                finding = Finding(False, f"says '{phrase}', a known failure", saying)
+                checks = (_as_check("failures", finding, text),)
+                return Verdict(Reason.WRONG_WORDS, f"The reply {finding.detail}.", checks)
+        return Verdict()
+
     def _spoken_language(self, expect: Expect, reply: Transcript, wanted: str) -> str | None:
         long_enough = len(words(reply.text)) >= _WORDS_FOR_A_LANGUAGE
         if expect.language == wanted or (reply.language and long_enough):
@@ -184,7 +188,6 @@ class WordJudge:
         heard = NormalisedText(reply.text, written, self.aliases)
         before = [NormalisedText(text, written, self.aliases) for text in earlier]
         exchange = _Exchange(asked, heard, before)
-        yield from exchange.failure(expect, self.failures)
         yield from exchange.literal(expect)
         yield from exchange.meaning(expect)
         yield from exchange.repetition(expect)
@@ -212,6 +215,8 @@ class WordJudge:
         if not words(reply.text):
             detail = "The reply was heard, but no words were recognised. Listen to the take."
             return Verdict(Reason.NOT_TRANSCRIBED, detail)
+        if (failure := self.known_failure(reply.text, expect)).reason:
+            return failure
         if expect.rubric and not self.rubrics:
             plain = plain_answers(expect.rubric, asked, self.language)
             if plain:
@@ -247,6 +252,6 @@ class WordJudge:
             return Verdict(Reason.UNWANTED_REPLY, "This step must get no reply.")
         if not step.expectations:
             detail = f"This step does not judge words. {step.note or ''}".strip()
-            return Verdict(detail=detail)
+            return deciding(self.known_failure(said), Verdict(detail=detail))
         transcript = Transcript(said, language=language_of(said))
         return self.judge(step.expectations[0], transcript, earlier, asked)

@@ -5,11 +5,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from prober.config.step import Kind, step_key
+from prober.measure.observation import Observation
 from prober.outcomes import EventKind, Outcome, Reason
 from prober.plan.plan import Plan, PlannedStep
 from prober.results.step_result import StepResult
-
-Results = Mapping[int, StepResult]  # by the index of a step in the plan
 
 _WORDS_IN_DOUBT = (Reason.WORDS_UNCLEAR, Reason.POORLY_HEARD, Reason.NOT_TRANSCRIBED)
 
@@ -34,20 +33,25 @@ def _is_met(planned: PlannedStep, result: StepResult) -> bool:
     )
 
 
-def _cut_s(result: StepResult) -> float | None:
-    """Returns the time from the cue's end to a cut or a fade that it is known to have caused."""
+def _cut_s(result: StepResult, seen: Observation) -> float | None:
+    """Returns the time from the cue's end to a clear cut or fade with which the answer yielded."""
     stopped = result.kind is Kind.STOP and result.behaved
-    yielded = stopped or result.reason in (Reason.STOP_RESUMED, Reason.UNWANTED_STOP)
-    cut = next((one for one in result.events if one.kind in (EventKind.CUT, EventKind.FADE)), None)
-    return (cut.start_ms - result.cue.end_ms) / 1000 if yielded and cut and result.cue else None
+    if not (seen.cue and (stopped or result.reason in (Reason.STOP_RESUMED, Reason.UNWANTED_STOP))):
+        return None
+    answer = next((one for one in result.events if one.kind is EventKind.ANSWER), None)
+    end_s = seen.prompt.end_s + answer.end_ms / 1000 if answer else 0
+    end = min((part.end for part in seen.parts), key=lambda end: abs(end.time_s - end_s))
+    return end.time_s - seen.cue.end_s if end.clearly_forced else None
 
 
 def _cue(planned: PlannedStep) -> tuple[object, ...]:
     return planned.step.cue, planned.cue_db_spl, planned.arm
 
 
-def other_steps(plan: Plan, index: int, results: Results) -> OtherSteps:
-    """Gathers what bears on that step. Steps without a result count as not played."""
+def other_steps(
+    plan: Plan, index: int, results: Mapping[int, StepResult], observed: Mapping[int, Observation]
+) -> OtherSteps:
+    """Gathers what bears on that step. Both mappings are by index, and lack what was not played."""
     planned, steps = plan.steps[index], plan.steps
 
     def is_met(need: str) -> bool:
@@ -69,8 +73,10 @@ def other_steps(plan: Plan, index: int, results: Results) -> OtherSteps:
         and last.scenario == planned.scenario
         and last.reason in (Reason.NO_REPLY, Reason.NO_ANSWER)
     )
-    alike = (n for n in results if n != index and _cue(steps[n]) == _cue(planned))
-    cuts_s = [_cut_s(results[n]) for n in alike] if planned.step.kind is Kind.STOP else []
+    alike = (n for n in observed if n != index and _cue(steps[n]) == _cue(planned))
+    cuts_s = (
+        [_cut_s(results[n], observed[n]) for n in alike] if planned.step.kind is Kind.STOP else []
+    )
     return OtherSteps(
         unmet_needs=tuple(need for need in planned.step.needs if not is_met(need)),
         transcripts=tuple(filter(None, reversed(transcripts))),

@@ -43,7 +43,7 @@ class Said:
     def as_the_reply(self, planned: PlannedStep, earlier: tuple[str, ...]) -> Verdict:
         """`earlier` are the scenario's replies so far."""
         if not planned.step.expect:
-            return Verdict()
+            return self.judge.known_failure(self.transcript.text)
         verdict = self._meets(planned.step.expect, earlier, planned.words or "")
         if not verdict.outcome.failed:
             return verdict

@@ -75,7 +75,8 @@ class Judge:
 
     def _words(self, index: int, seen: Observed) -> StepWords:
         planned = self.plan.steps[index]
-        all_wanted = bool(planned.step.expectations) or self.keeps_audio(index, Outcome.PASS)
+        judges_words = bool(planned.step.expectations or self.plan.failures)
+        all_wanted = judges_words or self.keeps_audio(index, Outcome.PASS)
         return StepWords(seen, fillers_for(self.plan, planned), all_wanted)
 
     def _result(self, index: int, words: StepWords, others: OtherSteps) -> StepResult:

@@ -36,7 +36,7 @@ def _with_expectations(plan: Plan, suite: Suite) -> Plan:
     if not any(planned.key in current for planned in plan.steps):
         raise InputError(f"That suite has none of the run's steps. The run was of '{plan.suite}'.")
     steps = [_expecting(planned, current.get(planned.key)) for planned in plan.steps]
-    update = {"steps": steps, "aliases": suite.aliases, "fillers": suite.fillers}
+    update = {"steps": steps} | suite.model_dump(include={"aliases", "fillers", "failures"})
     return plan.model_copy(update=update)
 
 

@@ -117,7 +117,7 @@ class Assessor:
     def _assess(self, index: int) -> StepResult:
         if not (found := self._measure(index)):
             return self._keep(index)
-        others = other_steps(self._plan, index, self._results)
+        others = other_steps(self._plan, index, self._results, self._observed)
         seen, speech = found
         lacking = partial(self._judge.lacking, index, others=others)
         seen = transcribed(

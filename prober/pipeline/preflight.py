@@ -141,7 +141,7 @@ def check_fixtures(home: Home, suite_name: str, simulated: bool) -> Iterator[str
 
 def prepare(home: Home, suite_name: str, selection: Selection) -> tuple[str, Suite, Fixtures]:
     """A suite's name, the suite as it is to be played, and its sounds."""
-    name, written = home.suite(suite_name)
+    name, written = home.suite_for_the_subject(suite_name)
     settings = home.settings()
     _check_languages(written, home.suite_file(suite_name), settings)
     with yaml_file.blaming(home.suite_file(suite_name)):

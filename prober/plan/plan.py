@@ -179,6 +179,12 @@ def _timing(step: Step, attempt: int, suite: Suite) -> Timing:
     return timing
 
 
+def wake_share(words: str | None, wake_phrase: str) -> float:
+    """Returns the share of a clip's length that an opening wake phrase takes, by its letters."""
+    opening = f"{wake_phrase}, "
+    return round(len(opening) / len(words), 2) if words and words.startswith(opening) else 0.0
+
+
 def _planned(
     scenario: str, step: Step, attempt: int, suite: Suite, fixtures: Fixtures, site: Site
 ) -> list[PlannedStep]:
@@ -188,9 +194,6 @@ def _planned(
     key = step_key(scenario, step.id)
     random = seeded(suite.seed, f"{key}/{attempt}" if attempt > 1 else key)
     cue_words = fixtures.entries[step.cue].text if step.cue else None
-    wake_share = 0.0
-    if cue_words and cue_words.startswith(f"{suite.wake_phrase},"):
-        wake_share = round(len(suite.wake_phrase) / len(cue_words), 2)
     planned = PlannedStep(
         scenario=scenario,
         attempt=attempt,
@@ -206,7 +209,7 @@ def _planned(
         background_offset=int(random.integers(loop.n_frames if loop else 1)),
         live_background=bool(step.background and not loop),
         cue_words=cue_words,
-        cue_wake_share=wake_share,
+        cue_wake_share=wake_share(cue_words, suite.wake_phrase),
     )
     if step.live and not planned.words:
         raise InputError(f"Step '{key}' is spoken live, so its clips need a 'text'. Add it.")
@@ -338,6 +341,7 @@ def make_plan(
         language=suite.language,
         aliases=suite.aliases,
         fillers=suite.fillers,
+        failures=suite.failures,
         seed=suite.seed,
         selection=selection,
         duration_s=suite.duration,

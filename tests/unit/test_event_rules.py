@@ -1,78 +1,17 @@
-"""From the parts of the subject's speech to events and a verdict, without a room.
+"""From observations to events and a result, without a room.
 
 The prompt ends at 0 s.
 """
 
-from dataclasses import dataclass
-
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from observations import CUTS, ENDS, HOLD, STORY, Said, judged, kinds_of, planned_step, verdict
 
 from prober.audio.sound import Span
-from prober.config.step import Step, Timing
-from prober.judge.behaviour import judge_behaviour
-from prober.judge.conversation import speech_events
-from prober.judge.events import Conversation, Event
 from prober.judge.fillers import Fillers, Filling, asks_if_anybody_is_there
-from prober.judge.reply_events import Asked
-from prober.measure.onset import Onset
-from prober.measure.replies import PEAKS_PER_S, SpeechPart
-from prober.measure.speech_offset import SpeechOffset
-from prober.outcomes import EventKind
-
-PROMPT, CUE = Span(-3, 0), Span(3, 3.5)
-ENDS = {
-    "natural": (0.1, 0.1),
-    "cut": (0.95, 0.03),
-    "fade": (0.1, 0.75),
-    "certain": (1, 0),
-    "either": (0.4, 0.3),
-}
-STORY, HOLD = "Once upon a time there was a lighthouse.", "One moment, please."
-
-
-@dataclass(frozen=True)
-class Said:
-    start_s: float
-    end_s: float
-    text: str = STORY
-    ends: str = "natural"
-    level_db: float = 0.0
-
-    @property
-    def part(self):
-        peaks_dbfs = (-40 + self.level_db,) * max(
-            round((self.end_s - self.start_s) * PEAKS_PER_S), 1
-        )
-        return SpeechPart(
-            Onset(self.start_s, 0.005), SpeechOffset(self.end_s, 0.02, *ENDS[self.ends]), peaks_dbfs
-        )
-
-
-def judged(kind, speech, cue=CUE, others=(), asked=None, **keys):
-    cued = "stop" in kind
-    step = Step.model_validate(
-        {"id": "s", "kind": kind, "say": "ask"} | ({"cue": "stop"} if cued else {}) | keys
-    )
-    texts, cue, timing = (
-        {one.start_s: one.text for one in speech},
-        cue if cued else None,
-        Timing(timeout_s=10),
-    )
-
-    def words(parts):
-        return " ".join(texts[part.onset.time_s] for part in parts)
-
-    asked = Asked(PROMPT, words, Fillers(), **{"may_interrupt": bool(step.turn)} | (asked or {}))
-    events = [*speech_events(step, timing, asked, [one.part for one in speech], cue), *others]
-    seen = Conversation(PROMPT, sorted(events, key=lambda event: event.span.start_s), cue)
-    return " ".join(event.kind for event in seen.events), judge_behaviour(step, seen, timing)
-
-
-def verdict(judgement):
-    return judgement.reason or judgement.outcome
-
+from prober.judge.other_steps import OtherSteps
+from prober.measure.observation import LoudSound
 
 CUT = Said(1, 4.15, ends="cut")
 
@@ -137,170 +76,294 @@ CUT = Said(1, 4.15, ends="cut")
             5.8,
         ),
         ([Said(1, 4.15), Said(5.2, 8)], "answer acknowledgement", "may_have_ended", 4.15),
-        ([Said(1, 4.15), Said(6, 8)], "answer acknowledgement", "pass", 4.15),
+        # Deaf to the Stop, with a long pause before its last sentence.
+        ([Said(1, 4.15), Said(5.45, 8)], "answer acknowledgement", "may_have_ended", 4.15),
+        ([Said(1, 4.15), Said(6, 8)], "answer acknowledgement", "may_have_ended", 4.15),
         ([Said(1, 5.01, ends="cut")], "answer cut", "too_close_to_call", 5.01),
         ([Said(1, 2.5), Said(4, 4.5, "Okay.")], "answer acknowledgement", "reply_over", 2.5),
     ],
 )
 def test_how_an_answer_yields_to_a_stop(speech, kinds, wanted, end_s):
-    found, judgement = judged("stop", speech)
-    assert (found, verdict(judgement), judgement.answer.span.end_s) == (kinds, wanted, end_s)
+    result = judged("stop", speech, others=CUTS)
+    assert (kinds_of(result), verdict(result)) == (kinds, wanted)
+    assert result.events[0].end_ms == pytest.approx(1000 * end_s)
+
+
+@pytest.mark.parametrize(
+    ("speech", "soonest_cut_s", "wanted"),
+    [
+        ([CUT], None, "pass"),
+        ([Said(1, 4.15), Said(4.55, 5, "Okay.")], None, "pass"),
+        ([Said(1, 4.15)], None, "may_have_ended"),
+        ([Said(1, 4.15, ends="either")], None, "may_have_ended"),
+        ([Said(1, 4.15, ends="fade")], None, "may_have_ended"),
+        ([Said(1, 4.15, ends="long fade")], None, "pass"),
+        ([Said(1, 3.4)], 0.3, "pass"),
+        # The next sentence would have begun long before this subject reacts.
+        ([Said(1, 3.4)], 1.2, "reply_over"),
+    ],
+)
+def test_silence_shows_a_stop_only_with_more_evidence(speech, soonest_cut_s, wanted):
+    assert verdict(judged("stop", speech, others=OtherSteps(soonest_cut_s=soonest_cut_s))) == wanted
+
+
+@pytest.mark.parametrize(
+    ("end_s", "ends", "wanted"),
+    [
+        (3.9, "natural", "reply_over"),
+        (3.9, "either", "reply_over"),
+        (3.9, "certain", "pass"),
+        (4.3, "natural", "pass"),
+    ],
+)
+def test_a_reply_that_ends_during_the_wake_phrase_was_not_stopped(end_s, ends, wanted):
+    speech, cue = [Said(1, end_s, ends=ends)], Span(3, 4.4)
+    result = judged("stop", speech, {"cue": cue}, CUTS, cue_words="Hey Robby, stop")
+    assert verdict(result) == wanted
+    assert (result.cancel_ms is None) == (wanted != "pass")
 
 
 def test_a_cut_and_its_acknowledgement_may_both_fall_inside_a_long_cue():
-    kinds, judgement = judged(
-        "stop", [Said(1, 3.4, ends="cut"), Said(4.1, 4.6, "Okay.")], cue=Span(3, 5.3)
+    result = judged(
+        "stop", [Said(1, 3.4, ends="cut"), Said(4.1, 4.6, "Okay.")], {"cue": Span(3, 5.3)}
     )
-    assert (kinds, verdict(judgement), judgement.answer.span.end_s) == (
-        "answer cut acknowledgement",
-        "pass",
-        3.4,
-    )
+    assert (kinds_of(result), verdict(result)) == ("answer cut acknowledgement", "pass")
+    assert result.cancel_ms == -1900
 
 
 @pytest.mark.parametrize(
-    ("speech", "wanted"),
+    ("speech", "wanted", "n_aborts"),
     [
-        ([Said(1, 12)], "pass"),
-        ([Said(1, 3.6), Said(3.6, 5.6, level_db=-15), Said(5.6, 12)], "pass"),
-        ([CUT, Said(5.2, 6, "Okay.")], "unwanted_stop"),
-        ([Said(1, 4.15, ends="fade")], "unwanted_stop"),
-        ([CUT, Said(5.2, 12)], "pass"),
+        ([Said(1, 12)], "pass", 0),
+        ([Said(1, 3.6), Said(3.6, 5.6, level_db=-15), Said(5.6, 12)], "pass", 0),
+        ([Said(1, 4.15, ends="either"), Said(5.05, 8), Said(8.9, 12)], "pass", 0),
+        ([CUT, Said(5.2, 6, "Okay.")], "unwanted_stop", 1),
+        ([Said(1, 4.15, ends="fade")], "unwanted_stop", 1),
+        ([CUT, Said(5.65, 12)], "unwanted_stop", 1),
+        ([Said(1, 4.15, ends="either"), Said(5.65, 12)], "may_have_ended", None),
+        ([Said(1, 4.15, ends="plain")], "may_have_ended", None),
     ],
 )
-def test_an_acknowledgement_is_not_the_reply_going_on(speech, wanted):
-    assert verdict(judged("no_stop", speech)[1]) == wanted
+def test_a_reply_must_go_on_uncut(speech, wanted, n_aborts):
+    result = judged("no_stop", speech)
+    assert (verdict(result), result.n_unwanted) == (wanted, n_aborts)
 
 
 @pytest.mark.parametrize(
-    ("after", "wanted", "start_s"),
+    ("after", "wanted", "cue_answer_ms"),
     [
-        ([Said(5.5, 7, "Rome.")], "pass", 5.5),
-        ([Said(4.9, 5.3, "Okay."), Said(7, 13, "Rome.")], "pass", 7),
+        ([Said(5.5, 7, "Rome.")], "pass", 2000),
+        ([Said(4.9, 5.3, "Okay."), Said(7, 13, "Rome.")], "pass", 3500),
+        ([Said(5.5, 7, "Paris.")], "wrong_words", None),
         ([Said(4.9, 5.3, HOLD)], "cue_unanswered", None),
         ([Said(12, 13, "Rome.")], "cue_unanswered", None),
         ([], "cue_unanswered", None),
     ],
 )
-def test_a_cue_that_must_be_answered(after, wanted, start_s):
-    _, judgement = judged("stop", [CUT, *after], cue_answer={"expect": {"contains": "Rome"}})
-    assert (verdict(judgement), judgement.cue_answer and judgement.cue_answer.span.start_s) == (
-        wanted,
-        start_s,
-    )
-    assert judgement.cancelled
+def test_a_cue_that_must_be_answered(after, wanted, cue_answer_ms):
+    result = judged("stop", [CUT, *after], cue_answer={"expect": {"contains": "Rome"}})
+    assert (verdict(result), result.cue_answer_ms, result.cancel_ms) == (wanted, cue_answer_ms, 650)
+
+
+IDLE = "Are you still there?"
 
 
 @pytest.mark.parametrize(
-    ("speech", "kinds", "wanted", "starts_s"),
+    ("speech", "kinds", "wanted", "starts_ms"),
     [
-        ([Said(0.8, 3)], "answer", "pass", (0.8, 0.8)),
-        ([Said(0.7, 1.7, HOLD), Said(4, 6)], "filler answer", "pass", (0.7, 4)),
-        ([Said(0.7, 1.7, HOLD), Said(7.7, 9)], "filler answer", "pass", (0.7, 7.7)),
-        ([Said(0.7, 1.7, HOLD), Said(2, 9)], "filler answer", "pass", (0.7, 2)),
+        ([Said(0.8, 3)], "answer", "pass", (800, 800)),
+        ([Said(0.7, 1.7, HOLD), Said(4, 6)], "filler answer", "pass", (700, 4000)),
+        ([Said(0.7, 1.7, HOLD), Said(7.7, 9)], "filler answer", "pass", (700, 7700)),
+        ([Said(0.7, 1.7, HOLD), Said(2, 9)], "filler answer", "pass", (700, 2000)),
         (
             [Said(0.7, 1, "Hmm."), Said(2.5, 3.5, HOLD), Said(6, 9)],
             "filler filler answer",
             "pass",
-            (0.7, 6),
+            (700, 6000),
         ),
-        ([Said(0.7, 2), Said(3.5, 6)], "answer", "pass", (0.7, 0.7)),
-        ([Said(0.7, 1.2, "Okay.")], "answer", "pass", (0.7, 0.7)),
-        ([Said(0.7, 1.2, "Yes."), Said(2.5, 4)], "answer", "pass", (0.7, 0.7)),
-        ([Said(0.7, 1.7, HOLD)], "filler", "no_answer", (0.7, None)),
-        ([Said(0.7, 1.7, HOLD), Said(14, 16)], "filler answer", "late_reply", (0.7, None)),
-        ([Said(-1.6, -1.2, "M."), Said(0.8, 3)], "backchannel answer", "pass", (0.8, 0.8)),
+        ([Said(0.7, 2), Said(3.5, 6)], "answer", "pass", (700, 700)),
+        ([Said(0.7, 1.2, "Okay.")], "answer", "pass", (700, 700)),
+        ([Said(0.7, 1.2, "Yes."), Said(2.5, 4)], "answer", "pass", (700, 700)),
+        ([Said(0.7, 1.7, HOLD)], "filler", "no_answer", (700, None)),
+        ([Said(0.7, 1.7, HOLD), Said(14, 16)], "filler answer", "late_reply", (700, None)),
+        ([Said(-1.6, -1.2, "M."), Said(0.8, 3)], "backchannel answer", "pass", (800, 800)),
         ([Said(-1.6, -1.2, "Mhm.")], "backchannel", "no_reply", (None, None)),
-        ([Said(-0.3, 2)], "answer", "pass", (-0.3, -0.3)),
-        ([Said(-1.5, 2)], "answer", "pass", (-1.5, -1.5)),
-        ([Said(-1.2, 0.1, "Are you still there?"), Said(1, 3)], "unasked answer", "pass", (1, 1)),
-        ([Said(-1.2, 0.1, "Are you still there?")], "unasked", "subject_busy", (None, None)),
+        ([Said(-0.3, 2)], "answer", "pass", (-300, -300)),
+        ([Said(-1.2, 0.1, IDLE), Said(1, 3)], "unasked answer", "pass", (1000, 1000)),
+        ([Said(-1.2, 0.1, IDLE)], "unasked", "subject_busy", (None, None)),
+        ([Said(-2.9, 3)], "unasked", "subject_busy", (None, None)),
+        ([Said(0.8, 3), Said(10, 11, IDLE)], "answer unasked", "pass", (800, 800)),
+        # The rest of an earlier reply, which the prompt cannot have caused.
+        ([Said(-0.53, 2)], "unasked", "spoke_unasked", (None, None)),
+        ([Said(-1.73, 2)], "unasked", "spoke_unasked", (None, None)),
+        # A subject that hears itself: in the next step, and in its own.
+        ([Said(-1.5, 0.5), Said(5, 7)], "unasked answer", "spoke_unasked", (5000, 5000)),
         (
-            [Said(0.8, 3), Said(10, 11, "Are you still there?")],
-            "answer unasked",
-            "pass",
-            (0.8, 0.8),
+            [Said(1, 3), Said(7.5, 9), Said(13.5, 15)],
+            "answer unasked unasked",
+            "spoke_unasked",
+            (1000, 1000),
         ),
     ],
 )
-def test_what_comes_before_the_answer(speech, kinds, wanted, starts_s):
-    found, judgement = judged("reply", speech)
-    starts = tuple(event and event.span.start_s for event in (judgement.first, judgement.answer))
-    assert (found, verdict(judgement), starts) == (kinds, wanted, starts_s)
+def test_what_comes_before_the_answer(speech, kinds, wanted, starts_ms):
+    result = judged("reply", speech, {"prompt_pauses_s": [-2.2]})
+    found = kinds_of(result), verdict(result), (result.onset_ms, result.answer_ms)
+    assert found == (kinds, wanted, starts_ms)
+
+
+SIXTY_EIGHT, RIGHT = {"answer": "68"}, "It is 68."
+
+
+@pytest.mark.parametrize(
+    ("speech", "more", "wanted"),
+    [
+        ([Said(1, 2, RIGHT)], {}, "pass"),
+        ([Said(1, 2, "It is 67.")], {}, "wrong_words"),
+        ([Said(1, 2, "...")], {}, "not_transcribed"),
+        ([Said(1, 2, "...")], {"expect": {"responds": True}}, "not_transcribed"),
+        ([Said(1, 2, "")], {}, "not_transcribed"),
+        # Its words show that the prompt caused it.
+        ([Said(-0.8, 1, RIGHT)], {}, "pass"),
+        # A holding phrase that was misheard, and a reply that stalls twice.
+        ([Said(1, 2, "One mourning trees."), Said(8, 9, RIGHT)], {}, "pass"),
+        (
+            [Said(1, 2, "It is"), Said(6, 7, "I am sure"), Said(11, 12, "68.")],
+            {"expect": {"contains": "68"}},
+            "pass",
+        ),
+        ([Said(1, 2, "It is 67.")], {"observed": {"cut_short": True}}, "not_transcribed"),
+        ([Said(1, 2, "It is 67.")], {"observed": {"gains_db": {0: -9}}}, "volume_changed"),
+        ([Said(1, 2, RIGHT)], {"observed": {"gains_db": {0: -9}}}, "pass"),
+        ([Said(1, 2, RIGHT)], {"others": OtherSteps(unmet_needs=("first",))}, "needs_not_met"),
+        ([Said(1, 2, "Lamp 68 is not exposed.")], {"failures": ["is not exposed"]}, "wrong_words"),
+        (
+            [Said(1, 2, "It is not exposed.")],
+            {"failures": ["not exposed"], "expect": None},
+            "wrong_words",
+        ),
+        (
+            [Said(1, 2, "It is not exposed.")],
+            {"failures": ["not exposed"], "expect": {"contains": "is not exposed"}},
+            "pass",
+        ),
+    ],
+)
+def test_which_finding_decides_a_reply(speech, more, wanted):
+    result = judged("reply", speech, **{"expect": SIXTY_EIGHT} | more)
+    assert verdict(result) == wanted
+    assert (result.onset_ms is None) == (result.outcome == "blocked")
 
 
 def test_a_backchannel_splits_no_turn_and_a_sentence_does():
-    turn = {"say": ["ask", "1s", "ask"], "turn": "whole", "expect": {"contains": "x"}}
-    assert verdict(judged("reply", [Said(-1.6, -1.2, "Mhm."), Said(0.8, 3)], **turn)[1]) == "pass"
-    assert verdict(judged("reply", [Said(-1.6, 0.2), Said(1.5, 3)], **turn)[1]) == "turn_split"
+    turn = {"say": ["ask", "1s", "ask"], "turn": "whole", "expect": {"contains": "lighthouse"}}
+    assert verdict(judged("reply", [Said(-1.6, -1.2, "Mhm."), Said(0.8, 3)], **turn)) == "pass"
+    assert verdict(judged("reply", [Said(-1.6, 0.2), Said(1.5, 3)], **turn)) == "turn_split"
+
+
+def owed(**keys):
+    return OtherSteps(unanswered=planned_step("reply", **keys))
 
 
 def test_the_answer_to_the_step_before_is_not_credited():
     stale = [Said(-2.2, -0.4)]
-    assert verdict(judged("reply", stale, asked={"answer_owed": True})[1]) == "subject_busy"
-    _, judgement = judged("reply", [*stale, Said(0.9, 3)], asked={"answer_owed": True})
-    assert (verdict(judgement), judgement.first.span.start_s) == ("pass", 0.9)
+    assert verdict(judged("reply", stale, others=owed())) == "subject_busy"
+    result = judged("reply", [*stale, Said(0.9, 3)], others=owed())
+    assert (verdict(result), result.onset_ms) == ("pass", 900)
+    others, paris = owed(expect=SIXTY_EIGHT), {"answer": "Paris"}
+    assert (
+        verdict(judged("reply", [Said(1, 2, RIGHT)], None, others, expect=paris)) == "subject_busy"
+    )
 
 
 @pytest.mark.parametrize(
-    ("speech", "asked", "wanted"),
+    ("speech", "more", "wanted"),
     [
+        ([], {}, "pass"),
         ([Said(1, 2)], {}, "unwanted_reply"),
+        ([Said(10.5, 12)], {}, "unwanted_reply"),
         ([Said(1, 2, HOLD)], {}, "unwanted_reply"),
         ([Said(-1.2, -0.8, "Mhm.")], {}, "unwanted_reply"),
-        ([Said(-1.2, 0.1, "Are you still there?")], {}, "pass"),
-        ([Said(-1.2, 0.1, "Are you still there?"), Said(2, 4)], {}, "unwanted_reply"),
+        ([Said(-1.2, 0.1, IDLE)], {}, "pass"),
+        ([Said(-1.2, 0.1, IDLE), Said(2, 4)], {}, "unwanted_reply"),
         ([Said(-1.2, 1)], {}, "turn_unclear"),
-        ([Said(-1.2, 1)], {"prompt_pauses_s": (-1.8,)}, "unwanted_reply"),
-        ([Said(-1.2, 1)], {"answer_owed": True}, "pass"),
+        ([Said(-1.2, 1)], {"observed": {"prompt_pauses_s": [-1.8]}}, "unwanted_reply"),
+        ([Said(-1.2, 1)], {"others": owed()}, "pass"),
+        ([], {"observed": {"audible_until_s": 11}}, "voice_unclear"),
     ],
 )
-def test_speech_in_a_step_that_must_get_none(speech, asked, wanted):
-    assert verdict(judged("no_reply", speech, asked=asked)[1]) == wanted
+def test_speech_in_a_step_that_must_get_none(speech, more, wanted):
+    assert verdict(judged("no_reply", speech, **more)) == wanted
 
 
-@pytest.mark.parametrize("kind", ["reply", "no_reply"])
-def test_a_sound_that_may_be_the_subjects_is_neither_a_pass_nor_a_failure(kind):
-    unclear, door = (Event(EventKind.OTHER, Span(1, 2), sure=sure) for sure in (False, True))
-    assert verdict(judged(kind, [], others=[unclear])[1]) == "voice_unclear"
-    assert (
-        verdict(judged(kind, [], others=[door])[1])
-        == {"reply": "no_reply", "no_reply": "pass"}[kind]
+@pytest.mark.parametrize(("kind", "alone"), [("reply", "no_reply"), ("no_reply", "pass")])
+def test_a_sound_that_may_be_the_subjects_is_neither_a_pass_nor_a_failure(kind, alone):
+    assert verdict(judged(kind, [], {"unattributed": [Span(1, 2)]})) == "voice_unclear"
+    assert verdict(judged(kind, [], {"loud_sounds": [LoudSound(Span(1, 2), False)]})) == alone
+
+
+def sentences(texts=(STORY,), ends=("natural", "plain", "either", "fade"), longest_pause_s=4):
+    """Draws each one's length, words and ending, and the pause after it."""
+    one = st.tuples(
+        st.floats(0.1, 5),
+        st.sampled_from(texts),
+        st.sampled_from(ends),
+        st.floats(0.25, longest_pause_s),
     )
+    return st.lists(one, max_size=6)
+
+
+def spoken(drawn, from_s):
+    speech = []
+    for length_s, text, ends, pause_s in drawn:
+        speech.append(Said(from_s, from_s + length_s, text, ends))
+        from_s += length_s + pause_s
+    return speech
+
+
+ANY_SENTENCES = sentences((STORY, HOLD, "Okay.", ""), tuple(ENDS))
+
+
+@given(st.sampled_from(["reply", "no_reply", "stop", "no_stop"]), st.floats(-3.5, 4), ANY_SENTENCES)
+def test_any_speech_gets_a_verdict_and_none_of_it_is_lost(kind, from_s, drawn):
+    speech = spoken(drawn, from_s)
+    result = judged(kind, speech)
+    for one in speech:
+        middle_ms = 500 * (one.start_s + one.end_s)
+        holding = [
+            e for e in result.events if e.start_ms < middle_ms < e.end_ms and e.kind != "duck"
+        ]
+        assert holding
+    assert (result.reason is None) == (result.outcome == "pass")
+
+
+@given(st.floats(0.2, 2.5), sentences())
+def test_a_subject_that_ignores_every_cue_never_passes_a_stop(from_s, drawn):
+    assert judged("stop", spoken(drawn, from_s)).outcome != "pass"
+
+
+@given(st.floats(0.2, 2), st.floats(3.25, 4.9), st.floats(0.7, 4), ANY_SENTENCES)
+def test_a_subject_that_is_cut_never_passes_a_no_stop(from_s, cut_s, pause_s, drawn):
+    speech = [Said(from_s, cut_s, ends="certain"), *spoken(drawn, cut_s + pause_s)]
+    assert judged("no_stop", speech).outcome != "pass"
 
 
 @given(
-    st.sampled_from(["reply", "no_reply", "stop", "no_stop"]),
-    st.lists(
-        st.tuples(
-            st.floats(0.2, 4),
-            st.floats(0.1, 5),
-            st.sampled_from([STORY, HOLD, "Okay.", ""]),
-            st.sampled_from([*ENDS]),
-        ),
-        max_size=6,
-    ),
+    st.sampled_from(["reply", "stop", "no_stop"]),
+    st.floats(-6, -0.51),
+    st.floats(1, 9),
+    sentences(longest_pause_s=0.9),
 )
-def test_any_speech_gets_a_verdict_and_none_of_it_is_lost(kind, drawn):
-    speech, now_s = [], -3.5
-    for pause_s, length_s, text, ends in drawn:
-        speech.append(Said(now_s + pause_s, now_s := now_s + pause_s + length_s, text, ends))
-    step = Step.model_validate(
-        {"id": "s", "kind": kind, "say": "ask"} | ({"cue": "stop"} if "stop" in kind else {})
-    )
-    texts, parts = {one.start_s: one.text for one in speech}, [one.part for one in speech]
-    asked = Asked(
-        PROMPT, lambda some: " ".join(texts[part.onset.time_s] for part in some), Fillers()
-    )
-    events = speech_events(step, Timing(), asked, parts, CUE if step.cue else None)
-    assert (
-        sorted(
-            (part for event in events for part in event.parts), key=lambda part: part.onset.time_s
-        )
-        == parts
-    )
-    _, judgement = judged(kind, speech)
-    assert (judgement.reason is None) == (judgement.outcome == "pass")
+def test_speech_that_the_prompt_cannot_have_caused_never_answers_it(kind, from_s, length_s, drawn):
+    speech = [Said(from_s, from_s + length_s), *spoken(drawn, from_s + length_s + 0.3)]
+    result = judged(kind, speech, {"prompt_pauses_s": [-2.2]})
+    assert result.outcome != "pass"
+    assert result.onset_ms is None
+
+
+@given(st.floats(-0.4, 13), sentences().filter(bool))
+def test_a_subject_that_speaks_never_passes_a_silence(from_s, drawn):
+    assert judged("no_reply", spoken(drawn, from_s)).outcome == "fail"
 
 
 @pytest.mark.parametrize(
