@@ -8,6 +8,7 @@ A cue that must not stop the reply passes if no cut is heard, and the answer goe
 """
 
 import itertools
+import math
 
 from prober.audio.sound import Span
 from prober.config.step import CueAnswer, Kind, Timing
@@ -16,6 +17,7 @@ from prober.judge.events import Conversation, Event
 from prober.judge.other_steps import OtherSteps
 from prober.judge.step_words import PAUSE_S
 from prober.judge.verdict import Verdict
+from prober.measure.speech_offset import SpeechOffset
 from prober.outcomes import EventKind, Reason
 from prober.plan.plan import PlannedStep
 
@@ -23,6 +25,9 @@ from prober.plan.plan import PlannedStep
 _CUE_EARLY_FRACTION = 0.5
 # With a lower probability of a cut or a fade, a reply may well have ended by itself.
 _SURELY_NATURAL = 0.15
+# The likelihood ratio from which several doubtful cuts make a sure one, and the share of a reply
+# in which a cut leaves no trace.
+_ENOUGH_RATIO, _IN_A_PAUSE_SHARE = 19.0, 0.3
 _LONGER_PAUSE_S = 0.25  # the pauses between one reply's sentences differ by less
 _YIELDS = (EventKind.CUT, EventKind.FADE)
 CUE_BEFORE_ANSWER = Verdict(Reason.CUE_MISTIMED, "The cue came before the answer had begun.")
@@ -59,13 +64,21 @@ def _must_answer_cue(wanted: CueAnswer, talk: Conversation, cue: Span) -> Verdic
     return talk.unless_in_doubt(Verdict(Reason.CUE_UNANSWERED, detail), window)
 
 
+def _cuts_for_the_cue(endings: list[SpeechOffset]) -> bool:
+    """Whether one of these endings is clearly forced, or all of them together are."""
+    odds = (end.forced_probability / max(1 - end.forced_probability, 1e-6) for end in endings)
+    ratio = math.prod(_IN_A_PAUSE_SHARE + (1 - _IN_A_PAUSE_SHARE) * one for one in odds)
+    return ratio >= _ENOUGH_RATIO or any(end.clearly_forced for end in endings)
+
+
 def _without_a_clear_cut(
     talk: Conversation, answer: Event, cue: Span, others: OtherSteps
 ) -> Verdict:
     """Judge whether silence after an ending that may be natural shows that the subject yielded."""
-    if others.soonest_cut_s is None:
+    cuts_s = [end.time_s for end in others.endings if end.forced]
+    if not (cuts_s and _cuts_for_the_cue([answer.parts[-1].end, *others.endings])):
         return _MAY_HAVE_ENDED
-    if answer.span.end_s + PAUSE_S < cue.end_s + others.soonest_cut_s:
+    if answer.span.end_s + PAUSE_S < cue.end_s + min(cuts_s):
         return _REPLY_OVER  # or else its next sentence would have begun before the subject reacts
     if talk.first(*_YIELDS):
         return Verdict()

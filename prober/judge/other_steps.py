@@ -2,14 +2,16 @@
 
 import itertools
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from prober.config.step import Kind, step_key
 from prober.measure.observation import Observation
+from prober.measure.speech_offset import SpeechOffset
 from prober.outcomes import EventKind, Outcome, Reason
 from prober.plan.plan import Plan, PlannedStep
 from prober.results.step_result import StepResult
 
+_FELL_SILENT = (Reason.STOP_RESUMED, Reason.UNWANTED_STOP, Reason.MAY_HAVE_ENDED)
 _WORDS_IN_DOUBT = (Reason.WORDS_UNCLEAR, Reason.POORLY_HEARD, Reason.NOT_TRANSCRIBED)
 
 
@@ -20,7 +22,8 @@ class OtherSteps:
     unmet_needs: tuple[str, ...] = ()
     transcripts: tuple[str, ...] = ()  # of the scenario's replies so far
     unanswered: PlannedStep | None = None  # the step before, if its answer may still come
-    soonest_cut_s: float | None = None  # from this cue's end, where other steps heard a cut for it
+    # How other answers fell silent after the same cue. Their times count from its end.
+    endings: tuple[SpeechOffset, ...] = ()
 
 
 def _is_met(planned: PlannedStep, result: StepResult) -> bool:
@@ -33,15 +36,14 @@ def _is_met(planned: PlannedStep, result: StepResult) -> bool:
     )
 
 
-def _cut_s(result: StepResult, seen: Observation) -> float | None:
-    """Returns the time from the cue's end to a clear cut or fade with which the answer yielded."""
+def _ending(result: StepResult, seen: Observation) -> SpeechOffset | None:
     stopped = result.kind is Kind.STOP and result.behaved
-    if not (seen.cue and (stopped or result.reason in (Reason.STOP_RESUMED, Reason.UNWANTED_STOP))):
-        return None
     answer = next((one for one in result.events if one.kind is EventKind.ANSWER), None)
-    end_s = seen.prompt.end_s + answer.end_ms / 1000 if answer else 0
+    if not (seen.cue and answer and (stopped or result.reason in _FELL_SILENT)):
+        return None
+    end_s = seen.prompt.end_s + answer.end_ms / 1000
     end = min((part.end for part in seen.parts), key=lambda end: abs(end.time_s - end_s))
-    return end.time_s - seen.cue.end_s if end.clearly_forced else None
+    return replace(end, time_s=end.time_s - seen.cue.end_s)
 
 
 def _cue(planned: PlannedStep) -> tuple[object, ...]:
@@ -74,12 +76,10 @@ def other_steps(
         and last.reason in (Reason.NO_REPLY, Reason.NO_ANSWER)
     )
     alike = (n for n in observed if n != index and _cue(steps[n]) == _cue(planned))
-    cuts_s = (
-        [_cut_s(results[n], observed[n]) for n in alike] if planned.step.kind is Kind.STOP else []
-    )
+    endings = (_ending(results[n], observed[n]) for n in alike if planned.step.kind is Kind.STOP)
     return OtherSteps(
         unmet_needs=tuple(need for need in planned.step.needs if not is_met(need)),
         transcripts=tuple(filter(None, reversed(transcripts))),
         unanswered=steps[index - 1] if owes else None,
-        soonest_cut_s=min((cut_s for cut_s in cuts_s if cut_s is not None), default=None),
+        endings=tuple(filter(None, endings)),
     )

@@ -27,7 +27,6 @@ ENDS = {  # the probabilities of a cut and of a fade
 }
 STORY, HOLD = "Once upon a time there was a lighthouse.", "One moment, please."
 ALONE = OtherSteps()
-CUTS = OtherSteps(soonest_cut_s=0.4)  # the subject is heard to cut for the cue in other steps
 _CALIBRATION = SimpleNamespace(wiring=SimpleNamespace(background=1), gain_span_db=0)
 _RIG = {
     "duration_s": 60,
@@ -63,6 +62,14 @@ class Said:
         n_peaks = max(round((self.end_s - self.start_s) * PEAKS_PER_S), 1)
         end = SpeechOffset(self.end_s, 0.02, *ENDS[self.ends])
         return SpeechPart(Onset(self.start_s, 0.005), end, (-40 + self.level_db,) * n_peaks)
+
+
+def other_stops(*ends, after_s=0.4):
+    """Other steps, whose answers ended in these ways so long after the cue."""
+    return OtherSteps(endings=tuple(SpeechOffset(after_s, 0.02, *ENDS[one]) for one in ends))
+
+
+CUTS = other_stops("cut")
 
 
 def planned_step(kind, cue_words=None, **keys):

@@ -6,7 +6,19 @@ The prompt ends at 0 s.
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from observations import CUTS, ENDS, HOLD, STORY, Said, judged, kinds_of, planned_step, verdict
+from observations import (
+    ALONE,
+    CUTS,
+    ENDS,
+    HOLD,
+    STORY,
+    Said,
+    judged,
+    kinds_of,
+    other_stops,
+    planned_step,
+    verdict,
+)
 
 from prober.audio.sound import Span
 from prober.judge.fillers import Fillers, Filling, asks_if_anybody_is_there
@@ -90,21 +102,28 @@ def test_how_an_answer_yields_to_a_stop(speech, kinds, wanted, end_s):
 
 
 @pytest.mark.parametrize(
-    ("speech", "soonest_cut_s", "wanted"),
+    ("speech", "others", "wanted"),
     [
-        ([CUT], None, "pass"),
-        ([Said(1, 4.15), Said(4.55, 5, "Okay.")], None, "pass"),
-        ([Said(1, 4.15)], None, "may_have_ended"),
-        ([Said(1, 4.15, ends="either")], None, "may_have_ended"),
-        ([Said(1, 4.15, ends="fade")], None, "may_have_ended"),
-        ([Said(1, 4.15, ends="long fade")], None, "pass"),
-        ([Said(1, 3.4)], 0.3, "pass"),
+        ([CUT], ALONE, "pass"),
+        ([Said(1, 4.15), Said(4.55, 5, "Okay.")], ALONE, "pass"),
+        ([Said(1, 4.15)], ALONE, "may_have_ended"),
+        ([Said(1, 4.15, ends="either")], ALONE, "may_have_ended"),
+        ([Said(1, 4.15, ends="fade")], ALONE, "may_have_ended"),
+        ([Said(1, 4.15, ends="long fade")], ALONE, "pass"),
+        ([Said(1, 3.4)], CUTS, "pass"),
+        ([Said(1, 4.15, ends="either")], other_stops("either"), "may_have_ended"),
+        ([Said(1, 4.15, ends="fade")], other_stops("fade", "fade"), "pass"),
+        (
+            [Said(1, 4.15, ends="fade")],
+            other_stops("fade", "fade", "plain", "plain"),
+            "may_have_ended",
+        ),
         # The next sentence would have begun long before this subject reacts.
-        ([Said(1, 3.4)], 1.2, "reply_over"),
+        ([Said(1, 3.4)], other_stops("cut", after_s=1.2), "reply_over"),
     ],
 )
-def test_silence_shows_a_stop_only_with_more_evidence(speech, soonest_cut_s, wanted):
-    assert verdict(judged("stop", speech, others=OtherSteps(soonest_cut_s=soonest_cut_s))) == wanted
+def test_silence_shows_a_stop_only_with_more_evidence(speech, others, wanted):
+    assert verdict(judged("stop", speech, others=others)) == wanted
 
 
 @pytest.mark.parametrize(
