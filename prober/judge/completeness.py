@@ -3,7 +3,6 @@
 import re
 
 from prober.asr.recogniser import Transcript
-from prober.config.step import Kind, Step
 from prober.judge.checks import WordJudge
 from prober.judge.fillers import Fillers, Filling
 from prober.outcomes import Outcome
@@ -11,15 +10,6 @@ from prober.plan.plan import Plan, PlannedStep
 
 _ENDS_A_SENTENCE = re.compile(r"[^.][.!?][\"')]*$")  # and does not trail off
 _SENTENCE_END = re.compile(r"(?<=[.!?])\s+")
-
-
-def can_be_plainly_complete(step: Step) -> bool:
-    """Only a request with a named answer can, and only if no further words could fail it."""
-    expect = step.expect
-    if step.kind is not Kind.REPLY or step.effect or step.turn or not expect:
-        return False
-    could_fail = expect.forbids or expect.max_words or expect.no_repeats or expect.rubric
-    return expect.names_an_answer and not could_fail
 
 
 def is_unfinished(text: str, planned: PlannedStep, judge: WordJudge) -> bool:
@@ -35,8 +25,14 @@ def is_unfinished(text: str, planned: PlannedStep, judge: WordJudge) -> bool:
 
 
 def is_plainly_complete(text: str, plan: Plan, planned: PlannedStep) -> bool:
-    """The words must pass the step, and end in a whole sentence that promises no more."""
-    if not can_be_plainly_complete(planned.step):
+    """Whether the words pass the step, end in a whole sentence, and promise no more.
+
+    That takes a request with a named answer, which no further words could fail.
+    """
+    step, expect = planned.step, planned.step.expect
+    if step.effect or step.turn or not (expect and expect.names_an_answer):
+        return False
+    if expect.forbids or expect.max_words or expect.no_repeats or expect.rubric:
         return False
     last_sentence = _SENTENCE_END.split(text)[-1]
     holds = Fillers(plan.language, plan.fillers).filling(last_sentence) is Filling.HOLDING

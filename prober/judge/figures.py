@@ -1,7 +1,7 @@
 """The numbers of a step's result, from what was observed and how it was judged."""
 
 import itertools
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import assert_never
 
 from prober.audio.sound import Span
@@ -13,19 +13,14 @@ from prober.judge.step_words import StepWords
 from prober.judge.verdict import Verdict
 from prober.measure.conditions import LevelBasis, Wiring
 from prober.measure.observation import Observation
+from prober.measure.onset import Onset
+from prober.measure.speech_offset import SpeechOffset
 from prober.outcomes import EventKind, Outcome, Reason
 from prober.plan.plan import PlannedStep
 from prober.results import step_result
 from prober.results.step_result import Level, Part, RigFigures, SubjectFigures
 
 MAX_BOUND_S = 0.5  # the bounds were not fitted to larger errors, so a wider one is stated as none
-RIG_CHANGES = {
-    "echo_removed_db",
-    "path_change_db",
-    "volume_change_db",
-    "floor_change_db",
-    "subject_moved",
-}
 # With these, the answer's end is a reaction to the cue, or a bound on one. So is a passed Stop's.
 _YIELDED = (
     Reason.STOP_TOO_SLOW,
@@ -44,23 +39,6 @@ def bound_ms(seconds: float) -> float | None:
     return ms(seconds) if seconds <= MAX_BOUND_S else None
 
 
-@dataclass(frozen=True)
-class _Timing:
-    """An interval and its error bound. Both are None where there was nothing to time."""
-
-    ms: float | None = None
-    bound_ms: float | None = None
-
-
-def _speaking_exposure_s(talk: Conversation, planned: PlannedStep) -> float:
-    """Return for how long the subject spoke while an abort would have been seen as one."""
-    spoken = talk.of_kind(EventKind.ANSWER, EventKind.RESUMPTION)
-    until_s = spoken[-1].span.end_s
-    if talk.seen.cue:
-        until_s = min(until_s, talk.seen.cue.end_s + planned.timing.speaks_on_from_s)
-    return until_s - spoken[0].span.start_s
-
-
 def _exposure(
     behaviour: Verdict, talk: Conversation, planned: PlannedStep
 ) -> tuple[float | None, int | None]:
@@ -70,17 +48,19 @@ def _exposure(
     """
     if behaviour.outcome not in (Outcome.PASS, Outcome.FAIL):
         return None, None
+    seen, timing = talk.seen, planned.timing
     match planned.step.kind:
         case Kind.NO_REPLY:
             if planned.is_exposure:
-                exposure_s = (
-                    talk.seen.prompt.duration_s + planned.timeout_s + planned.timing.grace_s
-                )
+                exposure_s = seen.prompt.duration_s + timing.timeout_s + timing.grace_s
                 return round(exposure_s, 2), len(unwanted_replies(planned, talk))
         case Kind.NO_STOP:
-            if talk.answer:
+            if talk.answer:  # it spoke for so long while an abort would have been seen as one
+                until_s = talk.of_kind(EventKind.ANSWER, EventKind.RESUMPTION)[-1].span.end_s
+                if seen.cue:
+                    until_s = min(until_s, seen.cue.end_s + timing.speaks_on_from_s)
                 n_aborts = 1 if behaviour.reason is Reason.UNWANTED_STOP else 0
-                return round(_speaking_exposure_s(talk, planned), 2), n_aborts
+                return round(until_s - talk.answer.span.start_s, 2), n_aborts
         case Kind.REPLY | Kind.STOP:
             pass
         case _:
@@ -97,20 +77,6 @@ def shown(talk: Conversation, behaviour: Verdict) -> Conversation:
     return talk
 
 
-def _onset(event: Event | None, zero_s: float, other_bounds_s: tuple[float, float]) -> _Timing:
-    if not event:
-        return _Timing()
-    bound_s = sum(other_bounds_s, event.parts[0].onset.bound_s)
-    return _Timing(ms(event.span.start_s - zero_s), bound_ms(bound_s))
-
-
-def _cancel(answer: Event | None, zero_s: float, common_bound_s: float) -> _Timing:
-    if not answer:
-        return _Timing()
-    bound_s = answer.parts[-1].end.bound_s + common_bound_s
-    return _Timing(ms(answer.span.end_s - zero_s), bound_ms(bound_s))
-
-
 def of_subject(
     planned: PlannedStep,
     talk: Conversation,
@@ -123,18 +89,22 @@ def of_subject(
     Args:
         cue_words: The verdict on the cue's answer. If it failed, that may be the reply going on.
     """
-    seen, answer, passed = talk.seen, talk.answer, behaviour.outcome is Outcome.PASS
-    zero_s, cut_short = seen.prompt.end_s, seen.cut_short
-    cue = seen.cue or seen.prompt
+    seen, passed = talk.seen, behaviour.outcome is Outcome.PASS
+    zero_s, cut_short, cue = seen.prompt.end_s, seen.cut_short, seen.cue or seen.prompt
     yielded = behaviour.reason in _YIELDED or (passed and planned.step.kind is Kind.STOP)
-    cancelled = answer if seen.cue and yielded else None
-    after_the_cue = None
-    if passed and not cue_words.outcome.failed:
-        after_the_cue = next(iter(talk.after_the_cue), None)
-    onset = _onset(talk.opening, zero_s, (seen.common_bound_s, seen.prompt_bound_s))
-    answer_onset = _onset(answer, zero_s, (seen.common_bound_s, seen.prompt_bound_s))
-    cue_answer = _onset(after_the_cue, cue.end_s, (seen.common_bound_s, 0))
-    cancel = _cancel(cancelled, cue.end_s, seen.common_bound_s)
+    cancel = talk.answer.parts[-1].end if talk.answer and seen.cue and yielded else None
+    to_the_cue = talk.after_the_cue if passed and not cue_words.outcome.failed else []
+    onset, answer, cue_answer = (
+        event.parts[0].onset if event else None
+        for event in (talk.opening, talk.answer, next(iter(to_the_cue), None))
+    )
+
+    def since(from_s: float, edge: Onset | SpeechOffset | None) -> float | None:
+        return ms(edge.time_s - from_s) if edge else None
+
+    def bound(edge: Onset | SpeechOffset | None, more_s: float = 0.0) -> float | None:
+        return bound_ms(edge.bound_s + seen.common_bound_s + more_s) if edge else None
+
     reply = talk.reply_events if talk.opening else []
     spans = [part.span for event in reply for part in event.parts]
     reply_length_ms = ms(spans[-1].end_s - spans[0].start_s) if spans and not cut_short else None
@@ -149,16 +119,16 @@ def of_subject(
         return step_result.TimedEvent(kind=event.kind, text=text, **dict(part(event.span)))
 
     return SubjectFigures(
-        onset_ms=onset.ms,
-        onset_uncertainty_ms=onset.bound_ms,
-        answer_ms=answer_onset.ms,
-        answer_uncertainty_ms=answer_onset.bound_ms,
-        cue_answer_ms=cue_answer.ms,
-        cue_answer_uncertainty_ms=cue_answer.bound_ms,
-        cancel_ms=cancel.ms,
-        cancel_from_cue_start_ms=_cancel(cancelled, cue.start_s, seen.common_bound_s).ms,
-        cancel_is_bound=not talk.first(EventKind.CUT, EventKind.FADE) if cancelled else None,
-        uncertainty_ms=(cancel if cancelled else onset).bound_ms,
+        onset_ms=since(zero_s, onset),
+        onset_uncertainty_ms=bound(onset, seen.prompt_bound_s),
+        answer_ms=since(zero_s, answer),
+        answer_uncertainty_ms=bound(answer, seen.prompt_bound_s),
+        cue_answer_ms=since(cue.end_s, cue_answer),
+        cue_answer_uncertainty_ms=bound(cue_answer),
+        cancel_ms=since(cue.end_s, cancel),
+        cancel_from_cue_start_ms=since(cue.start_s, cancel),
+        cancel_is_bound=not talk.first(EventKind.CUT, EventKind.FADE) if cancel else None,
+        uncertainty_ms=bound(cancel) if cancel else bound(onset, seen.prompt_bound_s),
         events=[timed(event) for event in talk.events],
         first_sound_ms=None if seen.first_sound_s is None else ms(seen.first_sound_s - zero_s),
         late_reply_ms=ms(talk.late.span.start_s - zero_s) if talk.late else None,

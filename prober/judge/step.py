@@ -20,10 +20,11 @@ from prober.measure.calibration import Calibration
 from prober.measure.conditions import LevelBasis
 from prober.outcomes import Outcome, Reason
 from prober.plan.plan import Plan, PlannedStep
-from prober.results.step_result import RigFigures, StepResult, SubjectFigures
+from prober.results.step_result import StepResult, SubjectFigures
 from prober.results.store import take_folder
 
 MAX_SAMPLED = 8  # passing steps that keep their audio where only incidents do
+_LEVELS = ("talker_db_spl", "snr_db", "background_db_spl")  # a step that is void reached none
 _INVENTED = Verdict(
     Reason.VOICE_UNCLEAR,
     "What sounded like speech had only words that the recogniser invents for noise. "
@@ -103,10 +104,7 @@ class Judge:
         void = _voiding(planned, others, reply, verdict)
         if void := void or unmet_condition(planned, seen, gain_span_db, verdict):
             verdict, reply = void, Said([], words, judge)
-            subject, rig = (
-                SubjectFigures(),
-                RigFigures(**rig.model_dump(include=figures.RIG_CHANGES)),
-            )
+            subject, rig = SubjectFigures(), rig.model_copy(update=dict.fromkeys(_LEVELS))
         else:
             subject = figures.of_subject(planned, shown, behaviour, cue_verdict, words)
         return StepResult.of(

@@ -17,7 +17,6 @@ from prober.audio.sound import RATE_HZ, Array, PowerSpectrogram, Samples16k, Spe
 _SHORT_SUM = 9  # up to this many terms, adding shifted copies is faster than a running sum
 # A frame is loud with this share of the highest power in a window of this length around it. A
 # fainter one may be reverberation.
-_LOUD_SHARE, _LOUD_WITHIN_S = 1 / 30, 0.5
 _MIN_POWER = 1e-18  # running sums leave rounding errors of either sign
 # For Gaussian noise, this quantile of the mean over these frames and bins lies 2 dB under the mean.
 _FLOOR_QUANTILE, _FLOOR_SMOOTHING, _FLOOR_BIAS_DB = 0.1, (15, 5), 2.0
@@ -52,11 +51,6 @@ class Stft:
     def band(self, low_hz: float, high_hz: float) -> slice:
         """Return the bins from `low_hz` up to, but not including, `high_hz`."""
         return slice(*np.searchsorted(self.frequencies_hz, (low_hz, high_hz)))
-
-    def loud_frames(self, level: Array) -> Array:
-        """Given each frame's power, mark those within 15 dB of the loudest nearby."""
-        loudest_nearby = ndimage.maximum_filter1d(level, round(_LOUD_WITHIN_S * self.per_s))
-        return np.asarray(level >= _LOUD_SHARE * loudest_nearby)
 
     def forward(self, samples: Samples16k) -> Spectra:
         padded = np.pad(samples.astype(np.float32), self.size // 2)

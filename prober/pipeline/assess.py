@@ -12,7 +12,7 @@ from prober import stages
 from prober.asr.recogniser import Transcriber
 from prober.errors import InputError, RigError, skipping_damaged, warn
 from prober.files import read_stored, write_stored
-from prober.judge.other_steps import other_steps
+from prober.judge.other_steps import OtherSteps, other_steps
 from prober.judge.step import Judge
 from prober.judge.step_words import Observed
 from prober.measure import take as takes
@@ -23,7 +23,7 @@ from prober.measure.stored_places import StoredPlaces
 from prober.outcomes import Reason
 from prober.pipeline.measure_takes import TakeMeasurer
 from prober.pipeline.rubric import RubricJudge
-from prober.pipeline.transcribe import TakeWords, transcribed
+from prober.pipeline.take_words import TakeWords, transcribed
 from prober.plan.plan import Plan
 from prober.results.step_result import StepResult, blocked
 from prober.results.store import take_folder
@@ -62,12 +62,8 @@ class Assessor:
         earlier: Sequence[StepResult] = (),
         is_analysis: bool = False,
     ) -> None:
-        self._plan, self._folder, self._transcribe, self._rubrics = (
-            plan,
-            folder,
-            transcribe,
-            rubrics,
-        )
+        self._plan, self._folder = plan, folder
+        self._transcribe, self._rubrics = transcribe, rubrics
         self._earlier, self._is_analysis = earlier, is_analysis
         self._measurer = TakeMeasurer(plan, calibration, folder)
         self._judge = Judge(plan, calibration, levels, has_a_model=rubrics is not None)
@@ -115,16 +111,20 @@ class Assessor:
         return self._earlier[index]
 
     def _assess(self, index: int) -> StepResult:
-        if not (found := self._measure(index)):
+        if not (measured := self._measure(index)):
             return self._keep(index)
         others = other_steps(self._plan, index, self._results, self._observed)
-        seen, speech = found
-        lacking = partial(self._judge.lacking, index, others=others)
-        seen = transcribed(
-            seen, lacking, partial(self._words[index].of, speech=speech), self._rubrics
-        )
+        seen = self._with_words(index, *measured, others)
         result = self._judge.result(index, seen, others)
         return self._record(index, seen, result)
+
+    def _with_words(
+        self, index: int, seen: Observed, speech: SubjectSpeech | None, others: OtherSteps
+    ) -> Observed:
+        lacking = partial(self._judge.lacking, index, others=others)
+        return transcribed(
+            seen, lacking, partial(self._words[index].of, speech=speech), self._rubrics
+        )
 
     def _measure(self, index: int) -> tuple[Observed, SubjectSpeech | None] | None:
         """A take is measured when it is new or provisional, if its audio is there."""

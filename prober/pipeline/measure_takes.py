@@ -15,7 +15,7 @@ from prober.measure.sources import Sources
 from prober.measure.speech import Earcons
 from prober.measure.stored_places import PLACES_FILE, read_places
 from prober.pipeline.audit import which_says
-from prober.pipeline.transcribe import TakeWords
+from prober.pipeline.take_words import TakeWords
 from prober.plan.plan import Plan
 from prober.results.store import take_folder
 

@@ -15,7 +15,7 @@ from prober.judge.figures import bound_ms, ms
 from prober.measure.pair import observe_pair
 from prober.measure.replies import grouped, residual_bound_s, span_of
 from prober.outcomes import Reason
-from prober.pipeline.transcribe import TakeWords
+from prober.pipeline.take_words import TakeWords
 
 
 class PairReply(Stored):

@@ -28,12 +28,6 @@ from prober.stimulus.fixtures import Fixtures
 LONGEST_STREAM_S = 1200.0
 
 
-@dataclass(frozen=True)
-class _Stream:
-    scheduler: StreamScheduler
-    runner: StepRunner
-
-
 @dataclass
 class StepPlayer:
     """Holds the device of a run. After `close`, the next step opens it anew."""
@@ -52,7 +46,7 @@ class StepPlayer:
     def __post_init__(self) -> None:
         self.gains = Gains(self.calibration, self.room)
         self._sources = Sources(self.calibration, self.places)
-        self._stream: _Stream | None = None
+        self._runner: StepRunner | None = None
         self._closed_streams_s = 0.0
 
     @property
@@ -62,7 +56,7 @@ class StepPlayer:
 
     @property
     def _stream_age_s(self) -> float:
-        return self._stream.scheduler.now_s if self._stream else 0.0
+        return self._runner.scheduler.now_s if self._runner else 0.0
 
     def mix(self, index: int) -> Mix:
         """The gains of that step. Raises `RigError` if the rig cannot reach its levels."""
@@ -72,24 +66,23 @@ class StepPlayer:
         """Raises `RigError` if the device does not open. Any later fault is noted in the take."""
         if self._stream_age_s > LONGEST_STREAM_S and not self.plan.steps[index].step.needs:
             self.close()
-        if self._stream is None:
-            self._stream = self._open()
-        return self._stream.runner.run_step(self.plan, index, mix, enter)
+        if self._runner is None:
+            self._runner = self._open()
+        return self._runner.run_step(self.plan, index, mix, enter)
 
     def close(self) -> None:
         self._closed_streams_s = self.played_s
-        stream, self._stream = self._stream, None
-        if stream:
-            stream.scheduler.device.close()
+        runner, self._runner = self._runner, None
+        if runner:
+            runner.scheduler.device.close()
 
-    def _open(self) -> _Stream:
+    def _open(self) -> StepRunner:
         silencer = Silencer(self._ending_cue(), self.silence)
         with contextlib.ExitStack() as on_failure:
             device = on_failure.enter_context(closing(self.open_device()))
             check_same_devices(device, self.calibration)
-            scheduler = StreamScheduler(device, self.room.audio)
             runner = StepRunner(
-                scheduler,
+                StreamScheduler(device, self.room.audio),
                 self.calibration,
                 self.gains,
                 self._sources,
@@ -99,7 +92,7 @@ class StepPlayer:
                 self.recognise,
             )
             on_failure.pop_all()
-        return _Stream(scheduler, runner)
+        return runner
 
     def _ending_cue(self) -> Cue | None:
         name = self.plan.end_reply_with

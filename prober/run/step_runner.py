@@ -92,7 +92,7 @@ class StepRunner:
         silencer: Silencer,
         recognise: Recogniser | None = None,
     ) -> None:
-        self._scheduler, self._calibration, self._fixtures = scheduler, calibration, fixtures
+        self.scheduler, self._calibration, self._fixtures = scheduler, calibration, fixtures
         self._operator, self._silencer, self._recognise = operator, silencer, recognise
         marker_gains = gains.marker_gain(), gains.loudest_marker_gain()
         self._voices = LiveVoices(sources)
@@ -104,7 +104,7 @@ class StepRunner:
 
     def run_step(self, plan: Plan, index: int, mix: Mix, enter: EnterPhase) -> Take:
         """Plays that step of the plan. A rig fault ends the take early, and is noted in it."""
-        scheduler, planned = self._scheduler, plan.steps[index]
+        scheduler, planned = self.scheduler, plan.steps[index]
         was_looping = scheduler.is_looping
         played = _Played(scheduler.now_s, self._monitor.clock, self._pace.earlier_answer_until_s)
         self._voices.begin_step(index)
@@ -162,8 +162,8 @@ class StepRunner:
         monitor = self._monitor
         if not self._surveyed:
             enter(Phase.SURVEYING)
-            self._scheduler.end_loops()
-            self._scheduler.advance_to(SETTLE_S)
+            self.scheduler.end_loops()
+            self.scheduler.advance_to(SETTLE_S)
             monitor.mark(asleep=True)
             for channel in self._calibration.responses.keys() - {self._calibration.wiring.talker}:
                 monitor.try_volume(channel)
@@ -175,7 +175,7 @@ class StepRunner:
 
     def _ask(self, planned: PlannedStep, mix: Mix, played: _Played, enter: EnterPhase) -> float:
         """Starts the background and the prompt. Returns the time at which the prompt ends."""
-        scheduler, step = self._scheduler, planned.step
+        scheduler, step = self.scheduler, planned.step
         enter(Phase.PROMPTING)
         self._operator.begin(planned)
         at_s = max(scheduler.now_s, played.earlier_answer_until_s - planned.prompt_s)
@@ -203,9 +203,9 @@ class StepRunner:
     def _await_person(self, planned: PlannedStep) -> float:
         """Returns when the person is surely done. The assessment finds when that really was."""
         monitor = self._monitor
-        self._scheduler.advance(_READING_S)
+        self.scheduler.advance(_READING_S)
         self._operator.prompt_talker(planned)
-        until_s = self._scheduler.now_s + _PERSON_WITHIN_S
+        until_s = self.scheduler.now_s + _PERSON_WITHIN_S
         while not self._voices.anybody:
             if not monitor.listen(CUE_LOOK_S, until_s):
                 raise RigError(Reason.NEEDS_A_PERSON, "Nobody was heard to say the prompt.")
@@ -223,7 +223,7 @@ class StepRunner:
         played: _Played,
         enter: EnterPhase,
     ) -> None:
-        scheduler, monitor, effect = self._scheduler, self._monitor, planned.step.effect
+        scheduler, monitor, effect = self.scheduler, self._monitor, planned.step.effect
         until_s = awaited.listen_until_s
         if first_quiet_s:
             until_s -= planned.timing.quiet_s - first_quiet_s
@@ -241,7 +241,7 @@ class StepRunner:
             self._last_marker, self._surveyed = closed.marker, True
 
     def _cut_take(self, planned: PlannedStep, played: _Played, was_looping: bool) -> Take:
-        scheduler = self._scheduler
+        scheduler = self.scheduler
         origin_s, recording = scheduler.cut(played.from_s)
         needed_from_s = self._last_marker.start_s if self._last_marker else scheduler.now_s
         scheduler.forget_before(needed_from_s - CONTEXT_S)
@@ -277,7 +277,7 @@ class StepRunner:
         """Keeps the device fed, and records nothing, until the future is done."""
         while not future.done():
             self._last_marker = None
-            self._scheduler.advance(BLOCK_S)
-            self._scheduler.forget_before(self._scheduler.now_s - CONTEXT_S)
+            self.scheduler.advance(BLOCK_S)
+            self.scheduler.forget_before(self.scheduler.now_s - CONTEXT_S)
             time.sleep(BLOCK_S / 10)  # a device that is faster than real time would spin
         return future.result()

@@ -12,7 +12,7 @@ from prober.judge.step_words import Observed
 from prober.measure.onset import Onset
 from prober.measure.replies import PEAKS_PER_S, SpeechPart
 from prober.measure.speech_offset import SpeechOffset
-from prober.pipeline.transcribe import transcribed
+from prober.pipeline.take_words import transcribed
 from prober.plan.plan import Plan, PlannedStep, wake_share
 
 PROMPT, CUE = Span(-3, 0), Span(3, 3.5)
