@@ -5,18 +5,22 @@ BIN := .venv/bin
 READY := .venv/.ready
 UV := $(BIN)/uv --quiet --system-certs
 
-.PHONY: pipecat demo test proofs lint install benchmark lock docs wheels
+.PHONY: pipecat demo test test-slow proofs lint install benchmark lock docs wheels
 
 demo: $(READY)
 	$(BIN)/prober demo
 
 # The tests fill the cores as it is, and a thread that spins while it waits takes one from them.
-test: export OPENBLAS_NUM_THREADS = 1
-test: export OMP_WAIT_POLICY = PASSIVE
+test test-slow: export OPENBLAS_NUM_THREADS = 1
+test test-slow: export OMP_WAIT_POLICY = PASSIVE
 # glibc would give each large array back to the system, and fault its pages in again.
-test: export GLIBC_TUNABLES = glibc.malloc.mmap_threshold=33554432:glibc.malloc.trim_threshold=268435456
+test test-slow: export GLIBC_TUNABLES = glibc.malloc.mmap_threshold=33554432:glibc.malloc.trim_threshold=268435456
 test: $(READY)
-	$(BIN)/pytest -n 3 --dist worksteal -m "not realtime and not proof"
+	$(BIN)/pytest -n 2 --dist worksteal -m "not slow and not realtime and not proof"
+
+# Many of these wait for other processes, so a third one fills the cores.
+test-slow: $(READY)
+	$(BIN)/pytest -n 3 --dist worksteal -m "slow and not proof"
 	$(BIN)/pytest -m "realtime and not proof"
 
 proofs: $(READY)

@@ -12,10 +12,11 @@ from pathlib import Path
 from prober import SHIPPED
 from prober.config.home import Home
 from prober.config.step import Step
-from prober.judge.checks import WordJudge, WordVerdict
+from prober.judge.checks import WordJudge
+from prober.judge.verdict import Verdict
 
 
-def judged(case: dict) -> WordVerdict:
+def judged(case: dict) -> Verdict:
     if "expect" in case:
         step = Step(id="step", kind="reply", say=("ask",), expect=case["expect"])
         judge = WordJudge(case["language"])

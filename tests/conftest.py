@@ -16,7 +16,8 @@ settings.load_profile("seeded")
 
 
 def pytest_collection_modifyitems(items):
-    items.sort(key=lambda item: not item.get_closest_marker("slow"))
+    """The longest tests start first, so that no core waits for one at the end."""
+    items.sort(key=lambda item: item.path.parent.name != "system")
 
 
 def _calibrated_once(tmp_path_factory, name, **options):

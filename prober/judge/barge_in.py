@@ -1,8 +1,8 @@
 """Judges the steps in which a cue interrupts the answer.
 
 A Stop passes if the answer was running as the Stop's own word began, and then yielded in time. A
-clear cut or fade shows that, and so do acknowledging words. Any other ending shows it only if the
-subject is heard to cut for this cue in other steps, about as soon.
+clear cut or fade shows that, and so do a likely one in mid-sentence and acknowledging words. Any
+other ending shows it only if the subject is heard to cut for this cue in other steps, as soon.
 
 A cue that must not stop the reply passes if no cut is heard, and the answer goes on afterwards.
 """
@@ -64,11 +64,15 @@ def _must_answer_cue(wanted: CueAnswer, talk: Conversation, cue: Span) -> Verdic
     return talk.unless_in_doubt(Verdict(Reason.CUE_UNANSWERED, detail), window)
 
 
-def _cuts_for_the_cue(endings: list[SpeechOffset]) -> bool:
-    """Whether one of these endings is clearly forced, or all of them together are."""
+def _show_a_cut(endings: list[SpeechOffset], from_afar: bool) -> bool:
+    """Whether one of these endings is forced clearly enough, or all of them together are.
+
+    From across the room, few true cuts are more than likely, so a likely one has to do.
+    """
     odds = (end.forced_probability / max(1 - end.forced_probability, 1e-6) for end in endings)
     ratio = math.prod(_IN_A_PAUSE_SHARE + (1 - _IN_A_PAUSE_SHARE) * one for one in odds)
-    return ratio >= _ENOUGH_RATIO or any(end.clearly_forced for end in endings)
+    by_one = any(end.clearly_forced or (from_afar and end.forced) for end in endings)
+    return by_one or ratio >= _ENOUGH_RATIO
 
 
 def _without_a_clear_cut(
@@ -76,7 +80,8 @@ def _without_a_clear_cut(
 ) -> Verdict:
     """Judge whether silence after an ending that may be natural shows that the subject yielded."""
     cuts_s = [end.time_s for end in others.endings if end.forced]
-    if not (cuts_s and _cuts_for_the_cue([answer.parts[-1].end, *others.endings])):
+    endings = [answer.parts[-1].end, *others.endings]
+    if not (cuts_s and _show_a_cut(endings, talk.seen.from_afar)):
         return _MAY_HAVE_ENDED
     if answer.span.end_s + PAUSE_S < cue.end_s + min(cuts_s):
         return _REPLY_OVER  # or else its next sentence would have begun before the subject reacts
@@ -107,7 +112,10 @@ def _must_stop(
     if acknowledgement and not acknowledgement.sure and acknowledgement.span.end_s > deadline_s:
         detail = "What followed the cue may be an acknowledgement, or the reply's last sentence."
         return Verdict(Reason.MAY_HAVE_ENDED, detail)
-    is_shown = acknowledgement.sure if acknowledgement else end.clearly_forced
+    cut = talk.first(*_YIELDS)
+    is_shown = (
+        acknowledgement.sure if acknowledgement else cut and (cut.sure or talk.seen.from_afar)
+    )
     verdict = Verdict() if is_shown else _without_a_clear_cut(talk, answer, cue, others)
     last_word_s = acknowledgement.span.end_s if acknowledgement else end.time_s
     return talk.unless_in_doubt(verdict, Span(end.time_s, last_word_s + timing.quiet_s))

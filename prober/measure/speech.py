@@ -22,16 +22,15 @@ from prober.measure.attribution import Attribution, Segment, Source
 # The probability that 16 kHz samples hold words, or None if that is not known.
 HasWords = Callable[[Span, Samples16k], float | None]
 
-# Only plain speech teaches a place, or a dog or a baby could found one. Most speech reaches these
-# log-odds of a voice or this probability of words, and barks, cries and sneezes reach neither.
-PLAINLY_SPEECH, _PLAINLY_WORDS = 6.5, 0.9
-# Log-odds of speech.
-_REPLY = 4.0  # for a sound to be a reply by itself. From here on, no words are asked for.
+# Log-odds of speech. Most speech reaches the first by its sound alone, and barks and cries do not.
+PLAINLY_SPEECH = 4.0  # for a sound to be a reply by itself. From here on, no words are asked for.
+_HOWEVER_SOFT = 6.5
 _IN_DOUBT = 2.0  # either way: a probability of 0.12 to 0.88
 _MOST_BY_SOUND = 3.0  # either way, where words are asked for too
 # Whisper gives earcons and music 0.25 to 0.55, a drawn-out "oh" 0.5 to 0.8, and a word 0.9 or more.
 # That is a third of the log-odds that would be true.
 _WORDS_WEIGHT = 3.0
+_PLAINLY_WORDS = 0.9
 # What a sound loses by being softer than the subject usually is, as most of a household's are.
 _SOFTER_DB, _SOFTER_LOG_ODDS = (5.0, 13.0), (0.0, 4.0)
 BESIDE_SPEECH_S = 1.0  # a reply has no longer pause after a laugh or a sigh that opens it
@@ -84,6 +83,7 @@ class Speech:
 
 
 def is_plain_speech(attribution: Attribution, phrase: Span, has_words: HasWords | None) -> bool:
+    """Only such a phrase teaches a place, or a dog or a baby could found one."""
     inside = (one for one in attribution.segments if one.span.overlaps(phrase))
     if any(one.voice_log_odds >= PLAINLY_SPEECH for one in inside):
         return True
@@ -105,11 +105,11 @@ class _Evidence:
         self._has_words, self._earcons, self._usual_dbfs = has_words, earcons, usual_dbfs
 
     def log_odds(self, segment: Segment) -> float:
-        span, lost, enough = segment.span, 0.0, PLAINLY_SPEECH
+        span, lost = segment.span, 0.0
         if self._usual_dbfs is not None:
             softer_db = self._usual_dbfs - self._features.level_dbfs(span)
-            lost, enough = float(np.interp(softer_db, _SOFTER_DB, _SOFTER_LOG_ODDS)), _REPLY
-        if segment.voice_log_odds >= min(enough + lost, PLAINLY_SPEECH):
+            lost = float(np.interp(softer_db, _SOFTER_DB, _SOFTER_LOG_ODDS))
+        if segment.voice_log_odds >= min(PLAINLY_SPEECH + lost, _HOWEVER_SOFT):
             return segment.voice_log_odds
         log_odds = float(np.clip(segment.voice_log_odds, -_MOST_BY_SOUND, _MOST_BY_SOUND)) - lost
         samples = self._residual[Span(span.start_s - _MARGIN_S, span.end_s).indices()]
@@ -158,7 +158,7 @@ def find_speech(
     for phrase in joined([one.span for one in log_odds if log_odds[one] > 0], BESIDE_SPEECH_S):
         inside = [one for one in log_odds if log_odds[one] > 0 and one.span.overlaps(phrase)]
         sure = [one.span for one in inside if log_odds[one] >= _IN_DOUBT]
-        if any(log_odds[one] >= _REPLY for one in inside):
+        if any(log_odds[one] >= PLAINLY_SPEECH for one in inside):
             speech += inside
             rims = Span(phrase.start_s, sure[0].start_s), Span(sure[-1].end_s, phrase.end_s)
             doubtful += [rim for rim in rims if rim.duration_s > 0]

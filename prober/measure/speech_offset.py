@@ -49,7 +49,8 @@ _MASKED_BOUND_S = 1.0  # stands for that
 # since the end of a sentence is much like one.
 _LIKELY_CUT = 0.35
 _LIKELY_FORCED = 0.7
-_CLEARLY_CUT, _CLEARLY_FORCED = 0.75, 0.95  # enough to show by itself that a reply has yielded
+# An abrupt end of a sentence reaches 0.8 as a cut, but is seldom timed as sharply as one.
+_CLEARLY_CUT, _SHARP_S, _CLEARLY_FORCED = 0.75, 0.03, 0.95
 _SURELY_CUT = 0.9
 
 
@@ -73,7 +74,8 @@ class SpeechOffset:
 
     @property
     def clearly_forced(self) -> bool:
-        return self.cut_probability >= _CLEARLY_CUT or self.forced_probability >= _CLEARLY_FORCED
+        is_sharp = self.cut_probability >= _CLEARLY_CUT and self.bound_s <= _SHARP_S
+        return is_sharp or self.surely_cut or self.forced_probability >= _CLEARLY_FORCED
 
     @property
     def surely_cut(self) -> bool:

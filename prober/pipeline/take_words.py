@@ -10,8 +10,7 @@ from prober.language.inventions import has_credit, without_inventions
 from prober.measure.replies import SubjectSpeech
 from prober.pipeline.rubric import RubricJudge
 
-# The probability of speech where a recogniser gives none, and writes words or does not.
-_WITH_WORDS, _WITHOUT_WORDS = 0.6, 0.4
+_WITH_WORDS = 0.6  # the probability of speech where a recogniser gives none, but writes words
 
 
 @dataclass(frozen=True)
@@ -22,13 +21,13 @@ class TakeWords:
     language: str | None
     detect_language: bool = False
     of_speech: dict[str, Transcript] = field(default_factory=dict)
-    _of_sounds: dict[str, float] = field(default_factory=dict)
+    _of_sounds: dict[str, float | None] = field(default_factory=dict)
 
-    def probability_of_words(self, span: Span, samples: Samples16k) -> float:
-        """Says how likely it is that a sound is speech. Its words are not kept."""
+    def probability_of_words(self, span: Span, samples: Samples16k) -> float | None:
+        """Says how likely a sound is to be speech, if that is known. Its words are not kept."""
         if (key := key_of(span)) not in self._of_sounds:
             heard = self.transcribe(samples, self.language)
-            by_text = _WITH_WORDS if without_inventions(heard.text) else _WITHOUT_WORDS
+            by_text = _WITH_WORDS if without_inventions(heard.text) else None
             self._of_sounds[key] = heard.speech_probability or by_text
         return self._of_sounds[key]
 

@@ -148,7 +148,7 @@ def test_nobody_is_taken_for_a_subject_that_is_silent(measured, case):
     seen = measured[case].seen
     assert seen.parts == []
     # It would have been heard: being deaf to everybody does not count.
-    assert seen.unheard[0].start_s == pytest.approx(seen.duration_s, abs=0.01)
+    assert seen.audible_until_s == pytest.approx(seen.duration_s, abs=0.01)
 
 
 @pytest.mark.parametrize("figure", SHARE_OVER)

@@ -17,6 +17,8 @@ from prober.measure.take import read_notes
 from prober.pipeline.transcription import Transcription
 from prober.results.store import Store
 
+pytestmark = pytest.mark.slow
+
 SITE = ("--room", "quiet", "--distance", "2m", "--suite", "mine")
 ASK = {"kind": "reply", "say": "ask", "simulated_reply": "Yes."}
 SUITE = {

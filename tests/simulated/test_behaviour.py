@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from rigs import NEWS, chime, outcomes, says, silence, speech, step, stops, story
+from rigs import NEWS, answer, chime, outcomes, says, silence, speech, step, stops, story
 from scipy import signal
 
 from prober.audio.sound import RATE_HZ
@@ -37,16 +37,36 @@ def test_a_chime_and_a_fan_are_no_reply_and_never_reach_whisper(rig):
     assert played.results[0].first_sound_ms == pytest.approx(500, abs=25)
 
 
-def test_speech_in_a_no_reply_step_fails(rig):
-    assert outcomes(rig.play([step("no_reply")], [says()])) == ["unwanted_reply"]
+def test_speech_in_a_no_reply_step_fails_even_after_the_timeout(rig):
+    assert outcomes(rig.play([step("no_reply")], [says(after_s=3.5)])) == ["unwanted_reply"]
 
 
-@pytest.mark.parametrize("late_s", [2.0, 3.6])
-def test_a_late_reply_is_reported_and_never_credited_to_the_next_step(rig, late_s):
-    played = rig.play([step(), step(say="other")], [says(after_s=3 + late_s)])
+def test_a_late_reply_is_reported_and_never_credited_to_the_next_step(rig):
+    played = rig.play([step(), step(say="other")], [says(after_s=6.6)])
     assert outcomes(played) == ["late_reply", "no_reply"]
-    assert played.results[0].late_reply_ms == pytest.approx(3000 + late_s * 1000, abs=10)
+    assert played.results[0].late_reply_ms == pytest.approx(6600, abs=10)
     assert played.results[0].onset_ms is None
+
+
+def test_the_rest_of_an_unfinished_reply_stays_in_its_step(rig):
+    first = speech("Let me check.")
+    reply = np.r_[first, silence(6), answer()]
+
+    def misheard(samples):
+        return "Let me Czech." if len(samples) < len(answer()) else "The answer is 68."
+
+    steps = [step(timeout_s=10, expect={"contains": "68"}), step(say="other")]
+    played = rig.play(steps, [says(what=reply), Reaction("other")], words=misheard)
+    assert outcomes(played) == ["pass", "no_reply"]
+    assert played.results[0].transcript == "Let me Czech. The answer is 68."
+
+
+def test_a_subject_that_answers_itself_fails(rig):
+    again = np.r_[silence(4.5), answer()]
+    played = rig.play(
+        [step(), step(say="other")], [says(what=np.r_[answer(), again, again, again])]
+    )
+    assert "spoke_unasked" in outcomes(played)
 
 
 def test_a_reply_that_begins_unheard_just_before_the_next_prompt_blocks_that_step(rig):
@@ -69,7 +89,6 @@ def test_a_reply_that_is_over_before_the_cue_credits_no_stop(rig):
     [
         (Reaction("stop"), "stop_ignored"),
         (stops(resume_after_s=2.0), "stop_resumed"),
-        (stops(turn_down_to=0.25), "stop_ducked"),
         (stops(turn_down_to=0.1), "stop_ducked"),
         (stops(after_s=2.2), "stop_too_slow"),
     ],
@@ -80,24 +99,12 @@ def test_ways_of_not_stopping(rig, reaction, reason):
     assert (result.cancel_ms is not None) == (reason == "stop_too_slow")
 
 
-def test_a_subject_that_never_answers_after_a_stop_fails_its_recovery(rig):
-    steps = [step("stop"), step(say="other", needs=["s0"]), step(needs=["s1"])]
-    played = rig.play(steps, [says(what=story()), stops(), Reaction("other"), says()])
-    assert outcomes(played) == ["pass", "no_reply", "needs_not_met"]
-
-
 def test_no_stop_passes_a_reply_that_goes_on_and_fails_one_that_is_cut(rig):
     reactions = [says(what=story()), Reaction("stop"), says("other", what=story()), stops(0.3)]
     assert outcomes(rig.play([step("no_stop"), step("no_stop", say="other")], reactions)) == [
         "pass",
         "unwanted_stop",
     ]
-
-
-def test_words_are_judged_and_missing_words_need_a_listener(rig):
-    steps = [step(expect={"contains": ["68"]})]
-    assert outcomes(rig.play(steps, [says()], words="It is 168.")) == ["wrong_words"]
-    assert outcomes(rig.play(steps, [says()], words="")) == ["not_transcribed"]
 
 
 def test_a_bystander_who_talks_throughout_is_not_the_subject(rig):

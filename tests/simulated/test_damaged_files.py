@@ -84,11 +84,18 @@ def analysed(store, first_run, suite=None):
     return analyze(store, store.run(), first_run.transcription, Progress(), suite)
 
 
-def test_an_analysis_gives_the_same_verdict_when_the_passed_steps_audio_is_pruned(store, first_run):
-    drop_audio(store.run_folder(store.run().id) / "takes/001")
+@pytest.mark.parametrize("has_observation", [True, False])
+def test_an_analysis_gives_the_same_verdict_when_the_passed_steps_audio_is_pruned(
+    store, first_run, has_observation
+):
+    take = store.run_folder(store.run().id) / "takes/001"
+    drop_audio(take)
+    if not has_observation:
+        (take / "observation.json").unlink()
     again = analysed(store, first_run)
     assert (again.verdict, reasons(again)) == ("failed", {"s0": "pass", "s1": "wrong_words"})
-    assert "keep their earlier results" in again.warnings[-1]
+    assert again.steps[0].take is None
+    assert any("keep their earlier results" in one for one in again.warnings) != has_observation
 
 
 def test_an_analysis_by_a_suite_uses_the_form_that_was_played(store, first_run):

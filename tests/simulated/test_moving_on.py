@@ -21,6 +21,8 @@ from prober.plan.plan import make_plan
 from prober.plan.selection import Selection
 from prober.stimulus import fixtures
 
+pytestmark = pytest.mark.slow
+
 EARLY = Selection(move_on_early=True)
 SUM = step(expect={"answer": "68"}, timeout_s=5)
 FILLER = "Let me check."

@@ -26,6 +26,8 @@ from prober.run.volume import VolumeTrim
 from prober.simulate.acoustics import shoebox
 from prober.simulate.subject import Script, Subject
 
+pytestmark = pytest.mark.slow
+
 
 def turned(by_db):
     return {"on_played": lambda x, _: x * levels.amplitude_of(by_db)}

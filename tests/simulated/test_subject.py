@@ -24,6 +24,8 @@ from prober.run.hooks import Hooks
 from prober.run.operator import RealOperator
 from prober.simulate.script import alarm
 
+pytestmark = pytest.mark.slow
+
 
 def python(code):
     return [sys.executable, "-c", code]

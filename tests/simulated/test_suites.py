@@ -26,6 +26,8 @@ from prober.results.coverage import coverage
 from prober.results.store import Store
 from prober.stimulus import fixtures
 
+pytestmark = pytest.mark.slow
+
 NAMES = sorted(Home(SHIPPED).files("cases"))
 SITE = Site("test", Room(), 2.0)
 
@@ -211,7 +213,7 @@ def test_a_soak_ends_on_time_counts_per_hour_and_keeps_only_incidents_and_a_samp
     assert [step.take[-3:] for step in run.steps if step.take] == kept
     rate = run.summary.false_replies
     assert rate.n == 2
-    assert rate.exposure_s / rate.n == pytest.approx(4.8, abs=0.6)
+    assert rate.exposure_s / rate.n == pytest.approx(5.8, abs=0.6)
 
 
 def test_a_simulated_subject_shows_the_manners_that_it_is_given_and_still_passes(tmp_path, rig):

@@ -19,11 +19,11 @@ from rigs import says, step
 from prober.config.home import Home
 from prober.results.store import Store
 
+pytestmark = pytest.mark.slow
+
 RUN = ["run", *SITE, "--suite", "test"]
 
 
-@pytest.mark.slow
-@pytest.mark.proof
 def test_the_demo_finds_the_regression_and_touches_nothing_real(tmp_path):
     write(tmp_path / "prober.yaml", {"whisper_model": "tiny"})
     done = prober(tmp_path, "demo")

@@ -25,6 +25,8 @@ from prober.daemon.status import status
 from prober.notify.outbox import Outbox
 from prober.notify.telegram import Sender, connected
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def server():
@@ -47,7 +49,6 @@ def first_step_passed(home, n_runs=1):
     )
 
 
-@pytest.mark.slow
 def test_the_owner_runs_stops_pauses_and_promotes_and_nobody_else_does(tmp_path, rig, server):
     room(tmp_path, rig)
     configure(tmp_path, server)

@@ -52,6 +52,7 @@ def two_cards(tmp_path):
     return os.environ | {"PYTHONPATH": str(FAKE_SOUNDDEVICE), "FAKE_SOUND": str(tmp_path)}
 
 
+@pytest.mark.slow
 def test_init_asks_its_way_to_a_room_and_asks_again_after_a_wrong_answer(tmp_path, two_cards):
     home = tmp_path / "home"
     terminal = at_a_terminal(home, two_cards)

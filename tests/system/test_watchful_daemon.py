@@ -25,6 +25,8 @@ from prober.daemon.status import Findings, status
 from prober.notify.outbox import Outbox, texts
 from prober.results.store import Store
 
+pytestmark = pytest.mark.slow
+
 DAY_S = 86_400
 FORBIDDEN = (403, {"description": "Forbidden: bot was blocked by the user"})
 

@@ -22,8 +22,9 @@ from observations import (
 
 from prober.audio.sound import Span
 from prober.judge.fillers import Fillers, Filling, asks_if_anybody_is_there
-from prober.judge.other_steps import OtherSteps
+from prober.judge.other_steps import OtherSteps, other_steps
 from prober.measure.observation import LoudSound
+from prober.plan.plan import Plan
 
 CUT = Said(1, 4.15, ends="cut")
 
@@ -109,6 +110,8 @@ def test_how_an_answer_yields_to_a_stop(speech, kinds, wanted, end_s):
         ([Said(1, 4.15)], ALONE, "may_have_ended"),
         ([Said(1, 4.15, ends="either")], ALONE, "may_have_ended"),
         ([Said(1, 4.15, ends="fade")], ALONE, "may_have_ended"),
+        ([Said(1, 4.15, "Once upon a time there", ends="either")], ALONE, "pass"),
+        ([Said(1, 4.15, "Once upon a time there")], ALONE, "may_have_ended"),
         ([Said(1, 4.15, ends="long fade")], ALONE, "pass"),
         ([Said(1, 3.4)], CUTS, "pass"),
         ([Said(1, 4.15, ends="either")], other_stops("either"), "may_have_ended"),
@@ -140,6 +143,18 @@ def test_a_reply_that_ends_during_the_wake_phrase_was_not_stopped(end_s, ends, w
     result = judged("stop", speech, {"cue": cue}, CUTS, cue_words="Hey Robby, stop")
     assert verdict(result) == wanted
     assert (result.cancel_ms is None) == (wanted != "pass")
+
+
+@pytest.mark.parametrize(
+    ("speech", "wanted"),
+    [
+        ([Said(1, 4.15, ends="either")], "pass"),
+        ([Said(1, 4.15)], "may_have_ended"),
+        ([Said(1, 4.15, ends="either"), Said(5.45, 8)], "may_have_ended"),
+    ],
+)
+def test_from_across_the_room_a_likely_cut_and_silence_show_a_stop(speech, wanted):
+    assert verdict(judged("stop", speech, {"from_afar": True})) == wanted
 
 
 def test_a_cut_and_its_acknowledgement_may_both_fall_inside_a_long_cue():
@@ -272,6 +287,24 @@ def test_which_finding_decides_a_reply(speech, more, wanted):
     result = judged("reply", speech, **{"expect": SIXTY_EIGHT} | more)
     assert verdict(result) == wanted
     assert (result.onset_ms is None) == (result.outcome == "blocked")
+
+
+@pytest.mark.parametrize(
+    ("first", "unmet"),
+    [
+        ([Said(1, 2, RIGHT)], ()),
+        ([], ("s",)),
+        ([Said(1, 2, "It is 67.")], ("s",)),
+        ([Said(1, 2, "")], ("s",)),
+    ],
+)
+def test_a_step_counts_only_if_what_it_needs_has_passed(first, unmet):
+    steps = [planned_step("reply", expect=SIXTY_EIGHT), planned_step("reply", id="t", needs="s")]
+    result = judged("reply", first, expect=SIXTY_EIGHT)
+    others = other_steps(Plan.model_construct(steps=steps), 1, {0: result}, {})
+    assert others.unmet_needs == unmet
+    assert others.unanswered == (None if first else steps[0])
+    assert others.transcripts == tuple(one.text for one in first if one.text)
 
 
 def test_a_backchannel_splits_no_turn_and_a_sentence_does():

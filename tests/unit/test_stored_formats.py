@@ -19,6 +19,7 @@ from prober.config.home import Home
 from prober.daemon.status import DaemonState
 from prober.errors import InputError
 from prober.files import read_stored
+from prober.judge.step_words import Observed
 from prober.measure.calibration import Calibration
 from prober.measure.stored_places import StoredPlaces
 from prober.measure.take import TakeMetadata
@@ -45,6 +46,7 @@ MODELS = {
     "results/*/labels.json": Labels,
     "results/*/subject-log.json": SubjectLog,
     "results/*/takes/*/take.json": TakeMetadata,
+    "results/*/takes/*/observation.json": Observed,
     "places/*/*.json": StoredPlaces,
     "calibration/*/*.json": Calibration,
     "baselines/*/*/*.json": Baseline,
