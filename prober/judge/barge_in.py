@@ -1,8 +1,8 @@
 """Judges the steps in which a cue interrupts the answer.
 
 A Stop passes if the answer was running as the Stop's own word began, and then yielded in time. A
-clear cut or fade shows that, and so do a likely one in mid-sentence and acknowledging words. Any
-other ending shows it only if the subject is heard to cut for this cue in other steps, as soon.
+cut or a fade shows that, and so do acknowledging words. Any other ending shows it only if the
+subject is heard to cut for this cue in other steps, about as soon.
 
 A cue that must not stop the reply passes if no cut is heard, and the answer goes on afterwards.
 """
@@ -64,15 +64,17 @@ def _must_answer_cue(wanted: CueAnswer, talk: Conversation, cue: Span) -> Verdic
     return talk.unless_in_doubt(Verdict(Reason.CUE_UNANSWERED, detail), window)
 
 
-def _show_a_cut(endings: list[SpeechOffset], from_afar: bool) -> bool:
+def _show_a_cut(endings: list[SpeechOffset], talk: Conversation, others: OtherSteps) -> bool:
     """Whether one of these endings is forced clearly enough, or all of them together are.
 
-    From across the room, few true cuts are more than likely, so a likely one has to do.
+    A likely cut has to do if this voice's sentences end less abruptly, and from across the room,
+    where few true cuts are clearer.
     """
+    usual = 0.0 if talk.seen.from_afar else others.abruptest
     odds = (end.forced_probability / max(1 - end.forced_probability, 1e-6) for end in endings)
     ratio = math.prod(_IN_A_PAUSE_SHARE + (1 - _IN_A_PAUSE_SHARE) * one for one in odds)
-    by_one = any(end.clearly_forced or (from_afar and end.forced) for end in endings)
-    return by_one or ratio >= _ENOUGH_RATIO
+    stands_out = any(end.forced and end.forced_probability > usual for end in endings)
+    return stands_out or ratio >= _ENOUGH_RATIO or any(end.clearly_forced for end in endings)
 
 
 def _without_a_clear_cut(
@@ -81,7 +83,7 @@ def _without_a_clear_cut(
     """Judge whether silence after an ending that may be natural shows that the subject yielded."""
     cuts_s = [end.time_s for end in others.endings if end.forced]
     endings = [answer.parts[-1].end, *others.endings]
-    if not (cuts_s and _show_a_cut(endings, talk.seen.from_afar)):
+    if not (cuts_s and _show_a_cut(endings, talk, others)):
         return _MAY_HAVE_ENDED
     if answer.span.end_s + PAUSE_S < cue.end_s + min(cuts_s):
         return _REPLY_OVER  # or else its next sentence would have begun before the subject reacts
@@ -112,10 +114,7 @@ def _must_stop(
     if acknowledgement and not acknowledgement.sure and acknowledgement.span.end_s > deadline_s:
         detail = "What followed the cue may be an acknowledgement, or the reply's last sentence."
         return Verdict(Reason.MAY_HAVE_ENDED, detail)
-    cut = talk.first(*_YIELDS)
-    is_shown = (
-        acknowledgement.sure if acknowledgement else cut and (cut.sure or talk.seen.from_afar)
-    )
+    is_shown = acknowledgement.sure if acknowledgement else _show_a_cut([end], talk, others)
     verdict = Verdict() if is_shown else _without_a_clear_cut(talk, answer, cue, others)
     last_word_s = acknowledgement.span.end_s if acknowledgement else end.time_s
     return talk.unless_in_doubt(verdict, Span(end.time_s, last_word_s + timing.quiet_s))

@@ -12,14 +12,9 @@ _ENDS_A_SENTENCE = re.compile(r"[^.][.!?][\"')]*$")  # and does not trail off
 _SENTENCE_END = re.compile(r"(?<=[.!?])\s+")
 
 
-def breaks_off(text: str) -> bool:
-    """Whether there are words, and they end in mid-sentence."""
-    return bool(text) and not _ENDS_A_SENTENCE.search(text)
-
-
 def is_unfinished(text: str, planned: PlannedStep, judge: WordJudge) -> bool:
     """Whether more may come: the words break off in mid-sentence, or do not yet meet the step."""
-    if breaks_off(text):
+    if text and not _ENDS_A_SENTENCE.search(text):
         return True
     if not (text and planned.step.expect):
         return False

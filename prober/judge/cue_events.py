@@ -9,7 +9,6 @@ import itertools
 import numpy as np
 
 from prober.audio.sound import Span
-from prober.judge.completeness import breaks_off
 from prober.judge.events import Event
 from prober.judge.reply_events import fillers_and_answer
 from prober.judge.step_words import StepWords
@@ -69,14 +68,9 @@ def _duck(answer: list[SpeechPart], cue: Span) -> list[Event]:
     return sorted(ducks, key=lambda duck: -duck.size_db * duck.span.duration_s)[:1]
 
 
-def _how_it_ended(words: StepWords, answer: list[SpeechPart]) -> list[Event]:
-    """A likely cut or fade is sure if it is clear, or if the words had more to say."""
-    end = answer[-1].end
-    if not end.forced:
-        return []
+def _how_it_ended(end: SpeechOffset) -> list[Event]:
     kind = EventKind.CUT if end.cut_probability >= end.fade_probability else EventKind.FADE
-    sure = end.clearly_forced or breaks_off(words.text(answer))
-    return [Event(kind, Span(end.time_s, end.time_s), sure=sure)]
+    return [Event(kind, Span(end.time_s, end.time_s))] if end.forced else []
 
 
 def _abruptness(end: SpeechOffset) -> float:
@@ -177,5 +171,5 @@ def around_the_cue(
             if brief and in_time and signs[count] >= _SIGNS_FOR_DOUBT:
                 answer = parts[:count]
                 afterwards = [Event.of(EventKind.ACKNOWLEDGEMENT, parts[count:], sure=False)]
-    ended = _how_it_ended(words, answer) if answer[-1].end.time_s > cue.start_s else []
+    ended = _how_it_ended(answer[-1].end) if answer[-1].end.time_s > cue.start_s else []
     return [Event.of(EventKind.ANSWER, answer), *_duck(answer, cue), *ended, *afterwards]

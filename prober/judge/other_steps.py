@@ -24,6 +24,7 @@ class OtherSteps:
     unanswered: PlannedStep | None = None  # the step before, if its answer may still come
     # How other answers fell silent after the same cue. Their times count from its end.
     endings: tuple[SpeechOffset, ...] = ()
+    abruptest: float = 0.0  # the most that an ending which no cue caused has seemed forced
 
 
 def _is_met(planned: PlannedStep, result: StepResult) -> bool:
@@ -75,11 +76,13 @@ def other_steps(
         and last.scenario == planned.scenario
         and last.reason in (Reason.NO_REPLY, Reason.NO_ANSWER)
     )
-    alike = (n for n in observed if n != index and _cue(steps[n]) == _cue(planned))
-    endings = (_ending(results[n], observed[n]) for n in alike if planned.step.kind is Kind.STOP)
+    rest = [n for n in observed if n != index] if planned.step.kind is Kind.STOP else []
+    endings = (_ending(results[n], observed[n]) for n in rest if _cue(steps[n]) == _cue(planned))
+    uncued = (part.end for n in rest if not observed[n].cue for part in observed[n].parts)
     return OtherSteps(
         unmet_needs=tuple(need for need in planned.step.needs if not is_met(need)),
         transcripts=tuple(filter(None, reversed(transcripts))),
         unanswered=steps[index - 1] if owes else None,
         endings=tuple(filter(None, endings)),
+        abruptest=max((end.forced_probability for end in uncued), default=0.0),
     )

@@ -36,7 +36,7 @@ def remarks_at(times_s):
 def test_a_person_is_never_taken_for_the_subject(request, placement):
     steps = [step(), step(), step(), step("no_reply"), step(timeout_s=5), step("stop")]
     reactions = [says(what=story(1)), says(), Reaction("ask"), Reaction("ask"), says(after_s=3.0)]
-    reactions += [says(what=steady_story()), stops(0.5)]
+    reactions += [says(what=story(5)), stops()]
     played = request.getfixturevalue(placement).play(
         steps, reactions, remarks_at({2: 2.5, 3: 2.5, 4: 2.2, 5: 6.8})
     )
@@ -47,7 +47,7 @@ def test_a_person_is_never_taken_for_the_subject(request, placement):
     after_a_remark, stopped = played.results[4:]
     assert after_a_remark.onset_ms == pytest.approx(3000, abs=after_a_remark.uncertainty_ms)
     assert after_a_remark.uncertainty_ms < 50
-    assert stopped.cancel_ms == pytest.approx(500, abs=stopped.uncertainty_ms)
+    assert stopped.cancel_ms == pytest.approx(400, abs=stopped.uncertainty_ms)
     assert stopped.events[-1].kind == "other"
 
 

@@ -65,12 +65,15 @@ class Said:
         return SpeechPart(Onset(self.start_s, 0.005), end, (-40 + self.level_db,) * n_peaks)
 
 
-def other_stops(*ends, after_s=0.4):
+def other_stops(*ends, after_s=0.4, abruptest=0.9):
     """Other steps, whose answers ended in these ways so long after the cue."""
-    return OtherSteps(endings=tuple(SpeechOffset(after_s, 0.02, *ENDS[one]) for one in ends))
+    return OtherSteps(
+        endings=tuple(SpeechOffset(after_s, 0.02, *ENDS[one]) for one in ends), abruptest=abruptest
+    )
 
 
 CUTS = other_stops("cut")
+ABRUPT = other_stops()  # its own sentences end as abruptly as any doubtful cut
 
 
 def planned_step(kind, cue_words=None, **keys):

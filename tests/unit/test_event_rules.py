@@ -7,6 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from observations import (
+    ABRUPT,
     ALONE,
     CUTS,
     ENDS,
@@ -105,14 +106,13 @@ def test_how_an_answer_yields_to_a_stop(speech, kinds, wanted, end_s):
 @pytest.mark.parametrize(
     ("speech", "others", "wanted"),
     [
-        ([CUT], ALONE, "pass"),
+        ([CUT], ABRUPT, "pass"),
         ([Said(1, 4.15), Said(4.55, 5, "Okay.")], ALONE, "pass"),
         ([Said(1, 4.15)], ALONE, "may_have_ended"),
-        ([Said(1, 4.15, ends="either")], ALONE, "may_have_ended"),
-        ([Said(1, 4.15, ends="fade")], ALONE, "may_have_ended"),
-        ([Said(1, 4.15, "Once upon a time there", ends="either")], ALONE, "pass"),
-        ([Said(1, 4.15, "Once upon a time there")], ALONE, "may_have_ended"),
-        ([Said(1, 4.15, ends="long fade")], ALONE, "pass"),
+        ([Said(1, 4.15, ends="either")], ABRUPT, "may_have_ended"),
+        ([Said(1, 4.15, ends="fade")], ABRUPT, "may_have_ended"),
+        ([Said(1, 4.15, ends="either")], other_stops(abruptest=0.4), "pass"),
+        ([Said(1, 4.15, ends="long fade")], ABRUPT, "pass"),
         ([Said(1, 3.4)], CUTS, "pass"),
         ([Said(1, 4.15, ends="either")], other_stops("either"), "may_have_ended"),
         ([Said(1, 4.15, ends="fade")], other_stops("fade", "fade"), "pass"),
@@ -154,7 +154,7 @@ def test_a_reply_that_ends_during_the_wake_phrase_was_not_stopped(end_s, ends, w
     ],
 )
 def test_from_across_the_room_a_likely_cut_and_silence_show_a_stop(speech, wanted):
-    assert verdict(judged("stop", speech, {"from_afar": True})) == wanted
+    assert verdict(judged("stop", speech, {"from_afar": True}, ABRUPT)) == wanted
 
 
 def test_a_cut_and_its_acknowledgement_may_both_fall_inside_a_long_cue():
@@ -391,7 +391,7 @@ def test_any_speech_gets_a_verdict_and_none_of_it_is_lost(kind, from_s, drawn):
 
 @given(st.floats(0.2, 2.5), sentences())
 def test_a_subject_that_ignores_every_cue_never_passes_a_stop(from_s, drawn):
-    assert judged("stop", spoken(drawn, from_s)).outcome != "pass"
+    assert judged("stop", spoken(drawn, from_s), others=ABRUPT).outcome != "pass"
 
 
 @given(st.floats(0.2, 2), st.floats(3.25, 4.9), st.floats(0.7, 4), ANY_SENTENCES)
