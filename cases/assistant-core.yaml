@@ -24,6 +24,8 @@ scenarios:
         expect: {answer: Madrid}
         simulated_reply: The capital of Spain is Madrid.
       - {id: barge-in, kind: stop, say: story, cue: stop, note: Timing only}
+      # One Stop may fall into a pause, where it shows nothing by itself.
+      - {id: later-stop, kind: stop, say: story, cue: stop, timing: {cue_after_s: 3.3}, note: Timing only}
       - {id: silence, kind: no_reply, timeout_s: 20}
       - {id: timer, kind: reply, say: timer, expect: {responds: true}, effect: {sound_at_s: 120, within_s: 15}, simulated_reply: Your timer is running.}
 

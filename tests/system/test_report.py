@@ -43,12 +43,12 @@ PRIVATE = (
 
 
 @pytest.fixture(scope="module")
-def home(tmp_path_factory, rig):
+def home(tmp_path_factory, laptop):
     """A baseline that passed, and a later run whose first two steps need a listener."""
     folder = tmp_path_factory.mktemp("home")
     store = Store(Home(folder))
     first = session(
-        folder, rig, "assistant-core", words="Yes, I hear you.", only=["liveness", "barge-in"]
+        folder, laptop, "assistant-core", words="Yes, I hear you.", only=["liveness", "barge-in"]
     ).run()
     promote(store, first)
     opinion = ModelVerdict(model="tiny", outcome="uncertain", reason=f"It says {SCRIPT}")
