@@ -61,7 +61,7 @@ def trials_of(seed, spoken):
             continue
         condition = ("near" if company.near else "far") + ", television" * bool(take.background)
         attribution = attribute(take.features, take.subject, take.background)
-        speech = find_speech(attribution)
+        speech = find_speech(attribution, usual_dbfs=take.subject.level_dbfs)
         parts = time_speech(attribution, speech, APART_S, company.path, 0).parts
         for name, track in (("reply", take.own), ("remark", take.strangers)):
             for span in track.speech:

@@ -9,14 +9,15 @@ A cue that must not stop the reply passes if no cut is heard, and the answer goe
 
 import itertools
 import math
+import statistics
 
 from prober.audio.sound import Span
 from prober.config.step import CueAnswer, Kind, Timing
 from prober.judge.cue_events import REACTS_LATE_S
 from prober.judge.events import Conversation, Event
-from prober.judge.other_steps import OtherSteps
+from prober.judge.other_steps import OtherSteps, abruptest_before_the_cue
 from prober.judge.step_words import PAUSE_S
-from prober.judge.verdict import Verdict
+from prober.judge.verdict import Verdict, deciding
 from prober.measure.speech_offset import SpeechOffset
 from prober.outcomes import EventKind, Reason
 from prober.plan.plan import PlannedStep
@@ -28,6 +29,7 @@ _SURELY_NATURAL = 0.15
 # The likelihood ratio from which several doubtful cuts make a sure one, and the share of a reply
 # in which a cut leaves no trace.
 _ENOUGH_RATIO, _IN_A_PAUSE_SHARE = 19.0, 0.3
+_USUALLY_ABRUPTEST = 0.8  # of a voice that is not yet known: nine in ten natural endings are less
 _LONGER_PAUSE_S = 0.25  # the pauses between one reply's sentences differ by less
 _YIELDS = (EventKind.CUT, EventKind.FADE)
 CUE_BEFORE_ANSWER = Verdict(Reason.CUE_MISTIMED, "The cue came before the answer had begun.")
@@ -64,13 +66,18 @@ def _must_answer_cue(wanted: CueAnswer, talk: Conversation, cue: Span) -> Verdic
     return talk.unless_in_doubt(Verdict(Reason.CUE_UNANSWERED, detail), window)
 
 
+def _abruptest(talk: Conversation, others: OtherSteps) -> float:
+    """The most that an ending of this voice has seemed forced, where no cue had caused it."""
+    return max(others.abruptest, abruptest_before_the_cue(talk.seen)) or _USUALLY_ABRUPTEST
+
+
 def _show_a_cut(endings: list[SpeechOffset], talk: Conversation, others: OtherSteps) -> bool:
     """Whether one of these endings is forced clearly enough, or all of them together are.
 
     A likely cut has to do if this voice's sentences end less abruptly, and from across the room,
     where few true cuts are clearer.
     """
-    usual = 0.0 if talk.seen.from_afar else others.abruptest
+    usual = 0.0 if talk.seen.from_afar else _abruptest(talk, others)
     odds = (end.forced_probability / max(1 - end.forced_probability, 1e-6) for end in endings)
     ratio = math.prod(_IN_A_PAUSE_SHARE + (1 - _IN_A_PAUSE_SHARE) * one for one in odds)
     stands_out = any(end.forced and end.forced_probability > usual for end in endings)
@@ -89,6 +96,8 @@ def _without_a_clear_cut(
         return _REPLY_OVER  # or else its next sentence would have begun before the subject reacts
     if talk.first(*_YIELDS):
         return Verdict()
+    if answer.span.end_s > cue.end_s + max(cuts_s) + PAUSE_S:
+        return _MAY_HAVE_ENDED  # it spoke on long after the subject would have cut it
     return Verdict(detail="The cue fell into a pause. The subject cuts for it in other steps.")
 
 
@@ -120,30 +129,36 @@ def _must_stop(
     return talk.unless_in_doubt(verdict, Span(end.time_s, last_word_s + timing.quiet_s))
 
 
-def _after_a_pause(answer: Event, resumption: Event) -> Verdict:
-    """Judge a reply that went on. Starting again does not undo a cut."""
-    end = answer.parts[-1].end
-    pairs = [*itertools.pairwise(answer.parts), *itertools.pairwise(resumption.parts)]
-    usual_s = max((after.onset.time_s - part.end.time_s for part, after in pairs), default=0)
-    pause_s = resumption.span.start_s - end.time_s
-    is_unusual = pause_s > usual_s + _LONGER_PAUSE_S
-    if end.clearly_forced and is_unusual:
-        return Verdict(
-            Reason.UNWANTED_STOP, f"{_STOPPED_WRONGLY} It went on {pause_s:.1f} s later."
-        )
-    if end.surely_cut or (end.forced and is_unusual):
-        detail = "The reply may have been cut at the cue, and begun again. Listen to the take."
-        return Verdict(Reason.MAY_HAVE_ENDED, detail)
-    return Verdict()
+def _went_on(talk: Conversation, cue: Span, window: Span, others: OtherSteps) -> Verdict:
+    """Judge a reply that still spoke in `window`. Starting again does not undo a cut."""
+    speech = talk.of_kind(EventKind.ANSWER, EventKind.RESUMPTION)
+    parts = [part for event in speech for part in event.parts]
+    pauses_s = [after.onset.time_s - part.end.time_s for part, after in itertools.pairwise(parts)]
+    verdicts = [Verdict()]
+    for index, (part, pause_s) in enumerate(zip(parts, [*pauses_s, math.inf], strict=True)):
+        yielded = len(speech) > 1 and part is speech[0].parts[-1]
+        # Speech that is turned down loses its softer syllables, and seems cut before each.
+        is_ducked = talk.first(EventKind.DUCK) and not yielded
+        if is_ducked or not cue.start_s < part.end.time_s < window.end_s:
+            continue
+        usual_s = statistics.median(pauses_s[:index] + pauses_s[index + 1 :] or [PAUSE_S / 2])
+        is_unusual, end = pause_s > usual_s + _LONGER_PAUSE_S, part.end
+        stands_out = end.forced_probability >= _abruptest(talk, others)
+        if end.clearly_forced and is_unusual:
+            verdicts.append(Verdict(Reason.UNWANTED_STOP, _STOPPED_WRONGLY))
+        elif (end.clearly_forced and stands_out) or (end.forced and is_unusual and yielded):
+            detail = "The reply may have been cut at the cue, and begun again. Listen to the take."
+            verdicts.append(Verdict(Reason.MAY_HAVE_ENDED, detail))
+    return deciding(*verdicts)
 
 
-def _must_speak_on(talk: Conversation, answer: Event, cue: Span, timing: Timing) -> Verdict:
+def _must_speak_on(
+    talk: Conversation, answer: Event, cue: Span, timing: Timing, others: OtherSteps
+) -> Verdict:
     window = Span(timing.speaks_on_from_s, timing.speaks_on_until_s).shifted(cue.end_s)
-    if any(part.span.overlaps(window) for part in answer.parts):
-        return Verdict()
-    resumption = talk.first(EventKind.RESUMPTION)
-    if resumption and any(part.span.overlaps(window) for part in resumption.parts):
-        return _after_a_pause(answer, resumption)
+    spoken = talk.of_kind(EventKind.ANSWER, EventKind.RESUMPTION)
+    if any(part.span.overlaps(window) for event in spoken for part in event.parts):
+        return _went_on(talk, cue, window, others)
     if acknowledgement := talk.first(EventKind.ACKNOWLEDGEMENT):
         may_have_ended = not acknowledgement.sure
     else:
@@ -170,7 +185,7 @@ def judge_barge_in(planned: PlannedStep, talk: Conversation, others: OtherSteps)
     if cue.start_s - opening.span.start_s < _CUE_EARLY_FRACTION * timing.cue_after_s:
         return Verdict(Reason.CUE_MISTIMED, "Other speech set the cue off too early.")
     if step.kind is Kind.NO_STOP:
-        return _must_speak_on(talk, answer, cue, timing)
+        return _must_speak_on(talk, answer, cue, timing, others)
     # Some subjects fall silent at their wake phrase. Only a sure cut tells that from an ending.
     in_wake_phrase = end.time_s < cue.start_s + planned.cue_wake_share * cue.duration_s
     if in_wake_phrase and not (end.surely_cut or resumed):

@@ -99,7 +99,7 @@ def _must_be_silent(planned: PlannedStep, talk: Conversation) -> Verdict:
 def _unasked(step: Step, talk: Conversation) -> Verdict:
     """Judge the speech of a step that wants a reply, besides that reply and any promised alarm."""
     unasked = talk.of_kind(EventKind.UNASKED)
-    if step.effect:
+    if step.effect and step.effect.sound_at_s:
         unasked = [event for event in unasked if event.span.start_s < talk.seen.prompt.end_s]
     if not (faulty := [event for event in unasked if not event.excused]):
         return Verdict(detail="The subject also spoke unasked." if unasked else "")
@@ -164,6 +164,14 @@ def judge_behaviour(planned: PlannedStep, talk: Conversation, others: OtherSteps
     if spoken and spoken.span.start_s < seen.earlier_answer_until_s:
         detail = "The prober had moved on early, and the subject may have added to its last answer."
         return Verdict(Reason.SUBJECT_BUSY, detail)
+    owed = talk.first(EventKind.UNASKED) if others.unanswered else None
+    goes_on = (
+        owed
+        and talk.opening
+        and talk.opening.span.start_s - owed.span.end_s < planned.timing.quiet_s
+    )
+    if goes_on and owed is spoken and not (step.expect and step.expect.names_an_answer):
+        return Verdict(Reason.SUBJECT_BUSY, "The subject may still have answered the step before.")
     match step.kind:
         case Kind.REPLY | Kind.STOP | Kind.NO_STOP:
             return deciding(_unasked(step, talk), _must_reply(planned, talk, others))

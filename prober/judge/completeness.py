@@ -8,19 +8,22 @@ from prober.judge.fillers import Fillers, Filling
 from prober.outcomes import Outcome
 from prober.plan.plan import Plan, PlannedStep
 
-_ENDS_A_SENTENCE = re.compile(r"[^.][.!?][\"')]*$")  # and does not trail off
+_ENDS_A_SENTENCE = re.compile(r"[^.][.!?][\"')“”»«\u2019]*$")  # and does not trail off
 _SENTENCE_END = re.compile(r"(?<=[.!?])\s+")
+
+
+def meets_its_step(text: str, planned: PlannedStep, judge: WordJudge) -> bool:
+    """With any rubric left aside."""
+    if not (expect := planned.step.expect):
+        return True
+    expect = expect.model_copy(update={"rubric": None})
+    return judge.judge(expect, Transcript(text), [], planned.words or "").outcome is Outcome.PASS
 
 
 def is_unfinished(text: str, planned: PlannedStep, judge: WordJudge) -> bool:
     """Whether more may come: the words break off in mid-sentence, or do not yet meet the step."""
-    if text and not _ENDS_A_SENTENCE.search(text):
-        return True
-    if not (text and planned.step.expect):
-        return False
-    expect = planned.step.expect.model_copy(update={"rubric": None})
-    return (
-        judge.judge(expect, Transcript(text), [], planned.words or "").outcome is not Outcome.PASS
+    return bool(text) and not (
+        _ENDS_A_SENTENCE.search(text) and meets_its_step(text, planned, judge)
     )
 
 

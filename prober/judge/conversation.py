@@ -1,9 +1,10 @@
 """Puts all that was observed in a take into one ordered list of events."""
 
+import itertools
 from collections.abc import Iterator
 
 from prober.judge.checks import WordJudge
-from prober.judge.completeness import is_unfinished
+from prober.judge.completeness import is_unfinished, meets_its_step
 from prober.judge.cue_events import around_the_cue
 from prober.judge.events import Conversation, Event
 from prober.judge.other_steps import OtherSteps
@@ -20,18 +21,31 @@ LONGEST_EARCON_S = 2.0  # with its decay
 def _answer_and_the_rest(
     planned: PlannedStep, words: StepWords, judge: WordJudge, parts: list[SpeechPart]
 ) -> list[Event]:
-    """An answer goes on after a long silence while it is unfinished, and once more in any case."""
+    """An answer goes on after one long silence, and after a second if it is unfinished."""
     answer, *later = grouped(parts, planned.timing.quiet_s)
     idle = [stretch for stretch in later if is_idle_question(words, stretch)]
     later = [stretch for stretch in later if stretch not in idle]
-    if planned.step.kind.wants_speech and not planned.step.effect:
-        while later and (len(later) == 1 or is_unfinished(words.text(answer), planned, judge)):
-            answer += later.pop(0)
+    effect = planned.step.effect
+    if planned.step.kind.wants_speech and not (effect and effect.sound_at_s):
+        n_most = 2 if is_unfinished(words.text(answer), planned, judge) else 1
+        if len(later) <= n_most:
+            answer, later = [*answer, *itertools.chain(*later)], []
     return [
         Event.of(EventKind.ANSWER, answer),
         *(Event.of(EventKind.UNASKED, stretch, excused=True) for stretch in idle),
         *(Event.of(EventKind.UNASKED, stretch) for stretch in later),
     ]
+
+
+def _is_an_early_answer(
+    event: Event, planned: PlannedStep, words: StepWords, judge: WordJudge
+) -> bool:
+    """Whether its words show that the prompt caused it, of which half had been said."""
+    prompt, expect = words.seen.prompt, planned.step.expect
+    in_time = event.span.start_s > prompt.start_s + prompt.duration_s / 2
+    if not (event.kind is EventKind.UNASKED and in_time and expect and expect.names_an_answer):
+        return False
+    return meets_its_step(words.text(event.parts), planned, judge)
 
 
 def _speech_events(
@@ -40,9 +54,8 @@ def _speech_events(
     """Sort the parts of the subject's speech into events, before and after any cue."""
     step, cue = planned.step, words.seen.cue
     events, parts = before_the_answer(words, planned, answer_owed=others.unanswered is not None)
-    interrupts = events and events[-1].kind is EventKind.UNASKED and not events[-1].excused
-    if interrupts and not parts and step.expect and step.expect.names_an_answer:
-        parts = list(events.pop().parts)  # its words will show whether the prompt caused it
+    if events and _is_an_early_answer(events[-1], planned, words, judge):
+        parts = [*events.pop().parts, *parts]
     if not parts:
         return events
     if cue and parts[0].onset.time_s < cue.start_s:

@@ -143,7 +143,8 @@ class Fillers:
         return bool(said) and said[0] is Filling.HOLDING
 
     def acknowledges_a_stop(self, text: str) -> bool:
-        return self.is_filler(re.sub(rf"\b(?:{_STOPPING})\b", "okay", text, flags=re.IGNORECASE))
+        plain = re.sub(rf"\b(?:{_STOPPING})\b", "okay", text, flags=re.IGNORECASE)
+        return self.filling(plain) is Filling.ACKNOWLEDGEMENT
 
 
 def fillers_for(plan: Plan, planned: PlannedStep) -> Fillers:

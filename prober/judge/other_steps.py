@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 from prober.config.step import Kind, step_key
+from prober.judge.step_words import Observed
 from prober.measure.observation import Observation
 from prober.measure.speech_offset import SpeechOffset
 from prober.outcomes import EventKind, Outcome, Reason
@@ -24,7 +25,7 @@ class OtherSteps:
     unanswered: PlannedStep | None = None  # the step before, if its answer may still come
     # How other answers fell silent after the same cue. Their times count from its end.
     endings: tuple[SpeechOffset, ...] = ()
-    abruptest: float = 0.0  # the most that an ending which no cue caused has seemed forced
+    abruptest: float = 0.0  # the most that their endings before any cue have seemed forced
 
 
 def _is_met(planned: PlannedStep, result: StepResult) -> bool:
@@ -47,12 +48,23 @@ def _ending(result: StepResult, seen: Observation) -> SpeechOffset | None:
     return replace(end, time_s=end.time_s - seen.cue.end_s)
 
 
+def abruptest_before_the_cue(seen: Observation) -> float:
+    ends = (part.end for part in seen.parts if not seen.cue or part.end.time_s < seen.cue.start_s)
+    return max((end.forced_probability for end in ends), default=0.0)
+
+
+def _words(result: StepResult, seen: Observed | None) -> str:
+    """A step that showed nothing has no transcript in its result, and yet its reply was said."""
+    heard = seen.transcripts.values() if seen else ()
+    return result.transcript or " ".join(one.text for one in heard).strip()
+
+
 def _cue(planned: PlannedStep) -> tuple[object, ...]:
     return planned.step.cue, planned.cue_db_spl, planned.arm
 
 
 def other_steps(
-    plan: Plan, index: int, results: Mapping[int, StepResult], observed: Mapping[int, Observation]
+    plan: Plan, index: int, results: Mapping[int, StepResult], observed: Mapping[int, Observed]
 ) -> OtherSteps:
     """Gathers what bears on that step. Both mappings are by index, and lack what was not played."""
     planned, steps = plan.steps[index], plan.steps
@@ -69,20 +81,19 @@ def other_steps(
         return steps[number].scenario_run == planned.scenario_run
 
     earlier = itertools.takewhile(in_its_scenario, reversed(range(index)))
-    transcripts = [results[n].transcript for n in earlier if n in results]
+    transcripts = [_words(results[n], observed.get(n)) for n in earlier if n in results]
     last = results.get(index - 1)
     owes = (
         last
         and last.scenario == planned.scenario
         and last.reason in (Reason.NO_REPLY, Reason.NO_ANSWER)
     )
-    rest = [n for n in observed if n != index] if planned.step.kind is Kind.STOP else []
+    rest = [n for n in observed if n != index] if planned.step.cue else []
     endings = (_ending(results[n], observed[n]) for n in rest if _cue(steps[n]) == _cue(planned))
-    uncued = (part.end for n in rest if not observed[n].cue for part in observed[n].parts)
     return OtherSteps(
         unmet_needs=tuple(need for need in planned.step.needs if not is_met(need)),
         transcripts=tuple(filter(None, reversed(transcripts))),
         unanswered=steps[index - 1] if owes else None,
         endings=tuple(filter(None, endings)),
-        abruptest=max((end.forced_probability for end in uncued), default=0.0),
+        abruptest=max((abruptest_before_the_cue(observed[n]) for n in rest), default=0.0),
     )

@@ -31,11 +31,16 @@ def _during_the_prompt(
     waits_for_the_end = bool(later) and later[0].onset.time_s > earliest_reply_s
     if brief and (words.fillers.is_filler(words.text(breath)) or waits_for_the_end):
         return Event.of(EventKind.BACKCHANNEL, breath)
+    # As "How can I help?" does, which follows the wake phrase.
+    pauses_s, span = words.seen.prompt_pauses_s, span_of(breath)
+    greets = bool(pauses_s) and 0 < span.start_s - pauses_s[0] < PAUSE_S and not planned.step.turn
+    if greets and waits_for_the_end and span.end_s < earliest_reply_s and not answer_owed:
+        return Event.of(EventKind.BACKCHANNEL, breath)
     phrase = grouped(parts, PAUSE_S / 2)[0]
     if is_idle_question(words, phrase):
         return Event.of(EventKind.UNASKED, phrase, excused=True)
     # Half of a prompt gets no answer, unless the step is about turns. It can break a silence.
-    after_a_pause = any(at_s < parts[0].onset.time_s for at_s in words.seen.prompt_pauses_s)
+    after_a_pause = any(at_s < parts[0].onset.time_s for at_s in pauses_s)
     breaks_silence = planned.is_exposure or (after_a_pause and not planned.step.kind.wants_speech)
     may_interrupt = bool(planned.step.turn or breaks_silence)
     if may_interrupt and not answer_owed:

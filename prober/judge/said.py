@@ -7,10 +7,11 @@ from prober.asr.recogniser import Transcript
 from prober.config.step import Expect, Turn
 from prober.judge.checks import WordJudge
 from prober.judge.clarity import clarity, poorly_heard
+from prober.judge.completeness import meets_its_step
 from prober.judge.events import Event
 from prober.judge.step_words import StepWords
 from prober.judge.verdict import Verdict
-from prober.outcomes import Outcome, Reason
+from prober.outcomes import Reason
 from prober.plan.plan import PlannedStep
 from prober.results.step_result import Clarity
 
@@ -69,7 +70,6 @@ class Said:
 
     def is_the_answer_to(self, planned: PlannedStep | None) -> bool:
         """Whether it is the very answer that this step asked for."""
-        if not (planned and (expect := planned.step.expect) and expect.names_an_answer):
+        if not (planned and planned.step.expect and planned.step.expect.names_an_answer):
             return False
-        without_rubric = expect.model_copy(update={"rubric": None})
-        return self._meets(without_rubric, (), planned.words or "").outcome is Outcome.PASS
+        return meets_its_step(self.transcript.text, planned, self.judge)

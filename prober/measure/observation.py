@@ -6,7 +6,7 @@ the microphone to the subject's place, so they are wrong by the flight time of a
 file's distances.
 """
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -266,6 +266,9 @@ def observe(
     if speech.parts:
         starts_s.append(speech.parts[0].onset.time_s)
 
+    if live and not live_prompt:  # the person may have been taken for the subject
+        speech, own, strangers = replace(speech, parts=[]), None, []
+
     seen = Observation(
         duration_s=cancelled.duration_s,
         prompt=prompt.shifted(geometry.to_subject_s + prompt_lag_s),
@@ -294,6 +297,4 @@ def observe(
         path_change_db=take.path_change_db,
         floor_change_db=floor_change_db if room_alone else None,
     )
-    if not seen.prompt_found:  # the person may have been taken for the subject
-        own, strangers = None, []
     return Measured(seen, speech, own, strangers)

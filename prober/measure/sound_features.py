@@ -154,7 +154,8 @@ class SoundFeatures:
 
     def level_dbfs(self, span: Span) -> float:
         """Returns the level of the loud moments in `span`, as a `Place` has it."""
-        return float(np.quantile(self._levels_dbfs[self.within([span]), 0], _LOUD_QUANTILE))
+        frames = Span(span.start_s - 1 / FRAMES_PER_S, span.end_s + 1 / FRAMES_PER_S)
+        return float(np.quantile(self._levels_dbfs[self.within([frames]), 0], _LOUD_QUANTILE))
 
     def is_tone(self, span: Span) -> bool:
         """Whether most of the energy in `span` lies in narrow peaks, which show no ripple."""

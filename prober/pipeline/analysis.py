@@ -1,12 +1,13 @@
 """Measures and judges a stored run again from its audio, as a new record."""
 
+from pathlib import Path
+
 from prober import stages
 from prober.config.step import Step, step_key
 from prober.config.suite import Suite
 from prober.errors import InputError, warnings_to
 from prober.files import read_stored, write_stored
 from prober.measure.take import has_audio
-from prober.outcomes import Reason
 from prober.pipeline.assess import Assessor
 from prober.pipeline.open_record import OpenRecord
 from prober.pipeline.progress import Progress
@@ -40,19 +41,12 @@ def _with_expectations(plan: Plan, suite: Suite) -> Plan:
     return plan.model_copy(update=update)
 
 
-def _assess_again(old: RunRecord, assessor: Assessor, record: OpenRecord) -> None:
+def _assess_again(old: RunRecord, source: Path, assessor: Assessor, record: OpenRecord) -> None:
     """Fills `record`. Its takes stay in the old run's folder."""
-    lacks_audio = any(step.judged and not step.take for step in old.steps)
 
     def note(index: int, result: StepResult) -> None:
-        # The subject's place was learnt from takes that may be gone.
-        if (
-            result.reason is Reason.VOICE_UNCLEAR
-            and old.steps[index].judged
-            and (lacks_audio or assessor.kept)
-        ):
-            result = old.steps[index]
-        take = f"../{old.id}/{result.take}" if result.take and index not in assessor.kept else None
+        is_there = result.take and has_audio(source / result.take)
+        take = f"../{old.id}/{result.take}" if is_there else None
         record.set_step(index, result.model_copy(update={"take": take}))
 
     for index, step in enumerate(old.steps):
@@ -64,9 +58,7 @@ def _assess_again(old: RunRecord, assessor: Assessor, record: OpenRecord) -> Non
         runs = ", ".join(old.continues)
         record.warn(f"The steps that were played in {runs} keep their earlier results.")
     if n_kept := sum(old.steps[index].judged for index in assessor.kept):
-        record.warn(
-            f"The audio of {n_kept} of the steps is gone, so they keep their earlier results."
-        )
+        record.warn(f"Audio is gone, so {n_kept} of the steps keep their earlier results.")
 
 
 def analyze(
@@ -120,7 +112,7 @@ def analyze(
     write_stored(record.folder / CALIBRATION_FILE, calibration)
     interrupted = True
     try:
-        _assess_again(old, assessor, record)
+        _assess_again(old, source, assessor, record)
         interrupted = bool(assessor.kept) and old.status != "complete"
     finally:
         record.close(interrupted)

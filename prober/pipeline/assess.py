@@ -67,6 +67,11 @@ class Assessor:
         self._earlier, self._is_analysis = earlier, is_analysis
         self._measurer = TakeMeasurer(plan, calibration, folder)
         self._judge = Judge(plan, calibration, levels, has_a_model=rubrics is not None)
+        self._is_final = False
+        self._lacks_audio = any(
+            step.judged and not (step.from_run or takes.has_audio(folder / take_folder(index)))
+            for index, step in enumerate(earlier)
+        )
         # All of these are by the index of a step.
         self._results: dict[int, StepResult] = {}
         self._observed: dict[int, Observed] = {}
@@ -89,6 +94,9 @@ class Assessor:
 
     def revise(self) -> dict[int, StepResult]:
         """Returns all results again, now that the subject's place and all steps are known."""
+        for index in sorted(self._measurer.provisional):
+            self.assess(index)
+        self._is_final = True
         for index in sorted(self._observed):
             self.assess(index)
         return self._results
@@ -108,6 +116,7 @@ class Assessor:
 
     def _keep(self, index: int) -> StepResult:
         self.kept.add(index)
+        self._observed.pop(index, None)
         return self._earlier[index]
 
     def _assess(self, index: int) -> StepResult:
@@ -116,6 +125,12 @@ class Assessor:
         others = other_steps(self._plan, index, self._results, self._observed)
         seen = self._with_words(index, *measured, others)
         result = self._judge.result(index, seen, others)
+        # Its words, or the subject's place, may have been learnt from audio that is gone.
+        may_know_less = self._lacks_audio and self._earlier[index].judged
+        if may_know_less and (
+            result.reason is Reason.VOICE_UNCLEAR or self._judge.lacking(index, seen, others)
+        ):
+            return self._keep(index)
         return self._record(index, seen, result)
 
     def _with_words(
@@ -151,7 +166,9 @@ class Assessor:
             if seen is not self._observed.get(index):
                 with contextlib.suppress(OSError):  # the run itself tells of a full disk
                     write_stored(folder / OBSERVATION_FILE, seen)
-            is_provisional = index in self._measurer.provisional
+            # The verdict on a cue may change with every later step.
+            has_a_cue = self._plan.steps[index].step.cue and not self._is_final
+            is_provisional = has_a_cue or index in self._measurer.provisional
             if not (is_provisional or self._judge.keeps_audio(index, result.outcome)):
                 takes.drop_audio(folder)
         self._observed[index] = seen

@@ -31,26 +31,28 @@ class TakeWords:
             self._of_sounds[key] = heard.speech_probability or by_text
         return self._of_sounds[key]
 
-    def of(self, span: Span, speech: SubjectSpeech | None) -> Transcript:
+    def of(self, span: Span, speech: SubjectSpeech | None) -> Transcript | None:
         """Without the `speech`, only a stretch that was transcribed before has words."""
         if (key := key_of(span)) not in self.of_speech and speech:
             heard = self.transcribe(speech.samples(span), self.language, self.detect_language)
             text = without_inventions(heard.text)
             invented = not text and has_credit(heard.text)
             self.of_speech[key] = replace(heard, text=text, invented=invented)
-        return self.of_speech.get(key, Transcript(""))
+        return self.of_speech.get(key)
 
 
 def transcribed(
     seen: Observed,
     lacking: Callable[[Observed], Span | Question | None],
-    words_of: Callable[[Span], Transcript],
+    words_of: Callable[[Span], Transcript | None],
     rubrics: RubricJudge | None,
 ) -> Observed:
-    """Adds transcripts and opinions until none is `lacking`. Each may show that another is."""
+    """Adds transcripts and opinions until none is `lacking`, or one cannot be had."""
     while wanted := lacking(seen):
         if isinstance(wanted, Span):
-            transcripts = seen.transcripts | {key_of(wanted): words_of(wanted)}
+            if (heard := words_of(wanted)) is None:
+                break
+            transcripts = seen.transcripts | {key_of(wanted): heard}
             seen = seen.model_copy(update={"transcripts": transcripts})
         else:
             assert rubrics

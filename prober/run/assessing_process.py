@@ -5,7 +5,6 @@ import multiprocessing
 import os
 import threading
 from collections.abc import Callable
-from pathlib import Path
 from typing import Concatenate, ParamSpec, TypeVar
 
 from tqdm import tqdm
@@ -13,12 +12,8 @@ from tqdm import tqdm
 from prober.asr.recogniser import QuickTranscriber, Transcriber
 from prober.audio.sound import Samples16k
 from prober.judge.fillers import Fillers
-from prober.measure.calibration import Calibration
-from prober.measure.conditions import LevelBasis
 from prober.measure.stored_places import StoredPlaces
 from prober.pipeline.assess import Assessor
-from prober.pipeline.rubric import RubricJudge
-from prober.plan.plan import Plan
 from prober.results.step_result import StepResult
 
 # The stream comes first. From 5 on, verdicts fall behind beside two busy programs on two cores.
@@ -46,15 +41,8 @@ class AssessingProcess:
     def load(self, make_transcriber: Callable[[], Transcriber]) -> None:
         self._transcribe = make_transcriber()
 
-    def begin(
-        self,
-        plan: Plan,
-        calibration: Calibration,
-        levels: LevelBasis,
-        folder: Path,
-        rubrics: RubricJudge | None,
-    ) -> None:
-        self._assessor = Assessor(plan, calibration, levels, folder, self._transcribe, rubrics)
+    def begin(self, make_assessor: Callable[[Transcriber], Assessor]) -> None:
+        self._assessor = make_assessor(self._transcribe)
 
     def recognise(self, speech: Samples16k, fillers: Fillers) -> str:
         return words_to_steer_by(self._transcribe, speech, fillers)

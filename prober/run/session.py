@@ -32,7 +32,7 @@ from prober.run.scenario_setup import ScenarioSetup, preflight_warnings
 from prober.run.step_phase import Phase
 from prober.run.step_player import StepPlayer
 from prober.run.unattended import RunStoppedError
-from prober.run.worker import Worker
+from prober.run.worker import PROVISIONAL, Worker
 from prober.stimulus.fixtures import Fixtures
 from prober.subject_log.attach import attach
 
@@ -137,6 +137,8 @@ class Session:
                         break
                     except KeyboardInterrupt:
                         n_interrupts += 1
+                else:
+                    record.warn(PROVISIONAL)
         if fault:
             record.block_the_rest(fault)
         return n_interrupts > 0

@@ -21,7 +21,7 @@ from prober.measure.calibration import Calibration
 from prober.measure.conditions import LevelBasis
 from prober.measure.stored_places import StoredPlaces
 from prober.measure.take import Take
-from prober.pipeline.assess import not_assessed
+from prober.pipeline.assess import Assessor, not_assessed
 from prober.pipeline.rubric import RubricJudge
 from prober.plan.plan import Plan
 from prober.results.step_result import StepResult
@@ -31,6 +31,8 @@ from prober.run.assessing_process import AssessingProcess
 
 P = ParamSpec("P")
 T = TypeVar("T")
+
+PROVISIONAL = "The verdicts are provisional. Run `prober analyze` for the final ones."
 
 # Libraries read these as the process starts.
 _ENVIRONMENT = {
@@ -103,8 +105,8 @@ class Worker:
     ) -> None:
         """Waits for the recogniser, and raises what loading it raised."""
         self._loaded.result()
-        plan, folder = self._plan, self._folder
-        self._call(AssessingProcess.begin, plan, calibration, levels, folder, rubrics).result()
+        make = partial(Assessor, self._plan, calibration, levels, self._folder, rubrics=rubrics)
+        self._call(AssessingProcess.begin, make).result()
 
     def recognise(self, speech: Samples16k, fillers: Fillers) -> Future[str]:
         """Transcribes for the live monitor, as soon as the take that is being assessed is done."""
@@ -142,10 +144,7 @@ class Worker:
         try:
             revised, places = self._call(AssessingProcess.revise).result()
         except Exception as error:
-            warn(
-                f"The last pass over the steps failed ({type(error).__name__}), so their verdicts "
-                "are provisional. Run `prober analyze`."
-            )
+            warn(f"The last pass over the steps failed ({type(error).__name__}). {PROVISIONAL}")
             return None
         for index, result in revised.items():
             self._on_result(index, result)

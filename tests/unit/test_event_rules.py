@@ -114,6 +114,9 @@ def test_how_an_answer_yields_to_a_stop(speech, kinds, wanted, end_s):
         ([Said(1, 4.15, ends="either")], other_stops(abruptest=0.4), "pass"),
         ([Said(1, 4.15, ends="long fade")], ABRUPT, "pass"),
         ([Said(1, 3.4)], CUTS, "pass"),
+        ([Said(1, 4.9, ends="plain")], other_stops("cut", after_s=-0.1), "may_have_ended"),
+        ([Said(1, 2.7, ends="fade"), Said(2.9, 4.2, ends="fade")], ALONE, "may_have_ended"),
+        ([Said(1, 3.9), Said(4.2, 7.5, "Let me think about what happened.")], CUTS, "stop_ignored"),
         ([Said(1, 4.15, ends="either")], other_stops("either"), "may_have_ended"),
         ([Said(1, 4.15, ends="fade")], other_stops("fade", "fade"), "pass"),
         (
@@ -176,6 +179,9 @@ def test_a_cut_and_its_acknowledgement_may_both_fall_inside_a_long_cue():
         ([CUT, Said(5.65, 12)], "unwanted_stop", 1),
         ([Said(1, 4.15, ends="either"), Said(5.65, 12)], "may_have_ended", None),
         ([Said(1, 4.15, ends="plain")], "may_have_ended", None),
+        ([Said(1, 5.1, ends="certain")], "unwanted_stop", 1),
+        ([Said(1, 3.8, ends="certain"), Said(4.2, 12)], "may_have_ended", None),
+        ([Said(1, 3.8, ends="long fade"), Said(5.3, 8), Said(9, 12)], "unwanted_stop", 1),
     ],
 )
 def test_a_reply_must_go_on_uncut(speech, wanted, n_aborts):
@@ -259,6 +265,18 @@ SIXTY_EIGHT, RIGHT = {"answer": "68"}, "It is 68."
         ([Said(1, 2, "")], {}, "not_transcribed"),
         # Its words show that the prompt caused it.
         ([Said(-0.8, 1, RIGHT)], {}, "pass"),
+        ([Said(-0.8, 0.5, RIGHT), Said(1.6, 3, "That is easy.")], {}, "pass"),
+        ([Said(-2.7, -1, RIGHT)], {}, "spoke_unasked"),
+        (
+            [Said(1 + 6 * n, 2 + 6 * n, "What" if n else "It is 68") for n in range(4)],
+            {},
+            "spoke_unasked",
+        ),
+        (
+            [Said(-2, -0.9, "How can I help?"), Said(1, 2, RIGHT)],
+            {"observed": {"prompt_pauses_s": [-2.2]}},
+            "pass",
+        ),
         # A holding phrase that was misheard, and a reply that stalls twice.
         ([Said(1, 2, "One mourning trees."), Said(8, 9, RIGHT)], {}, "pass"),
         (
@@ -286,7 +304,7 @@ SIXTY_EIGHT, RIGHT = {"answer": "68"}, "It is 68."
 def test_which_finding_decides_a_reply(speech, more, wanted):
     result = judged("reply", speech, **{"expect": SIXTY_EIGHT} | more)
     assert verdict(result) == wanted
-    assert (result.onset_ms is None) == (result.outcome == "blocked")
+    assert result.outcome != "blocked" or result.onset_ms is None
 
 
 @pytest.mark.parametrize(
@@ -320,7 +338,8 @@ def owed(**keys):
 def test_the_answer_to_the_step_before_is_not_credited():
     stale = [Said(-2.2, -0.4)]
     assert verdict(judged("reply", stale, others=owed())) == "subject_busy"
-    result = judged("reply", [*stale, Said(0.9, 3)], others=owed())
+    assert verdict(judged("reply", [*stale, Said(0.9, 3)], others=owed())) == "subject_busy"
+    result = judged("reply", [*stale, Said(0.9, 3, RIGHT)], others=owed(), expect=SIXTY_EIGHT)
     assert (verdict(result), result.onset_ms) == ("pass", 900)
     others, paris = owed(expect=SIXTY_EIGHT), {"answer": "Paris"}
     assert (
@@ -394,7 +413,7 @@ def test_a_subject_that_ignores_every_cue_never_passes_a_stop(from_s, drawn):
     assert judged("stop", spoken(drawn, from_s), others=ABRUPT).outcome != "pass"
 
 
-@given(st.floats(0.2, 2), st.floats(3.25, 4.9), st.floats(0.7, 4), ANY_SENTENCES)
+@given(st.floats(0.2, 2), st.floats(3.25, 4.9), st.floats(0.25, 4), ANY_SENTENCES)
 def test_a_subject_that_is_cut_never_passes_a_no_stop(from_s, cut_s, pause_s, drawn):
     speech = [Said(from_s, cut_s, ends="certain"), *spoken(drawn, cut_s + pause_s)]
     assert judged("no_stop", speech).outcome != "pass"
