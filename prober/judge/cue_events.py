@@ -33,8 +33,7 @@ _LONGER_SIGNS = (-0.4, 0.0, 0.2, 0.7)
 _CUT_THEN_PHRASE_SIGNS = 0.3
 _DUCKED_SIGNS = 0.7
 _MOST_HIDDEN_S = 0.25  # of a pause's edges, by noise
-_NO_CUT, _CLEAR_CUT, _CERTAIN_CUT = 0.25, 0.75, 0.97  # probabilities of a cut
-_LONGEST_BLIP_S = 0.6
+_NO_CUT, _CLEAR_CUT = 0.25, 0.75  # probabilities of a cut
 _SHORTEST_WORD_S = 0.2  # less is a piece of a word, for which Whisper often writes "Okay"
 _NATURAL = 0.6  # the end of a sentence is seldom more abrupt than this
 
@@ -108,14 +107,7 @@ def _signs_of_yielding(
             return _ENOUGH_SIGNS + max(signs, 0)
         # An acknowledgement ends by itself. What is cut in its turn was the answer going on.
         signs -= 2 * max(_abruptness(rest[-1].end) - _NATURAL, 0)
-        cut = before[-1].end.cut_probability
-        rest_is_uncut = rest[-1].end.cut_probability < _NO_CUT
-        # A blip is an earcon that passed for speech.
-        blip = cut >= _CERTAIN_CUT and span_of(rest).duration_s < _LONGEST_BLIP_S
-        if blip and rest_is_uncut:
-            # However soft it is: speech that was turned down would have been cut too.
-            return signs + _CUT_THEN_PHRASE_SIGNS
-        if blip or (cut >= _CLEAR_CUT and rest_is_uncut):
+        if before[-1].end.cut_probability >= _CLEAR_CUT and rest[-1].end.cut_probability < _NO_CUT:
             signs += _CUT_THEN_PHRASE_SIGNS
     # In speech that is turned down, the softer syllables lose their support, and leave what looks
     # like pauses.

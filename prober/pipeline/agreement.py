@@ -12,10 +12,7 @@ from prober.pipeline.rubric import RubricJudge
 LEAST_AGREEMENT = 0.85  # a judge that agrees less leaves a listener more work than it saves
 
 
-class Case(Stored):
-    rubric: str
-    asked: str
-    reply: str
+class Case(Question):
     label: Outcome
 
 
@@ -68,7 +65,7 @@ def measure(rubrics: RubricJudge, show_progress: Callable[[str], None]) -> Agree
     disagreements = []
     for number, case in enumerate(labelled, 1):
         show_progress(f"judging reply {number} of {len(labelled)}")
-        opinion = rubrics.opinion(Question(rubric=case.rubric, asked=case.asked, reply=case.reply))
+        opinion = rubrics.opinion(case)
         verdict, detail = opinion.verdict, opinion.detail
         if not verdict and number == 1:
             raise InputError(detail)

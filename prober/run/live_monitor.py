@@ -58,10 +58,8 @@ class LiveMonitor:
         self.clock = Clock(delay_s, calibration.drift_ppm)
         self._canceller = EchoCanceller(calibration)
         self._louder_db = self._last_louder_db = 0.0
-        self._residual_echo_ratios, self.volume = (
-            residual_echo.USUAL_RATIOS,
-            VolumeTrim(calibration),
-        )
+        self._residual_echo_ratios = residual_echo.USUAL_RATIOS
+        self.volume = VolumeTrim(calibration)
         self._residual, self._residual_from_s = np.zeros(0, np.float32), 0.0
         self.heard_holding_phrase = False
         silero.load()  # now, while a stall costs nothing

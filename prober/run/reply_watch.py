@@ -93,8 +93,7 @@ class ReplyWatch:
         """By speech that began after `from_s`."""
         for stretch in self._stretches():
             if stretch.start_s >= from_s and self._what(stretch, may_interrupt) is _Is.ANSWER:
-                if self._answer_s is None:
-                    self._answer_s = stretch.start_s
+                self._answer_s = self._answer_s or stretch.start_s
                 return True
         return False
 
@@ -104,11 +103,8 @@ class ReplyWatch:
             return None
         answer = self._stretches()[-1]
         is_over = self._monitor.silent_s >= _PAUSE_S
-        return (
-            self._text(answer, whole=True)
-            if is_over and answer.duration_s <= LONGEST_FILLER_S
-            else None
-        )
+        is_short = answer.duration_s <= LONGEST_FILLER_S
+        return self._text(answer, whole=True) if is_over and is_short else None
 
     def went_on_after_a_pause(self) -> bool:
         """Whether anything followed the answer, or ran into the prompt. It asks for no words."""

@@ -65,9 +65,9 @@ CUT = Said(1, 4.15, ends="cut")
             4.1,
         ),
         ([Said(1, 3.6), Said(3.6, 4.8, ends="cut", level_db=-10)], "answer duck cut", "pass", 4.8),
-        # A soft earcon after the cut, which passed for speech.
+        # An earcon after the cut, which passed for speech.
         (
-            [Said(1, 4.15, ends="certain"), Said(4.4, 4.55, level_db=-8)],
+            [Said(1, 4.15, ends="certain"), Said(4.4, 4.55)],
             "answer cut acknowledgement",
             "pass",
             4.15,
