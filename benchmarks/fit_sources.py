@@ -1,7 +1,8 @@
 """Fits the model of whose a sound is to planted takes, and scores it on others.
 
 The scoring takes have other rooms and other sentences, and one voice that the fit has not heard.
-Fitting takes about 20 minutes on 2 cores, and scoring two.
+No recogniser is asked, so more sounds stay in doubt than in a run. Fitting takes about 20 minutes
+on 2 cores, and scoring two.
 """
 
 import argparse
@@ -53,6 +54,15 @@ def _is_alone(span, take):
     return around.end_s < TAKE_S and sum(map(around.overlaps, everybody)) == 1
 
 
+def _whose(span, attribution):
+    """The source that is given most of that sound, if any is."""
+    shares = {
+        source: _covered(span, [one.span for one in attribution.of(source)]) for source in Source
+    }
+    likeliest = max(shares, key=shares.get)
+    return likeliest.name.lower() if shares[likeliest] else "nobody"
+
+
 def trials_of(seed, spoken):
     """Returns rows of (condition, what was scored, its result)."""
     company, rows = Company(seed, spoken), []
@@ -70,10 +80,7 @@ def trials_of(seed, spoken):
                 ):
                     continue
                 own = [part for part in parts if part.span.overlaps(span)]
-                doubted = any(one.span.overlaps(span) for one in attribution.of(Source.UNCLEAR))
-                rows.append(
-                    (condition, name, "subject" if own else "unclear" if doubted else "other")
-                )
+                rows.append((condition, name, _whose(span, attribution)))
                 if own and name == "reply":
                     onset, end = own[0].onset, own[-1].end
                     rows.append((condition, "onset", (onset.time_s - span.start_s, onset.bound_s)))
