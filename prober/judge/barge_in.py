@@ -141,12 +141,13 @@ def _went_on(talk: Conversation, cue: Span, window: Span, others: OtherSteps) ->
         is_ducked = talk.first(EventKind.DUCK) and not yielded
         if is_ducked or not cue.start_s < part.end.time_s < window.end_s:
             continue
-        usual_s = statistics.median(pauses_s[:index] + pauses_s[index + 1 :] or [PAUSE_S / 2])
-        is_unusual, end = pause_s > usual_s + _LONGER_PAUSE_S, part.end
+        end, other_pauses_s = part.end, pauses_s[:index] + pauses_s[index + 1 :] or [PAUSE_S / 2]
+        is_long = pause_s > statistics.median(other_pauses_s) + _LONGER_PAUSE_S
+        is_longest = pause_s > max(other_pauses_s) + _LONGER_PAUSE_S
         stands_out = end.forced_probability >= _abruptest(talk, others)
-        if end.clearly_forced and is_unusual:
+        if end.clearly_forced and is_long:
             verdicts.append(Verdict(Reason.UNWANTED_STOP, _STOPPED_WRONGLY))
-        elif (end.clearly_forced and stands_out) or (end.forced and is_unusual and yielded):
+        elif (end.clearly_forced and stands_out) or (end.forced and is_longest and yielded):
             detail = "The reply may have been cut at the cue, and begun again. Listen to the take."
             verdicts.append(Verdict(Reason.MAY_HAVE_ENDED, detail))
     return deciding(*verdicts)
