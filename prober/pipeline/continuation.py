@@ -136,8 +136,7 @@ def continued(before: Continued, fresh: Plan) -> tuple[Plan, Earlier]:
     steps += _as_new_attempts(stored.steps, chosen, set(played))
     duration_s = None
     if how == "resume" and stored.duration_s:
-        own = (step for step in run.steps if not step.from_run)
-        spent_s = sum((step.prompt_end_s or 0) + (step.listened_ms or 0) / 1000 for step in own)
+        spent_s = sum(step.length_s for step in run.steps if not step.from_run)
         duration_s = max(stored.duration_s - spent_s, 1.0)
     changes = {"steps": steps, "duration_s": duration_s, "warnings": fresh.warnings}
     fields: RecordFields = {

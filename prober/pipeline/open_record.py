@@ -21,6 +21,7 @@ from prober.results.step_result import StepResult, blocked
 from prober.results.store import PLAN_FILE, Store
 from prober.results.summarise import summarise
 from prober.results.summary import with_signs_of_life
+from prober.results.targets import target_statuses
 
 _NOT_RUN = "The run ended before this step did."
 # So that writing grows in step with a run. Changes between two rewrites go into its journal.
@@ -168,14 +169,20 @@ def _comparison(store: Store, run: RunRecord) -> Comparison:
 
 
 def concluded(store: Store, run: RunRecord) -> RunRecord:
-    """Adds the summary, the changes of the rig, and the comparison: of an experiment's arms with
-    each other, and of any other run with its baseline.
+    """Adds the summary, the changes of the rig, the targets that the owner has set, and the
+    comparison: of an experiment's arms with each other, and of any other run with its baseline.
     """
     resets = {
         ScenarioRun(one.scenario, one.attempt, one.arm) for one in run.resets if one.by != "none"
     }
     steps = with_signs_of_life(run.steps, resets)
     found = {"steps": steps, "summary": summarise(steps), "rig_notes": rig_changes.notes(run)}
+    if not (run.has_rival_arms or run.invalid):
+        wanted = store.home.settings().targets
+        statuses = target_statuses([step for step in steps if step.counts], wanted)
+        found["targets"] = {
+            key: statuses[key] for key in statuses if key in wanted.model_fields_set
+        }
     if run.selection.vary:
         found["experiment"] = compare_arms(steps, run.selection, store.home.settings().min_shift_ms)
     else:

@@ -3,6 +3,7 @@
 import csv
 import io
 import re
+from collections.abc import Sequence
 from xml.etree import ElementTree
 
 from prober.outcomes import Outcome
@@ -11,7 +12,7 @@ from prober.report.rollup import against_baseline, caveats, standing_of_the_run
 from prober.report.tables import timing_text
 from prober.results.labels import Label
 from prober.results.record import RunRecord
-from prober.results.step_result import StepResult
+from prober.results.step_result import Check, StepResult
 from prober.results.timings import TIMINGS
 
 _NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
@@ -22,6 +23,7 @@ _JUNIT_COUNTS = {
     "skipped": "*/skipped",
 }
 _RUN_PROBLEMS = {"regressed": "failure", "inconclusive": "error"}
+_TARGET_PROBLEMS = {"missed": "failure", "not yet shown": "skipped"}
 # Programs may read CSV columns by position, so these stay as they are, and new ones go last.
 _STEP_COLUMNS = (
     "scenario id attempt kind required group live outcome reason detail onset_ms cancel_ms "
@@ -40,32 +42,48 @@ def _problem(run: RunRecord, step: StepResult) -> str | None:
 
 
 def junit(run: RunRecord) -> str:
-    """Return JUnit XML with a test case for each step, and one for the run's verdict.
+    """Return JUnit XML with a test case for each step, each target that is set, and the verdict.
 
     A required step that is blocked or uncertain is an error. A diagnostic one that did not pass
-    is skipped, and so is one of an experiment in which another arm passed.
+    is skipped, and so is one of an experiment in which another arm passed, and a target that is
+    not yet shown.
     """
     root = ElementTree.Element("testsuites")
     title = run.title + simulated_mark(run.simulated)
     suite = ElementTree.SubElement(root, "testsuite", name=title, id=run.id)
     suite.set("timestamp", f"{run.started:%Y-%m-%dT%H:%M:%S}")
+    suite.set("time", f"{sum(step.length_s for step in run.steps):.3f}")
 
     def add_case(
-        scenario: str, name: str, problem: str | None, kind: str, message: str, output: str
+        scenario: str,
+        name: str,
+        problem: str | None,
+        kind: str,
+        message: str,
+        output: str,
+        checks: Sequence[Check] = (),
+        length_s: float = 0.0,
     ) -> None:
         classname = f"{run.suite}.{scenario}"
         case = ElementTree.SubElement(suite, "testcase", classname=classname, name=name)
+        case.set("time", f"{length_s:.3f}")
         if problem:
             element = ElementTree.SubElement(case, problem, message=message)
             if problem != "skipped":
                 element.set("type", kind)
+                element.text = "\n".join([message, *(check.line for check in checks)])
         ElementTree.SubElement(case, "system-out").text = output
 
     for step in run.steps:
         labelled = "model-labelled" if step.model_verdict else None
         output = "\n".join(filter(None, [timing_text(step), labelled, step.transcript]))
-        name = step.label.partition("/")[2]
-        add_case(step.scenario, name, _problem(run, step), step.reason or "", step.detail, output)
+        name, problem, kind = step.label.partition("/")[2], _problem(run, step), step.reason or ""
+        add_case(
+            step.scenario, name, problem, kind, step.detail, output, step.checks, step.length_s
+        )
+    for key, target in run.targets.items():
+        problem = _TARGET_PROBLEMS.get(target.state)
+        add_case("targets", key, problem, "target_missed", target.line, target.line)
     about = " ".join([*standing_of_the_run(run), *against_baseline(run), *caveats(run)])
     problem = _RUN_PROBLEMS.get(run.verdict)
     add_case("run", "verdict", problem, run.verdict, about, f"{headline(run)}\n{about}")

@@ -142,7 +142,8 @@ def qualifiers(run: RunRecord) -> list[str]:
         return [silent, *_coverage(run)]
     if run.has_rival_arms:
         return [brief_finding(run.experiment), *_coverage(run)]
-    return [*_failures(run), *_against_baseline(run), *_coverage(run)]
+    missed = [f"target missed: {one.name} ({one.seen})" for one in run.missed_targets]
+    return [*_failures(run), *missed, *_against_baseline(run), *_coverage(run)]
 
 
 def headline(run: RunRecord) -> str:

@@ -276,6 +276,7 @@ def opening(run: RunRecord) -> list[str]:
         headline(run),
         *standing_of_the_run(run),
         *against_baseline(run),
+        *(f"Target: {target.line}" for target in run.targets.values()),
         *(line for heading, steps in findings(run).items() for line in _section(heading, steps)),
         "",
     ]

@@ -78,7 +78,8 @@ def figures(run: RunRecord) -> dict[str, str]:
 def targets(runs: list[RunRecord], wanted: Targets) -> Rows:
     """Pool the valid runs, and return each target's name, limit, what was seen, and state."""
     steps = [step for run in runs if not run.invalid for step in run.counted_steps]
-    return [[one.name, one.target, one.seen, one.finding] for one in target_statuses(steps, wanted)]
+    statuses = target_statuses(steps, wanted).values()
+    return [[one.name, one.target, one.seen, one.finding] for one in statuses]
 
 
 def subject(run: RunRecord) -> dict[str, str]:

@@ -15,6 +15,7 @@ from prober.plan.selection import Selection
 from prober.results.experiment import Experiment
 from prober.results.step_result import StepResult
 from prober.results.summary import Summary, grouped, verdict_of
+from prober.results.targets import TargetStatus
 from prober.results.timings import TimingName
 
 Verdict = Literal["passed", "failed", "regressed", "inconclusive"]
@@ -222,6 +223,7 @@ class RunRecord(Heading):
         steps: Each attempt at each step, in the order of playing.
         summary: The figures over all steps.
         comparison: How it differs from its baseline.
+        targets: The release targets that the settings name, by their keys.
         experiment: The result of `--vary`.
     """
 
@@ -249,23 +251,28 @@ class RunRecord(Heading):
     steps: list[StepResult]
     summary: Summary | None = None
     comparison: Comparison | None = None
+    targets: dict[str, TargetStatus] = Field(default_factory=dict)
     experiment: Experiment | None = None
 
     @computed_field  # type: ignore[prop-decorator]
     @property
     def verdict(self) -> Verdict:
-        """That of its required steps. An experiment passes if one arm does, and fails if all do."""
+        """That of its required steps, baseline and targets. An experiment passes if an arm does."""
         if self.invalid:
             return "inconclusive"
         if self.comparison and self.comparison.regressed:
             return "regressed"
         arms = grouped(self.steps, lambda step: step.arm or "")
         verdicts = {verdict_of(steps) for steps in arms.values()}
-        if verdicts == {"failed"}:
+        if verdicts == {"failed"} or self.missed_targets:
             return "failed"
         if self.comparison and self.comparison.baseline_unreadable:
             return "inconclusive"
         return "passed" if "passed" in verdicts else "inconclusive"
+
+    @property
+    def missed_targets(self) -> list[TargetStatus]:
+        return [target for target in self.targets.values() if target.state == "missed"]
 
     @property
     def has_rival_arms(self) -> bool:

@@ -294,6 +294,11 @@ class StepResult(RigFigures, SubjectFigures, _Verdict):
         return ScenarioRun(self.scenario, self.attempt, self.arm)
 
     @property
+    def length_s(self) -> float:
+        """From the start of its take to the end of listening. It is 0 if nothing was measured."""
+        return (self.prompt_end_s or 0) + (self.listened_ms or 0) / 1000
+
+    @property
     def counts(self) -> bool:
         """False only where it showed nothing and was played again. A failure always counts."""
         return self.judged or not self.played_again

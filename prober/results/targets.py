@@ -2,12 +2,13 @@
 
 import bisect
 from collections.abc import Iterable
-from dataclasses import dataclass
+from functools import partial
 from typing import Literal
 
 from prober.config.settings import Targets
 from prober.config.step import Kind
 from prober.config.values import duration_label
+from prober.files import Stored
 from prober.outcomes import UNANSWERED, Outcome
 from prober.results.rates import Hourly, Rate
 from prober.results.step_result import StepResult
@@ -20,16 +21,21 @@ _P95 = 0.95
 _MOST_TRIALS = 10**7
 
 
-@dataclass(frozen=True)
-class TargetStatus:
-    """How far the trials show one target, and what it would take to show it."""
+class TargetStatus(Stored):
+    """How far the trials show one target, and what it would take to show it.
+
+    Attributes:
+        name, target, seen: The figure, its limit, and what was counted.
+        state: What the figure's 95 % bound says of the limit.
+        more_trials, more_hours: The good trials, or the hours without an event, that would meet it.
+    """
 
     name: str
     target: str
     seen: str
     state: State
-    more_trials: int | None = None  # all of them good
-    more_hours: float | None = None  # without an event
+    more_trials: int | None = None
+    more_hours: float | None = None
 
     @property
     def finding(self) -> str:
@@ -38,6 +44,10 @@ class TargetStatus:
         if self.more_hours:
             return f"not yet shown: {self.more_hours:.1f} more hours"
         return self.state
+
+    @property
+    def line(self) -> str:
+        return f"{self.name}, {self.target}: {self.finding} ({self.seen})."
 
 
 def _uncertain(n: int) -> str:
@@ -55,19 +65,20 @@ def _share(
     n_good = trials.count(True)
     n_doubtful = trials.count(None)
     seen = f"{n_good} of {len(trials)}{_uncertain(n_doubtful)}"
+    status = partial(TargetStatus, name=name, target=target, seen=seen)
     at_best = Rate.counted(n_good + n_doubtful, len(trials)).high or 1
     if (none_bad and False in trials) or at_best < least:
-        return TargetStatus(name, target, seen, "missed")
+        return status(state="missed")
     if none_bad and n_doubtful:  # no number of further trials would settle those
-        return TargetStatus(name, target, seen, "not yet shown")
+        return status(state="not yet shown")
 
     def is_met_after(n_more: int) -> bool:
         return (Rate.counted(n_good + n_more, len(trials) + n_more).low or 0) >= least
 
     n_needed = bisect.bisect_left(range(_MOST_TRIALS), True, key=is_met_after)
     if n_needed:
-        return TargetStatus(name, target, seen, "not yet shown", more_trials=n_needed)
-    return TargetStatus(name, target, seen, "met")
+        return status(state="not yet shown", more_trials=n_needed)
+    return status(state="met")
 
 
 def _per_hour(name: str, steps: list[StepResult], kind: Kind, most: float) -> TargetStatus:
@@ -76,14 +87,14 @@ def _per_hour(name: str, steps: list[StepResult], kind: Kind, most: float) -> Ta
     n_events = rate.n if rate else 0
     hours = rate.exposure_s / 3600 if rate else 0.0
     n_doubtful = sum(step.kind is kind and step.behaved is None for step in steps)
-    target = f"at most {most:g} an hour"
     seen = f"{n_events} in {duration_label(3600 * hours)}{_uncertain(n_doubtful)}"
+    status = partial(TargetStatus, name=name, target=f"at most {most:g} an hour", seen=seen)
     if rate and rate.at_least > most:
-        return TargetStatus(name, target, seen, "missed")
+        return status(state="missed")
     more_hours = Hourly.counted(n_events + n_doubtful, 3600).at_most / most - hours
     if more_hours <= 0:
-        return TargetStatus(name, target, seen, "met")
-    return TargetStatus(name, target, seen, "not yet shown", more_hours=max(more_hours, 0.1))
+        return status(state="met")
+    return status(state="not yet shown", more_hours=max(more_hours, 0.1))
 
 
 def _recall(name: str, trials: Trials, least: float) -> TargetStatus:
@@ -112,19 +123,29 @@ def _in_time(
     return _share(name, f"95% within {limit_ms:g} ms", trials, _P95)
 
 
-def target_statuses(all_steps: list[StepResult], targets: Targets) -> list[TargetStatus]:
-    """Hold the required steps that were not blocked against each release target."""
+def target_statuses(all_steps: list[StepResult], targets: Targets) -> dict[str, TargetStatus]:
+    """Hold the required steps that were not blocked against each release target, by its key."""
     steps = [step for step in all_steps if step.required and step.outcome is not Outcome.BLOCKED]
     replies = [step for step in steps if step.kind is Kind.REPLY]
     stops = [step for step in steps if step.kind is Kind.STOP and step.reason not in UNANSWERED]
     asked = [step for step in steps if step.has_usual_reply or step.reason in UNANSWERED]
     others = [step for step in steps if step.kind is Kind.NO_REPLY and step.prompt]
-    return [
-        _recall("Requests answered rightly", _passed(replies), targets.turn_recall),
-        _recall("Stops obeyed", [step.behaved for step in stops], targets.stop_recall),
-        _share("Other voices ignored", "every one", _passed(others), _P95, none_bad=True),
-        _per_hour("False replies", steps, Kind.NO_REPLY, targets.false_replies_per_hour),
-        _per_hour("Aborts", steps, Kind.NO_STOP, targets.aborts_per_hour),
-        _in_time("Stops in time", stops, lambda step: step.stop_ms, targets.stop_p95_ms),
-        _in_time("Replies in time", asked, lambda step: step.usual_onset_ms, targets.onset_p95_ms),
-    ]
+    return {
+        "turn_recall": _recall("Requests answered rightly", _passed(replies), targets.turn_recall),
+        "stop_recall": _recall(
+            "Stops obeyed", [step.behaved for step in stops], targets.stop_recall
+        ),
+        "others_ignored": _share(
+            "Other voices ignored", "every one", _passed(others), _P95, none_bad=True
+        ),
+        "false_replies_per_hour": _per_hour(
+            "False replies", steps, Kind.NO_REPLY, targets.false_replies_per_hour
+        ),
+        "aborts_per_hour": _per_hour("Aborts", steps, Kind.NO_STOP, targets.aborts_per_hour),
+        "stop_p95_ms": _in_time(
+            "Stops in time", stops, lambda step: step.stop_ms, targets.stop_p95_ms
+        ),
+        "onset_p95_ms": _in_time(
+            "Replies in time", asked, lambda step: step.usual_onset_ms, targets.onset_p95_ms
+        ),
+    }

@@ -57,7 +57,7 @@ def test_the_bootstrap_resamples_scenarios_and_refuses_too_few():
 
 
 def standing(name, steps):
-    return next(one for one in target_statuses(steps, Targets()) if one.name == name)
+    return next(one for one in target_statuses(steps, Targets()).values() if one.name == name)
 
 
 @pytest.mark.parametrize(
