@@ -40,6 +40,8 @@ def _step(step: Json) -> None:
 def _run(run: Json) -> None:
     for step in run["steps"]:
         _step(step)
+    if (run.get("comparison") or {}).get("baseline_unreadable"):
+        run["comparison"]["incomplete"] = True
     if not run.get("invocation"):
         # --simulate always allows stand-ins. A room file's simulator is a command.
         devices, subject = (run.get("calibration") or {}).get("devices", {}), run.get("subject", {})

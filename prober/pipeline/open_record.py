@@ -153,19 +153,28 @@ class OpenRecord:
         return self.record
 
 
+def _had_a_baseline(store: Store, run: RunRecord) -> bool:
+    """Whether one was promoted in this home, or the last run found one or missed it."""
+    if store.baseline_marker(run).exists():
+        return True
+    path = store.baseline_file(run)
+    with warnings_to(lambda _: None):  # another run's damage is no part of this one's report
+        others = store.runs(lambda one: one.id != run.id and store.baseline_file(one) == path)
+        before = next((one.comparison for one in others if one.comparison), None)
+    return before is not None and (before.status != "no_baseline" or bool(before.notes))
+
+
 def _comparison(store: Store, run: RunRecord) -> Comparison:
     try:
         bases = store.baseline_runs(run)
     except InputError as error:
-        return Comparison(status="not_comparable", baseline_unreadable=True, notes=[str(error)])
-    if bases:
-        return compare(run, bases, store.home.settings().min_shift_ms)
-    with warnings_to(lambda _: None):  # another run's damage is no part of this one's report
-        others = (one.comparison for one in store.runs(run.is_like) if one.id != run.id)
-        before = next(filter(None, others), None)
-    had_a_baseline = before is not None and (before.status != "no_baseline" or bool(before.notes))
-    notes = [f"{store.baseline_file(run)} is gone."] if had_a_baseline else []
-    return Comparison(status="no_baseline", notes=notes)
+        return Comparison(
+            status="not_comparable", incomplete=True, baseline_unreadable=True, notes=[str(error)]
+        )
+    if not bases and _had_a_baseline(store, run):
+        gone = f"{store.baseline_file(run)} is gone. Restore it, or promote a run."
+        return Comparison(status="no_baseline", incomplete=True, notes=[gone])
+    return compare(run, bases, store.home.settings().min_shift_ms)
 
 
 def concluded(store: Store, run: RunRecord) -> RunRecord:

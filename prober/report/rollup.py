@@ -113,10 +113,9 @@ def against_baseline(run: RunRecord) -> list[str]:
         return experiment.conclusion(run)
     if comparison is None:
         return ["Not compared with a baseline."]
-    if comparison.status == "no_baseline":
-        advice = "No baseline yet, so nothing was compared. Set one with `prober baseline promote`."
-        return [advice, *comparison.notes]
-    if comparison.status == "not_comparable":
+    if comparison.status == "no_baseline" and not comparison.notes:
+        return ["No baseline yet, so nothing was compared. Set one with `prober baseline promote`."]
+    if comparison.status != "compared":
         return ["Not compared with the baseline.", *comparison.notes]
     shifts = distinct_shifts(run)
     lines = [_moved(shift) for shift in shifts if shift.finding == "slower"]

@@ -148,6 +148,22 @@ def _shifts(
     return shifts, untimed
 
 
+def _is_incomplete(
+    run: RunRecord, bases: list[RunRecord], n_paired: int, shifts: list[Shift], untimed: list[str]
+) -> bool:
+    """Whether the required steps that could not be paired may hide a regression.
+
+    They may if they are the most, if they held all the timings, or if the rest look slower.
+    Steps that were only added to the suite, or only removed from it, were not due.
+    """
+    n_now = len({step.key for step in run.steps if step.required})
+    n_before = len({one.key for base in bases for one in base.steps if one.required and one.judged})
+    n_due = min(n_now, n_before)
+    looks_slower = any(shift.undecided and shift.looks_slower for shift in shifts)
+    lost_all_timings = bool(untimed) and not shifts
+    return n_paired < n_due and (2 * n_paired < n_due or lost_all_timings or looks_slower)
+
+
 def compare(
     run: RunRecord, bases: list[RunRecord], min_shift_ms: float = MIN_SHIFT_MS
 ) -> Comparison:
@@ -163,7 +179,9 @@ def compare(
     ids = [base.id for base in bases]
 
     def not_comparable(*notes: str) -> Comparison:
-        return Comparison(status="not_comparable", baseline_runs=ids, notes=list(notes))
+        return Comparison(
+            status="not_comparable", baseline_runs=ids, notes=list(notes), incomplete=True
+        )
 
     if any(one.invalid for one in (run, *bases)):
         return not_comparable()
@@ -210,5 +228,6 @@ def compare(
         more_failures=more_failures,
         shifts=shifts,
         untimed=untimed,
+        incomplete=_is_incomplete(run, bases, len(required), shifts, untimed),
         regressed=more_failures or any(shift.finding == "slower" for shift in shifts),
     )

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
 
 from prober.errors import InputError
-from prober.files import read_before_replacing, write_stored
+from prober.files import read_before_replacing, write_private, write_stored
 from prober.outcomes import Outcome
 from prober.results.baseline import compare, unlike
 from prober.results.record import RunRecord
@@ -140,6 +140,8 @@ def promote(store: Store, *runs: RunRecord, add: bool = False, force: bool = Fal
     notes = list(_notes(earlier, list(runs), kept, [*pooled, *kept]))
     baseline = Baseline(promoted=datetime.now(UTC), runs=[*pooled, *kept], notes=notes)
     write_stored(path, baseline)
+    store.home.made_state()
+    write_private(store.baseline_marker(runs[0]), "")
     return baseline
 
 

@@ -100,7 +100,7 @@ class Comparison(Stored):
     """How a run differs from its baseline. Steps are listed by their keys.
 
     Attributes:
-        status: Whether there was a baseline with the same audio.
+        status: Whether there was a baseline with steps like these.
         baseline_runs: The ids of its runs.
         notes: What else differs, such as the rig or the recogniser.
         newly_failing: Steps that fail now, and never or clearly less often in the baseline.
@@ -114,6 +114,8 @@ class Comparison(Stored):
         never_passed: Steps that never passed in the baseline, and so cannot show a regression.
         shifts: How each timing moved.
         untimed: Timings that the baseline has for these steps, and this run lacks.
+        incomplete: The comparison was due, and could not be made, or only in too small a part. The
+            run is then at best inconclusive.
         baseline_unreadable: There is a baseline, but it is damaged.
         regressed: More steps fail, or a timing is slower.
     """
@@ -132,6 +134,7 @@ class Comparison(Stored):
     never_passed: list[str] = Field(default_factory=list)
     shifts: list[Shift] = Field(default_factory=list)
     untimed: list[str] = Field(default_factory=list)
+    incomplete: bool = False
     baseline_unreadable: bool = False
     regressed: bool = False
 
@@ -266,7 +269,7 @@ class RunRecord(Heading):
         verdicts = {verdict_of(steps) for steps in arms.values()}
         if verdicts == {"failed"} or self.missed_targets:
             return "failed"
-        if self.comparison and self.comparison.baseline_unreadable:
+        if self.comparison and self.comparison.incomplete:
             return "inconclusive"
         return "passed" if "passed" in verdicts else "inconclusive"
 
@@ -319,7 +322,7 @@ class RunRecord(Heading):
         """Whether there is evidence against a regression, and not merely none for one."""
         if not self.comparison or self.comparison.regressed or not self.has_enough_steps_compared:
             return False
-        if self.comparison.seems_to_fail_more:
+        if self.comparison.seems_to_fail_more or self.comparison.incomplete:
             return False
         shifts = self.comparison.shifts
         undecided = [shift for shift in shifts if shift.undecided]

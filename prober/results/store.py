@@ -148,6 +148,10 @@ class Store:
         suite = "+".join(filter(None, [run.suite, run.selection.variant]))
         return self._site_file("baselines", run.room, run.distance_m, run.simulated, suite)
 
+    def baseline_marker(self, run: Heading) -> Path:
+        """Return the file that says that a baseline was promoted, and outlives its removal."""
+        return self.home.state / self.baseline_file(run).relative_to(self._root).with_suffix(".set")
+
     def baseline_files(self) -> list[Path]:
         return sorted(self._root.glob("baselines/*/*/[!.]*.json"))
 
