@@ -5,6 +5,7 @@ was meant is refused with an `AudioError`: one that is damaged, silent, or cance
 """
 
 import contextlib
+import hashlib
 import itertools
 from collections.abc import Iterator
 from pathlib import Path
@@ -225,6 +226,16 @@ def blocks(path: Path) -> Iterator[Sound]:
         if offset is None:
             offset = block.samples.mean()
         yield Sound(block.samples - offset, block.rate_hz)
+
+
+def samples_sha256(path: Path) -> str:
+    """Returns a hash of a file's rate and mono samples, whatever its format and its tags."""
+    digest, rate_hz = hashlib.sha256(), 0
+    for block in _mono_blocks(path):
+        digest.update((block.samples + 0.0).astype("<f4").tobytes())  # the sum makes -0.0 plain 0.0
+        rate_hz = block.rate_hz
+    digest.update(str(rate_hz).encode())
+    return digest.hexdigest()
 
 
 def _without_padding(samples: Array, offset: float, rate_hz: int) -> Array:

@@ -15,6 +15,7 @@ from prober.config.suite import Scenario, Suite
 from prober.errors import InputError
 from prober.files import Stored, TypesOnly
 from prober.plan.arms import ScenarioRun, arms_of
+from prober.plan.conditions import conditions_of
 from prober.plan.invocation import Invocation
 from prober.plan.selection import Selection
 from prober.stimulus.fixtures import Fixtures, seeded
@@ -47,6 +48,7 @@ class PlannedStep(Stored):
     cue_wake_share: float = 0.0  # of the cue's length, which the wake phrase before it takes
     arm: str | None = None  # of an experiment
     trial: int | None = None  # is shared by the arms' turns at one conversation
+    conditions: dict[str, str] = Field(default_factory=dict)  # as `conditions_of` gives them
 
     @property
     def scenario_run(self) -> ScenarioRun:
@@ -186,16 +188,17 @@ def wake_share(words: str | None, wake_phrase: str) -> float:
 
 
 def _planned(
-    scenario: str, step: Step, attempt: int, suite: Suite, fixtures: Fixtures, site: Site
+    scenario: Scenario, step: Step, attempt: int, suite: Suite, fixtures: Fixtures, site: Site
 ) -> list[PlannedStep]:
     """Plans one attempt at a step. Only a step through a whole background makes more than one."""
     last_clip = step.said[-1] if step.said else None
     loop = fixtures.backgrounds.get(step.background or "")
-    key = step_key(scenario, step.id)
+    key = step_key(scenario.id, step.id)
     random = seeded(suite.seed, f"{key}/{attempt}" if attempt > 1 else key)
     cue_words = fixtures.entries[step.cue].text if step.cue else None
+    talker_db_spl = step.talker_db_spl or site.room.talker_db_spl
     planned = PlannedStep(
-        scenario=scenario,
+        scenario=scenario.id,
         attempt=attempt,
         step=step,
         timing=_timing(step, attempt, suite),
@@ -203,13 +206,14 @@ def _planned(
         television=bool(last_clip and suite.speaker_of(last_clip).television),
         words=_words(step, fixtures),
         prompt_s=round(fixtures.clips.duration_s(step.prompt), 3),
-        talker_db_spl=step.talker_db_spl or site.room.talker_db_spl,
+        talker_db_spl=talker_db_spl,
         channel=_channel(last_clip, suite, site.room.audio),
         cue_channel=_channel(step.cue, suite, site.room.audio),
         background_offset=int(random.integers(loop.n_frames if loop else 1)),
         live_background=bool(step.background and not loop),
         cue_words=cue_words,
         cue_wake_share=wake_share(cue_words, suite.wake_phrase),
+        conditions=conditions_of(step, scenario, _timing(step, 1, suite), talker_db_spl, fixtures),
     )
     if step.live and not planned.words:
         raise InputError(f"Step '{key}' is spoken live, so its clips need a 'text'. Add it.")
@@ -289,7 +293,7 @@ def _one_attempt(
             planned
             for scenario in scenarios
             for step in _ordered(scenario, suite.seed, attempt)
-            for planned in _planned(scenario.id, step, attempt, suite, fixtures, site)
+            for planned in _planned(scenario, step, attempt, suite, fixtures, site)
         ]
         if not arms:
             yield from steps

@@ -1,46 +1,43 @@
 """Comparing a run with its baseline."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 from prober.config.settings import MIN_SHIFT_MS
 from prober.results import changes, expectations
 from prober.results.changes import Pair, n_failed
+from prober.results.pairing import paired
 from prober.results.record import MIN_COMPARED_SHARE, Comparison, RunRecord, Shift
 from prober.results.step_result import StepResult
-from prober.results.summary import grouped
 from prober.results.timings import TIMINGS, named
+
+_MOST_NAMED = 3
 
 
 def unlike(one: RunRecord, other: RunRecord) -> str | None:
     """Name the first difference that keeps two runs from being compared, if there is one."""
-    hashes = one.fixtures_sha256
-    audio = [name for name, old in other.fixtures_sha256.items() if hashes.get(name, old) != old]
     differences = {
         "the suite": (one.suite, one.selection.variant) != (other.suite, other.selection.variant),
         "the room": one.room != other.room,
         "the distance": one.distance_m != other.distance_m,
         "being simulated": one.simulated != other.simulated,
-        f"the audio of {', '.join(audio[:3])}": bool(audio),
     }
     return next((what for what, differs in differences.items() if differs), None)
 
 
-def _conditions(step: StepResult) -> tuple[object, ...] | None:
-    """Return what two steps must share to be paired, or None for a step that was not judged."""
-    if not step.judged:
-        return None
-    levels = (step.snr_db, step.talker_db_spl, step.background_db_spl)
-    return (step.key, step.kind, step.prompt, *(level.asked if level else None for level in levels))
+def listed(keys: Collection[str]) -> str:
+    """Name the first few steps, and count the rest."""
+    more = f" and {len(keys) - _MOST_NAMED} more" if len(keys) > _MOST_NAMED else ""
+    return ", ".join(sorted(keys)[:_MOST_NAMED]) + more
 
 
-def paired(run: RunRecord, bases: list[RunRecord]) -> list[Pair]:
-    """Pair the steps that were judged under the same conditions here and in a baseline run."""
-    before = [grouped(base.steps, _conditions) for base in bases]
-    pairs = [
-        Pair([steps.get(conditions, []) for steps in before], now)
-        for conditions, now in grouped(run.steps, _conditions).items()
+def _of_changed_steps(changed: dict[str, set[str]]) -> list[str]:
+    if not changed:
+        return []
+    what = ", ".join(sorted(set().union(*changed.values())))
+    return [
+        f"These steps differ from the baseline's in their {what}, so they are not compared: "
+        f"{listed(changed)}. Promote a new baseline."
     ]
-    return [pair for pair in pairs if pair.before]
 
 
 def _notes(run: RunRecord, bases: list[RunRecord]) -> Iterator[str]:
@@ -188,9 +185,11 @@ def compare(
     for base in bases:
         if difference := unlike(run, base):
             return not_comparable(f"They differ in {difference}. Promote a new baseline.")
-    pairs = paired(run, bases)
+    pairs, changed_steps = paired(run, bases)
     if not pairs:
-        return not_comparable("No step was judged alike in both.")
+        return not_comparable(
+            "No step was judged alike in both.", *_of_changed_steps(changed_steps)
+        )
 
     changed = [pair.step.key for pair in pairs if expectations.have_changed(pair)]
     changed_keys = set(changed)
@@ -205,7 +204,7 @@ def compare(
     compared = {pair.step.key for pair in pairs}
     not_compared = dict.fromkeys(step.key for step in run.steps if step.key not in compared)
 
-    notes = list(_notes(run, bases))
+    notes = [*_notes(run, bases), *_of_changed_steps(changed_steps)]
     if changed:
         notes.append(
             f"What {len(changed)} of the steps expect has changed since the baseline, so their "

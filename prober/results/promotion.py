@@ -9,11 +9,9 @@ from datetime import UTC, datetime
 from prober.errors import InputError
 from prober.files import read_before_replacing, write_private, write_stored
 from prober.outcomes import Outcome
-from prober.results.baseline import compare, unlike
+from prober.results.baseline import compare, listed, unlike
 from prober.results.record import RunRecord
 from prober.results.store import Baseline, Store
-
-_MOST_NAMED = 3
 
 
 def _check_usable(run: RunRecord) -> None:
@@ -40,11 +38,6 @@ def _passed(runs: Sequence[RunRecord]) -> set[str]:
 
 def _judged(runs: Sequence[RunRecord]) -> set[str]:
     return {step.key for run in runs for step in run.steps if step.judged}
-
-
-def _named(keys: set[str]) -> str:
-    more = f" and {len(keys) - _MOST_NAMED} more" if len(keys) > _MOST_NAMED else ""
-    return ", ".join(sorted(keys)[:_MOST_NAMED]) + more
 
 
 def _check_alike(runs: list[RunRecord]) -> None:
@@ -97,15 +90,15 @@ def _notes(
     required = {step.key for run in runs for step in run.steps if step.required}
     never_passed = required - _passed(whole) - failing
     if kept:
-        names = _named(_judged(kept))
+        names = listed(_judged(kept))
         yield f"It keeps its earlier results of the steps that were not judged now: {names}."
     if failing:
-        names = _named(failing)
+        names = listed(failing)
         yield f"These steps passed before, and a failure of theirs may now count as known: {names}."
     if dropped:
-        yield f"It no longer holds {_named(dropped)}."
+        yield f"It no longer holds {listed(dropped)}."
     if never_passed:
-        yield f"It has no pass of {_named(never_passed)}, so no regression can show there."
+        yield f"It has no pass of {listed(never_passed)}, so no regression can show there."
     if not earlier and all(run.selection.only for run in runs):
         yield "It holds only a part of the suite."
     shifts = (shift for run in runs for shift in compare(run, earlier).shifts)
@@ -149,5 +142,5 @@ def described(baseline: Baseline) -> list[str]:
     """Return the lines that tell the tester what the baseline now is."""
     first = baseline.runs[0]
     name = "simulated baseline" if first.simulated else "baseline"
-    listed = ", ".join(f"{run.id} ({run.verdict})" for run in baseline.runs)
-    return [f"The {name} of {first.title} is now {listed}.", *baseline.notes]
+    runs = ", ".join(f"{run.id} ({run.verdict})" for run in baseline.runs)
+    return [f"The {name} of {first.title} is now {runs}.", *baseline.notes]

@@ -142,6 +142,9 @@ class _Verdict(Stored):
             talker.
         rubric, expect: What the suite expects of the words. Records of the first release lack
             `expect`.
+        clips: The names of the clips of its prompt and its cue.
+        conditions: A hash of each thing that it played and asked, by which it is paired with a
+            baseline. Records of 0.1.0 lack these and `clips`.
         outcome: How the step ended.
         reason, detail: Why it did not pass, as a name and as a sentence with any remedy.
     """
@@ -164,6 +167,8 @@ class _Verdict(Stored):
     background: str | None = None
     turn: Turn | None = None
     live: bool = False
+    clips: list[str] | None = None
+    conditions: dict[str, str] = Field(default_factory=dict)
     outcome: Outcome
     reason: Reason | None = None
     detail: str = ""
@@ -410,6 +415,8 @@ def _description(planned: PlannedStep) -> dict[str, Any]:
         "cue_level_db": step.cue_level_db if step.cue else None,
         "rubric": step.expect.rubric if step.expect else None,
         "expect": expect,
+        "clips": [*step.said, *filter(None, [step.cue])],
+        "conditions": planned.conditions,
     }
 
 

@@ -1,5 +1,6 @@
 """The clips and backgrounds of a suite, ready to play. Their samples lie on disk."""
 
+import functools
 import zlib
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -109,6 +110,16 @@ class Fixtures:
             files = sorted({event.source.sha256 for event in one.events if event.source.sha256})
             hashes |= {f"backgrounds/{name}/{index}": digest for index, digest in enumerate(files)}
         return hashes | {f"backgrounds/{name}": recipe for name, recipe in self.recipes.items()}
+
+    @functools.cached_property
+    def contents(self) -> dict[str, str]:
+        """What tells each sound from any other, whatever its files and the seed's order of them."""
+        found = {f"clips/{name}": entry.source.content() for name, entry in self.entries.items()}
+        for name, one in self.soundscapes.items():
+            sources = {event.source for event in one.events if event.source.file}
+            layers = sorted(source.content() for source in sources)
+            found[f"backgrounds/{name}"] = " ".join([self.recipes[name], *layers])
+        return found
 
 
 def seeded(seed: int, name: str) -> np.random.Generator:

@@ -41,6 +41,11 @@ class Source(Stored):
     def of(cls, path: Path, delivery: Augmentation) -> "Source":
         return cls(file=path, sha256=sha256(path), delivery=delivery)
 
+    def content(self) -> str:
+        """Returns what tells its sound from any other, whatever file holds it."""
+        rest = self.model_dump_json(exclude={"file", "sha256"}, exclude_defaults=True)
+        return decoding.samples_sha256(self.file) + rest if self.file else rest
+
     def sounds(self) -> Iterator[Sound]:
         """Yields its audio in mono blocks, at its own rate and without the augmentation."""
         if self.file:

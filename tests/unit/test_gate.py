@@ -3,15 +3,24 @@
 import shutil
 from xml.etree import ElementTree
 
+import numpy as np
 import pytest
+import soundfile
+from homes import write
 from records import record, result
 
 from prober.config.home import Home
+from prober.outcomes import Outcome
 from prober.pipeline.open_record import concluded
+from prober.pipeline.preflight import prepare
+from prober.plan.plan import make_plan
+from prober.plan.selection import Selection
 from prober.report.exports import junit
 from prober.report.rollup import rollup
+from prober.results.baseline import compare
 from prober.results.promotion import promote
 from prober.results.record import EXIT_CODES
+from prober.results.step_result import StepResult, SubjectFigures
 from prober.results.store import Store
 
 
@@ -88,3 +97,101 @@ def test_a_louder_talker_is_never_exit_0_though_silences_are_still_paired(store,
 def test_added_or_removed_steps_cost_nothing_and_lost_ones_hide_no_slowing(store, now, code):
     promote(store, record(*replies(800)))
     assert gate(concluded(store, record(*now))) == (code, not code)
+
+
+def save_clip(path, seed, **how):
+    noise = np.random.default_rng(seed).integers(-3000, 3000, 4000).astype(np.int16)
+    soundfile.write(path, noise, 16000, **how)
+
+
+class SuiteOfFiles:
+    """Four replies and a Stop under a background, each with a clip of its own."""
+
+    def __init__(self, home):
+        self.home = home
+        names = ["r0", "r1", "r2", "r3", "story", "halt", "wait", "hum"]
+        for seed, name in enumerate(names):
+            save_clip(home.root / f"{name}.wav", seed)
+        self.stop = {"id": "s", "kind": "stop", "say": "story", "cue": "halt"}
+        self.stop |= {"background": "hum", "snr_db": 12}
+        self.steps = [{"id": name, "kind": "reply", "say": name} for name in names[:4]]
+        self.scenario = {"id": "test", "steps": [*self.steps, self.stop]}
+        self.written = {
+            "clips": {name: {"file": f"../{name}.wav", "text": name} for name in names},
+            "backgrounds": {"hum": {"files": "../hum.wav"}, "hiss": {"files": "../wait.wav"}},
+            "scenarios": [self.scenario],
+        }
+        write(home.root / "rooms/quiet.yaml", {"microphone": {"beside": "subject"}})
+
+    def plan(self, **chosen):
+        write(self.home.root / "cases/suite.yaml", self.written)
+        name, suite, loaded = prepare(self.home, "suite", Selection(**chosen))
+        return make_plan(name, suite, loaded, self.home.site("quiet", 2), Selection(**chosen))
+
+    def run(self, onset_ms=800, stop=Outcome.PASS, old=False, **chosen):
+        """With `old`, the record is as 0.1.0 wrote it."""
+        plan, steps = self.plan(**chosen), []
+        for index, one in enumerate(plan.steps):
+            figures = SubjectFigures(onset_ms=onset_ms + index, onset_uncertainty_ms=10)
+            step = StepResult.of(one, stop if one.step.cue else Outcome.PASS, figures)
+            steps.append(step.model_copy(update={"clips": None, "conditions": {}} if old else {}))
+        return record(*steps, fixtures_sha256=plan.fixtures_sha256)
+
+
+@pytest.fixture
+def suite(store):
+    return SuiteOfFiles(store.home)
+
+
+@pytest.mark.parametrize("old", [False, True])
+def test_a_changed_clip_costs_only_the_step_that_plays_it(store, suite, old):
+    promote(store, suite.run(old=old))
+    save_clip(store.home.root / "r1.wav", 99)
+    same, slower = (concluded(store, suite.run(ms)) for ms in (800, 1400))
+    assert (same.verdict, slower.verdict) == ("passed", "regressed")
+    assert slower.comparison.not_compared == ["test/r1"]
+    assert "so they are not compared: test/r1." in " ".join(rollup(slower))
+
+
+def test_the_same_samples_are_paired_under_any_name_format_seed_and_repeat(store, suite):
+    promote(store, suite.run())
+    save_clip(store.home.root / "r1.wav", 1, subtype="PCM_24")
+    save_clip(store.home.root / "hum.wav", 7, subtype="PCM_32")
+    save_clip(store.home.root / "new.flac", 2)
+    suite.written["clips"]["new"] = {"file": "../new.flac"}
+    suite.steps[2] |= {"say": "new", "level_db": 0, "note": "Renamed"}
+    suite.written["timing"] = {"timeout_s": 15}
+    slower = concluded(store, suite.run(1400, seed=5, repeat=2))
+    assert (slower.verdict, slower.comparison.not_compared) == ("regressed", [])
+
+
+@pytest.mark.parametrize(
+    ("change", "aspect", "old_too"),
+    [
+        ({"cue": "wait"}, "cue", True),
+        ({"cue_level_db": -40}, "levels", True),
+        ({"background": "hiss"}, "background", True),
+        ({"timing": {"cue_after_s": 5}}, "timing", True),
+        ({"speed": 1.3}, "prompt", True),
+        ({"kind": "no_stop"}, "demands", True),
+        ({"timing": {"stop_within_ms": 200}}, "timing", False),
+    ],
+)
+def test_a_stop_that_fails_under_other_conditions_is_no_regression(
+    store, suite, change, aspect, old_too
+):
+    bases = [suite.run(old=old) for old in {False, old_too}]
+    assert all(compare(suite.run(stop=Outcome.FAIL), [base]).regressed for base in bases)
+    suite.stop.update(change)
+    for base in bases:
+        comparison = compare(suite.run(stop=Outcome.FAIL), [base])
+        assert (comparison.regressed, comparison.not_compared) == (False, ["test/s"])
+        assert aspect in comparison.notes[0]
+
+
+@pytest.mark.parametrize("old", [False, True])
+@pytest.mark.parametrize("name", ["halt", "hum"])
+def test_other_samples_in_a_cue_or_a_background_are_not_paired(store, suite, name, old):
+    base = suite.run(old=old)
+    save_clip(store.home.root / f"{name}.wav", 99)
+    assert compare(suite.run(), [base]).not_compared == ["test/s"]
