@@ -198,17 +198,29 @@ def _mean_change(rows: list[_Times]) -> _MeanChange:
     return _MeanChange(change_ms, round(float(scatter_ms), 1), change_ms + float(bound_ms))
 
 
+def _times(timing: Timing, pair: Pair, min_ms: float) -> _Times:
+    """Gather a step's values. A lower bound counts as one where it proves a slower reaction.
+
+    That is where it lies `min_ms` over the step's usual time. The rule is the same in the baseline
+    and now, so it favours neither.
+    """
+    exact_ms = [ms for ms in map(timing.counted_ms, (*pair.before, *pair.now)) if ms is not None]
+    slower_ms = median_low(exact_ms) + min_ms if exact_ms else math.inf
+
+    def values_ms(steps: list[StepResult]) -> list[float]:
+        bounds_ms = [ms for ms in map(timing.at_least_ms, steps) if ms and ms > slower_ms]
+        return [ms for ms in map(timing.counted_ms, steps) if ms is not None] + bounds_ms
+
+    return _Times([values_ms(run) for run in pair.runs], values_ms(pair.now))
+
+
 def shift(timing: Timing, pairs: list[Pair], min_ms: float) -> Shift | None:
     """Test how a timing has moved, in its mean and in its tail.
 
     `min_ms` is the least change that is called one. Returns None if no step has the timing both
     now and in the baseline.
     """
-
-    def values_ms(steps: list[StepResult]) -> list[float]:
-        return [ms for ms in map(timing.counted_ms, steps) if ms is not None]
-
-    rows = [_Times([values_ms(run) for run in pair.runs], values_ms(pair.now)) for pair in pairs]
+    rows = [_times(timing, pair, min_ms) for pair in pairs]
     rows = [row for row in rows if row.now_ms and any(row.runs_ms)]
     if not rows:
         return None

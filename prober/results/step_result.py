@@ -344,9 +344,17 @@ class StepResult(RigFigures, SubjectFigures, _Verdict):
 
     @property
     def stop_ms(self) -> float | None:
-        """The `cancel_ms` of a Stop whose cut was heard. Only those count in statistics."""
+        """The `cancel_ms` of a Stop whose cut was heard. Only those enter roll-ups."""
         was_cut = self.kind is Kind.STOP and not self.cancel_is_bound
         return _if_bounded(self.cancel_ms, self.uncertainty_ms) if was_cut else None
+
+    @property
+    def stop_at_least_ms(self) -> float | None:
+        """How long a Stop whose cut was not heard has surely taken."""
+        if self.cancel_ms is None or self.uncertainty_ms is None:
+            return None
+        is_bound = self.kind is Kind.STOP and self.cancel_is_bound
+        return self.cancel_ms - self.uncertainty_ms if is_bound else None
 
     @property
     def bounded_cue_answer_ms(self) -> float | None:

@@ -13,7 +13,7 @@ from prober.outcomes import UNANSWERED, Outcome
 from prober.results.rates import Hourly, Rate
 from prober.results.step_result import StepResult
 from prober.results.summary import hourly
-from prober.results.timings import StepValue
+from prober.results.timings import Timing, named
 
 State = Literal["met", "missed", "not yet shown"]
 Trials = list[bool | None]  # good, bad, or None for one in doubt
@@ -106,18 +106,20 @@ def _passed(steps: Iterable[StepResult]) -> Trials:
 
 
 def _in_time(
-    name: str, steps: Iterable[StepResult], value_ms: StepValue, limit_ms: float
+    name: str, steps: Iterable[StepResult], timing: Timing, limit_ms: float
 ) -> TargetStatus:
     """Hold a timing's 95th percentile against a limit, as the share of trials within it.
 
-    A step that failed with nothing to time was not in time. One that passed with nothing to time
-    says nothing of speed.
+    A step that failed with nothing to time was not in time, and nor was one whose lower bound lies
+    over the limit. Any other that passed with nothing to time says nothing of speed.
     """
     trials: Trials = []
     for step in steps:
-        ms = value_ms(step)
+        ms = timing.counted_ms(step)
         if ms is not None:
             trials.append(ms <= limit_ms)
+        elif (timing.at_least_ms(step) or 0) > limit_ms:
+            trials.append(False)
         elif not step.behaved:
             trials.append(step.behaved)
     return _share(name, f"95% within {limit_ms:g} ms", trials, _P95)
@@ -142,10 +144,6 @@ def target_statuses(all_steps: list[StepResult], targets: Targets) -> dict[str, 
             "False replies", steps, Kind.NO_REPLY, targets.false_replies_per_hour
         ),
         "aborts_per_hour": _per_hour("Aborts", steps, Kind.NO_STOP, targets.aborts_per_hour),
-        "stop_p95_ms": _in_time(
-            "Stops in time", stops, lambda step: step.stop_ms, targets.stop_p95_ms
-        ),
-        "onset_p95_ms": _in_time(
-            "Replies in time", asked, lambda step: step.usual_onset_ms, targets.onset_p95_ms
-        ),
+        "stop_p95_ms": _in_time("Stops in time", stops, named("cancel_ms"), targets.stop_p95_ms),
+        "onset_p95_ms": _in_time("Replies in time", asked, named("onset_ms"), targets.onset_p95_ms),
     }

@@ -42,6 +42,7 @@ class Timing:
         measured_ms: Its value in a step.
         bound_ms: The error bound of that value.
         counted_ms: The value that a step gives to statistics, which leave some steps out.
+        at_least_ms: The lower bound that a step gives in place of that value.
         spread: Its spread in the summary.
         always_shown: Whether the page keeps its tile and its trend when no step was timed.
         often_equals: A timing that it mostly repeats. Charts and findings do not show both then.
@@ -57,6 +58,7 @@ class Timing:
     bound_ms: StepValue
     counted_ms: StepValue
     spread: Callable[[TimingSpreads], Spread | None]
+    at_least_ms: StepValue = lambda _: None
     always_shown: bool = False
     often_equals: TimingName | None = None
 
@@ -114,6 +116,7 @@ TIMINGS = [
         measured_ms=lambda step: step.cancel_ms,
         bound_ms=lambda step: step.uncertainty_ms,
         counted_ms=lambda step: step.stop_ms,
+        at_least_ms=lambda step: step.stop_at_least_ms,
         spread=lambda summary: summary.cancel_ms,
         always_shown=True,
     ),

@@ -195,3 +195,32 @@ def test_other_samples_in_a_cue_or_a_background_are_not_paired(store, suite, nam
     base = suite.run(old=old)
     save_clip(store.home.root / f"{name}.wav", 99)
     assert compare(suite.run(), [base]).not_compared == ["test/s"]
+
+
+def stops(cancel_ms, n_steps=4, bound=False):
+    timed = {"kind": "stop", "cancel_is_bound": bound}
+    return [result(f"s{n}", cancel_ms=cancel_ms + n, **timed) for n in range(n_steps)]
+
+
+@pytest.mark.parametrize(
+    ("before", "now", "findings"),
+    [
+        (stops(300), stops(1282, bound=True), ["slower"]),
+        (stops(1282, bound=True), stops(300), ["faster"]),
+        (stops(300), stops(350, bound=True), []),
+        (stops(1200), stops(100, bound=True), []),
+        (stops(100, bound=True), stops(1200), []),
+        (stops(100, bound=True), stops(1282, bound=True), []),
+    ],
+)
+def test_a_stops_bound_is_compared_for_what_it_proves(before, now, findings):
+    comparison = compare(record(*now), [record(*before)])
+    assert [shift.finding for shift in comparison.shifts] == findings
+    assert comparison.regressed == (findings == ["slower"])
+
+
+@pytest.mark.parametrize(("bound_ms", "state"), [(1282, "missed"), (500, "met")])
+def test_a_bound_over_the_target_is_a_late_stop(store, bound_ms, state):
+    (store.home.root / "prober.yaml").write_text("targets: {stop_p95_ms: 1000}")
+    run = concluded(store, record(*stops(300, 80), *stops(bound_ms, 20, bound=True)))
+    assert run.targets["stop_p95_ms"].state == state
