@@ -180,14 +180,19 @@ def write_private(path: Path, text: str) -> None:
         draft.write_text(text, encoding="utf-8")
 
 
-def set_aside(path: Path, suffix: str = ".damaged") -> Path:
-    """Gives a file that suffix, and a number if the name is taken. Returns its new path."""
+def free_name(path: Path, suffix: str) -> Path:
+    """Returns the path with that suffix, and with a number if the name is taken."""
     target = path.with_name(f"{path.stem}{suffix}")
     count = 1
     while target.exists():
         count += 1
         target = path.with_name(f"{path.stem} {count}{suffix}")
-    return path.rename(target)
+    return target
+
+
+def set_aside(path: Path, suffix: str = ".damaged") -> Path:
+    """Renames a file to a free name with that suffix, and returns its new path."""
+    return path.rename(free_name(path, suffix))
 
 
 def read_before_replacing(path: Path, model: type[S]) -> S | None:

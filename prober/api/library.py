@@ -302,7 +302,7 @@ class Prober:
 
         Args:
             add: Pool them with the runs of the present baseline.
-            force: Take them even if they fail half or more of the steps that pass in it.
+            force: Take them even if they have regressed, or fail half of the steps that pass in it.
         """
         with self._store() as store:
             records = [_record(store, run) for run in runs or ["latest"]]

@@ -178,7 +178,9 @@ def baseline() -> None:
 @options.runs
 @click.option("--add", is_flag=True, help="Pool them with the runs of the present baseline.")
 @click.option(
-    "--force", is_flag=True, help="Even if they fail half or more of the steps that pass in it."
+    "--force",
+    is_flag=True,
+    help="Even if they have regressed, or fail half of the steps that pass in it.",
 )
 @click.pass_obj
 def promote(root: Path, names: tuple[str, ...], add: bool, force: bool) -> None:

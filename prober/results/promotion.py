@@ -1,17 +1,22 @@
 """Making runs the baseline.
 
-What the baseline knew of a step is kept unless the new runs know that step too.
+What the baseline knew of a step is kept unless the new runs know that step too, and a file that
+is replaced is kept beside the new one.
 """
 
+import shutil
 from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
 
+from prober import locks
 from prober.errors import InputError
-from prober.files import read_before_replacing, write_private, write_stored
+from prober.files import free_name, read_before_replacing, write_private, write_stored
 from prober.outcomes import Outcome
 from prober.results.baseline import compare, listed, unlike
 from prober.results.record import RunRecord
 from prober.results.store import Baseline, Store
+
+_PATIENCE_S = 60.0  # for another promotion to end
 
 
 def _check_usable(run: RunRecord) -> None:
@@ -58,6 +63,16 @@ def _check_not_far_worse(runs: Sequence[RunRecord], earlier: list[RunRecord]) ->
             f"{len(failing)} of {len(tried_again)} steps that pass in the baseline fail in run "
             f"{runs[0].id}, so later runs would be held against too little. Promote a better run, "
             "or use `prober baseline promote --force`."
+        )
+
+
+def _check_no_regression(run: RunRecord, earlier: list[RunRecord], min_shift_ms: float) -> None:
+    """Without a present baseline, the run's own comparison counts: its baseline may be gone."""
+    comparison = compare(run, earlier, min_shift_ms) if earlier else run.comparison
+    if comparison and comparison.regressed:
+        raise InputError(
+            f"Run {run.id} has regressed against the baseline, and later runs would not show that. "
+            "Promote a better run, or accept it with `prober baseline promote --force`."
         )
 
 
@@ -113,28 +128,34 @@ def promote(store: Store, *runs: RunRecord, add: bool = False, force: bool = Fal
         store: Where the baseline lies.
         runs: One run or more.
         add: Pool them with the runs of the present baseline.
-        force: Take them even if they fail half or more of the steps that pass in it.
+        force: Take them even if they have regressed, or fail half of the steps that pass in it.
 
     Raises:
-        InputError: If a run is unfinished or shows nothing, if two are not alike, or if they fail
-            that much without `force`.
+        InputError: If a run is unfinished or shows nothing, if two are not alike, or if they are
+            worse without `force`.
     """
     for run in runs:
         _check_usable(run)
-    joined = store.baseline_runs(runs[0]) if add else []
-    pooled = list({run.origin: run for run in (*joined, *runs)}.values())
-    _check_alike(pooled)
     path = store.baseline_file(runs[0])
-    before = read_before_replacing(path, Baseline)
-    earlier = before.runs if before else []
-    if not force:
-        _check_not_far_worse(runs, earlier)
-    kept = list(_kept(earlier, pooled))
-    notes = list(_notes(earlier, list(runs), kept, [*pooled, *kept]))
-    baseline = Baseline(promoted=datetime.now(UTC), runs=[*pooled, *kept], notes=notes)
-    write_stored(path, baseline)
-    store.home.made_state()
-    write_private(store.baseline_marker(runs[0]), "")
+    with locks.trying(store.home.made_state() / "baselines.lock", _PATIENCE_S) as got:
+        if not got:
+            raise InputError("Another promotion is under way in this home. Try again.")
+        joined = store.baseline_runs(runs[0]) if add else []
+        pooled = list({run.origin: run for run in (*joined, *runs)}.values())
+        _check_alike(pooled)
+        before = read_before_replacing(path, Baseline)
+        earlier = before.runs if before else []
+        if not force:
+            _check_not_far_worse(runs, earlier)
+            for run in runs:
+                _check_no_regression(run, earlier, store.home.settings().min_shift_ms)
+        kept = list(_kept(earlier, pooled))
+        notes = list(_notes(earlier, list(runs), kept, [*pooled, *kept]))
+        baseline = Baseline(promoted=datetime.now(UTC), runs=[*pooled, *kept], notes=notes)
+        if before:
+            shutil.copyfile(path, free_name(path, ".replaced"))
+        write_stored(path, baseline)
+        write_private(store.baseline_marker(runs[0]), "")
     return baseline
 
 

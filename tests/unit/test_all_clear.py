@@ -178,14 +178,14 @@ def test_a_run_that_mostly_failed_is_refused_unless_forced_and_one_failure_is_na
             promote(store, failed, add=add)
     assert (
         "may now count as known: test/r0."
-        in described(promote(store, replies("no_reply", *USUAL[1:], id="3")))[1]
+        in described(promote(store, replies("no_reply", *USUAL[1:], id="3"), force=True))[1]
     )
     assert [run.id for run in promote(store, failed, force=True).runs] == ["2"]
 
 
 def test_a_step_that_left_the_suite_leaves_the_baseline_and_a_slower_baseline_is_named(store):
     promote(store, replies(*USUAL, id="1"))
-    assert promote(store, replies(*[1750] * 19, id="2")).notes == [
+    assert promote(store, replies(*[1750] * 19, id="2"), force=True).notes == [
         "It no longer holds test/r19.",
         "It is slower than the baseline before it.",
     ]

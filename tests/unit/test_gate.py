@@ -1,6 +1,7 @@
 """What a person who wires `prober run` into CI relies on: exit 0 only for a build that is good."""
 
 import shutil
+from concurrent.futures import ThreadPoolExecutor
 from xml.etree import ElementTree
 
 import numpy as np
@@ -10,6 +11,7 @@ from homes import write
 from records import record, result
 
 from prober.config.home import Home
+from prober.errors import InputError
 from prober.outcomes import Outcome
 from prober.pipeline.open_record import concluded
 from prober.pipeline.preflight import prepare
@@ -224,3 +226,33 @@ def test_a_bound_over_the_target_is_a_late_stop(store, bound_ms, state):
     (store.home.root / "prober.yaml").write_text("targets: {stop_p95_ms: 1000}")
     run = concluded(store, record(*stops(300, 80), *stops(bound_ms, 20, bound=True)))
     assert run.targets["stop_p95_ms"].state == state
+
+
+@pytest.mark.parametrize("add", [False, True])
+@pytest.mark.parametrize("worse", [replies(1400), [*replies(800, 3), result("r3", "fail")]])
+def test_a_regression_is_promoted_only_by_force_and_the_old_baseline_is_kept(store, worse, add):
+    promote(store, good := record(*replies(800), id="1"))
+    path = store.baseline_file(good)
+    before = path.read_bytes()
+    with pytest.raises(InputError, match=r"has regressed .* --force"):
+        promote(store, record(*worse, id="2"), add=add)
+    assert path.read_bytes() == before
+    for _ in range(2):
+        promote(store, record(*worse, id="2"), add=add, force=True)
+    assert path.with_suffix(".replaced").read_bytes() == before
+    assert store.baseline_files() == [path]
+
+
+def test_deleting_the_baseline_does_not_let_a_regression_in(store):
+    promote(store, record(*replies(800), id="1"))
+    slower = concluded(store, record(*replies(1400), id="2"))
+    store.baseline_file(slower).unlink()
+    with pytest.raises(InputError, match="has regressed"):
+        promote(store, slower)
+
+
+def test_promotions_at_once_are_all_pooled(store):
+    runs = [record(*replies(800), id=str(n)) for n in range(6)]
+    with ThreadPoolExecutor(len(runs)) as pool:
+        list(pool.map(lambda run: promote(store, run, add=True), runs))
+    assert sorted(run.id for run in store.baseline_runs(runs[0])) == list("012345")
