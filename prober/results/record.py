@@ -176,6 +176,7 @@ class Heading(Stored):
         suite, room: Their names.
         distance_m: From the loudspeaker to the subject.
         selection: What was played of the suite.
+        analysis_of: The run whose stored audio this one measured again.
     """
 
     schema_version: int = 1
@@ -186,6 +187,7 @@ class Heading(Stored):
     room: str
     distance_m: float
     selection: Selection = Selection()
+    analysis_of: str | None = None
 
     @property
     def title(self) -> str:
@@ -203,7 +205,6 @@ class RunRecord(Heading):
 
     Attributes:
         started, finished: When it began and ended.
-        analysis_of: The run whose stored audio this one measured again.
         continues: The runs whose steps this one holds too, the earliest first.
         continued_by: How it goes on from the last of them.
         invocation: The other options that it was started with.
@@ -232,7 +233,6 @@ class RunRecord(Heading):
 
     started: datetime
     finished: datetime | None = None
-    analysis_of: str | None = None
     continues: list[str] = Field(default_factory=list)
     continued_by: Continuation | None = None
     invocation: Invocation | None = None

@@ -262,6 +262,25 @@ class Store:
     def _heading(self, run_id: str) -> Heading:
         return Heading.model_validate_json((self.run_folder(run_id) / RECORD_FILE).read_bytes())
 
+    def _by_their_sound(self, ids: list[str]) -> Iterator[tuple[str, Heading | None]]:
+        """Yield these ids from the newest sound to the oldest, with the headings that can be read.
+
+        An analysis plays nothing, so it comes just before its run, however late it was made.
+        """
+        analyses: list[tuple[tuple[bool, str], str, Heading]] = []
+        for run_id in reversed(ids):
+            heading = None
+            with contextlib.suppress(OSError, ValueError):  # reading it whole says what is wrong
+                heading = self._heading(run_id)
+            if heading and heading.analysis_of:
+                analyses.append((self._time_order(heading.analysis_of)[:2], run_id, heading))
+                analyses.sort(key=lambda one: one[0], reverse=True)
+                continue
+            while analyses and analyses[0][0] >= self._time_order(run_id)[:2]:
+                yield analyses.pop(0)[1:]
+            yield run_id, heading
+        yield from (one[1:] for one in analyses)
+
     def run(self, name: str = "latest") -> RunRecord:
         """Read the run that a tester names: by id, by the path of its folder or record, or latest.
 
@@ -272,7 +291,9 @@ class Store:
         ids = self.run_ids()
         if not ids:
             raise InputError(f"{results}: holds no run. Make one with `prober run`.")
-        run_id = ids[-1] if name == "latest" else Path(name.removesuffix(RECORD_FILE)).name
+        run_id = Path(name.removesuffix(RECORD_FILE)).name
+        if name == "latest":
+            run_id, _ = next(self._by_their_sound(ids))
         if run_id not in ids:
             raise InputError(f"{results}: there is no run '{name}'. {suggest(run_id, ids)}")
         return self.read(run_id)
@@ -280,7 +301,7 @@ class Store:
     def runs(
         self, fits: Callable[[Heading], bool] = lambda _: True, until: str | None = None
     ) -> Iterator[RunRecord]:
-        """Yield runs, the newest first. A damaged one is skipped with a warning.
+        """Yield runs, the newest sound first. A damaged one is skipped with a warning.
 
         Args:
             fits: Chooses runs by their headings. Only those are read whole, as they are asked for.
@@ -290,10 +311,9 @@ class Store:
         if until:
             last = self._time_order(until)
             ids = [run_id for run_id in ids if self._time_order(run_id) <= last]
-        for run_id in reversed(ids):
-            with contextlib.suppress(OSError, ValueError):  # reading it whole says what is wrong
-                if not fits(self._heading(run_id)):
-                    continue
+        for run_id, heading in self._by_their_sound(ids):
+            if heading and not fits(heading):
+                continue
             found = None
             with skipping_damaged():
                 found = self.read(run_id)

@@ -11,6 +11,7 @@ from homes import write
 from records import record, result
 
 from prober.config.home import Home
+from prober.config.settings import Checklist
 from prober.errors import InputError
 from prober.outcomes import Outcome
 from prober.pipeline.open_record import concluded
@@ -20,6 +21,7 @@ from prober.plan.selection import Selection
 from prober.report.exports import junit
 from prober.report.rollup import rollup
 from prober.results.baseline import compare
+from prober.results.coverage import coverage
 from prober.results.promotion import promote
 from prober.results.record import EXIT_CODES
 from prober.results.step_result import StepResult, SubjectFigures
@@ -256,3 +258,20 @@ def test_promotions_at_once_are_all_pooled(store):
     with ThreadPoolExecutor(len(runs)) as pool:
         list(pool.map(lambda run: promote(store, run, add=True), runs))
     assert sorted(run.id for run in store.baseline_runs(runs[0])) == list("012345")
+
+
+def test_an_analysis_of_an_old_run_is_neither_the_latest_nor_the_checklists(store):
+    def save(day, onset_ms, **more):
+        run = concluded(store, record(*replies(onset_ms), id=f"2026010{day}T000000Z", **more))
+        store.save_run(run)
+        return run.id
+
+    promote(store, store.run(good := save(1, 800)))
+    slower = save(2, 1400)
+    of_good = [save(day, 800, analysis_of=good) for day in (3, 4)]
+    (cell,) = coverage(store, "suite", Checklist(rooms=["quiet"], distances=[2]))
+    assert (store.run().id, cell.run, cell.state) == (slower, slower, "done: regressed")
+    of_slower = save(5, 1400, analysis_of=slower)
+    assert [run.id for run in store.runs()] == [of_slower, slower, *of_good[::-1], good]
+    shutil.rmtree(store.run_folder(slower))
+    assert store.run().id == of_slower
