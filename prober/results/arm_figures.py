@@ -5,9 +5,10 @@ from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 from prober.config.step import Kind
-from prober.outcomes import UNANSWERED, Outcome
 from prober.results.paired import Estimate, Trial, estimate
+from prober.results.shares import OTHERS_IGNORED, STOP_RECALL, TURN_RECALL, Share
 from prober.results.step_result import StepResult
+from prober.results.summary import is_exposure
 from prober.results.timings import TIMINGS, Timing, named
 
 _TIMING_GRAIN_MS = 20.0  # the envelope by which every edge is defined
@@ -78,33 +79,16 @@ def _failed(step: StepResult) -> Observed | None:
     return _share(step.outcome.failed) if step.required and step.judged else None
 
 
-def _answered(step: StepResult) -> Observed | None:
-    is_request = step.kind is Kind.REPLY and step.judged
-    return _share(step.outcome is Outcome.PASS) if is_request else None
-
-
-def obeyed_the_stop(step: StepResult) -> bool | None:
-    """None unless it is a Stop that had an answer to interrupt, and was judged."""
-    had_its_cue = step.kind is Kind.STOP and step.reason not in UNANSWERED
-    return step.behaved if had_its_cue else None
-
-
-def _stopped(step: StepResult) -> Observed | None:
-    return _share(obeyed_the_stop(step))
-
-
-def _ignored(step: StepResult) -> Observed | None:
-    is_other_voice = step.kind is Kind.NO_REPLY and step.prompt and not step.exposure_s
-    return _share(step.behaved) if is_other_voice else None
+def _of_share(share: Share) -> ArmFigure:
+    return ArmFigure(
+        share.name, share.label, "%", lambda step: _share(share.of(step)), more_is_better=True
+    )
 
 
 def _unwanted_in(kind: Kind) -> Observe:
     def observe(step: StepResult) -> Observed | None:
-        if step.kind is kind and step.judged and step.alive_afterwards is not False:
-            return (
-                Observed(step.n_unwanted or 0, step.exposure_s / 3600) if step.exposure_s else None
-            )
-        return None
+        hours = (step.exposure_s or 0) / 3600
+        return Observed(step.n_unwanted or 0, hours) if is_exposure(step, kind) else None
 
     return observe
 
@@ -120,9 +104,7 @@ def _of_timing(timing: Timing) -> ArmFigure:
 HARD_CONSTRAINTS = ArmFigure("required_failed", "Required steps failed", "%", _failed)
 _COUNTS = [
     HARD_CONSTRAINTS,
-    ArmFigure("turn_recall", "Requests answered rightly", "%", _answered, more_is_better=True),
-    ArmFigure("stop_recall", "Stops obeyed", "%", _stopped, more_is_better=True),
-    ArmFigure("others_ignored", "Other voices ignored", "%", _ignored, more_is_better=True),
+    *map(_of_share, (TURN_RECALL, STOP_RECALL, OTHERS_IGNORED)),
     ArmFigure("false_replies", "False replies", "an hour", _unwanted_in(Kind.NO_REPLY)),
     ArmFigure("aborts", "Aborts", "an hour", _unwanted_in(Kind.NO_STOP)),
 ]

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from statistics import median
 
 from prober.config.step import Kind, step_key
-from prober.results.arm_figures import obeyed_the_stop
 from prober.results.record import RunRecord
+from prober.results.shares import STOP_RECALL
 from prober.results.step_result import StepResult
 from prober.results.summary import grouped
 
@@ -18,7 +18,7 @@ class MapCell:
 
     @classmethod
     def of(cls, steps: list[StepResult]) -> "MapCell":
-        obeyed = [found for found in map(obeyed_the_stop, steps) if found is not None]
+        obeyed = [found for found in map(STOP_RECALL.of, steps) if found is not None]
         times_ms = [step.stop_ms for step in steps if step.stop_ms is not None]
         return cls(sum(obeyed), len(obeyed), median(times_ms) if times_ms else None)
 

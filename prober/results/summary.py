@@ -90,13 +90,18 @@ def grouped(
     return dict(groups)
 
 
-def hourly(steps: list[StepResult], kind: Kind) -> Hourly | None:
-    """Return the rate of unwanted replies or aborts in the steps of a kind.
+def is_exposure(step: StepResult, kind: Kind) -> bool:
+    """Whether it counts towards the unwanted replies or aborts an hour, in the steps of a kind.
 
     Silence does not count if the subject gave no sign of life afterwards.
     """
-    exposed = [step for step in steps if step.kind is kind and step.exposure_s and step.judged]
-    exposed = [step for step in exposed if step.alive_afterwards is not False]
+    is_timed = step.kind is kind and bool(step.exposure_s)
+    return is_timed and step.judged and step.alive_afterwards is not False
+
+
+def hourly(steps: list[StepResult], kind: Kind) -> Hourly | None:
+    """Return the rate of unwanted replies or aborts in the steps of a kind."""
+    exposed = [step for step in steps if is_exposure(step, kind)]
     if not exposed:
         return None
     return Hourly.counted(sum(step.n_unwanted or 0 for step in exposed), total_exposure_s(exposed))

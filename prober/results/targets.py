@@ -11,12 +11,12 @@ from prober.config.values import duration_label
 from prober.files import Stored
 from prober.outcomes import UNANSWERED, Outcome
 from prober.results.rates import Hourly, Rate
+from prober.results.shares import OTHERS_IGNORED, STOP_RECALL, TURN_RECALL, Share, Trials
 from prober.results.step_result import StepResult
 from prober.results.summary import hourly
 from prober.results.timings import Timing, named
 
 State = Literal["met", "missed", "not yet shown"]
-Trials = list[bool | None]  # good, bad, or None for one in doubt
 _P95 = 0.95
 _MOST_TRIALS = 10**7
 
@@ -97,12 +97,8 @@ def _per_hour(name: str, steps: list[StepResult], kind: Kind, most: float) -> Ta
     return status(state="not yet shown", more_hours=max(more_hours, 0.1))
 
 
-def _recall(name: str, trials: Trials, least: float) -> TargetStatus:
-    return _share(name, f"at least {100 * least:g}%", trials, least)
-
-
-def _passed(steps: Iterable[StepResult]) -> Trials:
-    return [step.outcome is Outcome.PASS if step.judged else None for step in steps]
+def _recall(share: Share, steps: list[StepResult], least: float) -> TargetStatus:
+    return _share(share.label, f"at least {100 * least:g}%", share.trials(steps), least)
 
 
 def _in_time(
@@ -128,18 +124,13 @@ def _in_time(
 def target_statuses(all_steps: list[StepResult], targets: Targets) -> dict[str, TargetStatus]:
     """Hold the required steps that were not blocked against each release target, by its key."""
     steps = [step for step in all_steps if step.required and step.outcome is not Outcome.BLOCKED]
-    replies = [step for step in steps if step.kind is Kind.REPLY]
-    stops = [step for step in steps if step.kind is Kind.STOP and step.reason not in UNANSWERED]
+    stops = filter(STOP_RECALL.is_trial, steps)
     asked = [step for step in steps if step.has_usual_reply or step.reason in UNANSWERED]
-    others = [step for step in steps if step.kind is Kind.NO_REPLY and step.prompt]
+    others = OTHERS_IGNORED.trials(steps)
     return {
-        "turn_recall": _recall("Requests answered rightly", _passed(replies), targets.turn_recall),
-        "stop_recall": _recall(
-            "Stops obeyed", [step.behaved for step in stops], targets.stop_recall
-        ),
-        "others_ignored": _share(
-            "Other voices ignored", "every one", _passed(others), _P95, none_bad=True
-        ),
+        "turn_recall": _recall(TURN_RECALL, steps, targets.turn_recall),
+        "stop_recall": _recall(STOP_RECALL, steps, targets.stop_recall),
+        "others_ignored": _share(OTHERS_IGNORED.label, "every one", others, _P95, none_bad=True),
         "false_replies_per_hour": _per_hour(
             "False replies", steps, Kind.NO_REPLY, targets.false_replies_per_hour
         ),

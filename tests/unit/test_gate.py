@@ -11,7 +11,7 @@ from homes import write
 from records import record, result
 
 from prober.config.home import Home
-from prober.config.settings import Checklist
+from prober.config.settings import Checklist, Targets
 from prober.errors import InputError
 from prober.outcomes import Outcome
 from prober.pipeline.open_record import concluded
@@ -20,12 +20,14 @@ from prober.plan.plan import make_plan
 from prober.plan.selection import Selection
 from prober.report.exports import junit
 from prober.report.rollup import rollup
+from prober.results.arm_figures import figure_named
 from prober.results.baseline import compare
 from prober.results.coverage import coverage
 from prober.results.promotion import promote
 from prober.results.record import EXIT_CODES
 from prober.results.step_result import StepResult, SubjectFigures
 from prober.results.store import Store
+from prober.results.targets import target_statuses
 
 
 @pytest.fixture
@@ -275,3 +277,23 @@ def test_an_analysis_of_an_old_run_is_neither_the_latest_nor_the_checklists(stor
     assert [run.id for run in store.runs()] == [of_slower, slower, *of_good[::-1], good]
     shutil.rmtree(store.run_folder(slower))
     assert store.run().id == of_slower
+
+
+@pytest.mark.parametrize(
+    ("name", "n", "of"), [("turn_recall", 1, 2), ("stop_recall", 2, 3), ("others_ignored", 1, 1)]
+)
+def test_targets_and_experiments_count_the_same_trials(name, n, of):
+    steps = [
+        result("asked"),
+        result("asked", "fail", reason="wrong_words"),
+        result("asked", "blocked"),
+        *stops(300, 1),
+        result("stop", "fail", kind="stop", reason="wrong_words"),
+        result("stop", "fail", kind="stop", reason="stop_ignored"),
+        result("stop", "fail", kind="stop", reason="no_reply"),
+        result("stranger", kind="no_reply", prompt="x"),
+        result("television", "fail", kind="no_reply", prompt="x", exposure_s=9, n_unwanted=1),
+    ]
+    amounts = [one.amount for one in map(figure_named(name).observe, steps) if one]
+    assert (sum(amounts), len(amounts)) == (100 * n, of)
+    assert target_statuses(steps, Targets())[name].seen == f"{n} of {of}"
