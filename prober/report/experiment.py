@@ -196,7 +196,7 @@ def confirmation(run: RunRecord) -> tuple[str, str] | None:
 
 
 def last_setting(run: RunRecord) -> list[str]:
-    """Nothing sets a real subject back after an experiment, so the tester is told."""
+    """Nothing sets a real subject back before the next run, so the tester is told."""
     played = [step.arm for step in run.steps if step.arm and step.prompt_end_s is not None]
     has_own_subject = run.invocation and run.invocation.simulate
     return [f"The subject was left at {played[-1]}."] if played and not has_own_subject else []

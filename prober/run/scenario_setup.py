@@ -64,7 +64,7 @@ class ScenarioSetup:
         self._obstacle: RigError | None = None
         self._session_began_s = 0.0
         self._television_is_on = False
-        self._may_have_lost_settings = False
+        self._may_have_lost_settings = True  # an earlier run may have left it otherwise
 
     def open(self) -> None:
         """Notes the subject's signature. Raises if the subject is not there to be tested."""
@@ -131,7 +131,7 @@ class ScenarioSetup:
 
         player.close()
         self._session_began_s = player.played_s
-        self._may_have_lost_settings = self._settings != self._profile.settings
+        self._may_have_lost_settings = True
         if command == ASK:
             self._operator.ask(
                 f"Reset the subject for '{planned.scenario}': "
@@ -158,10 +158,11 @@ class ScenarioSetup:
             time.sleep(_READY_POLL_S)
 
     def _configure(self, planned: PlannedStep, player: StepPlayer) -> None:
-        """Gives the subject the settings of the scenario and of its arm."""
+        """Gives the subject the settings of the scenario and of its arm, over the declared ones."""
+        declared = self._profile.settings
         wanted = self._plan.settings_for(planned)
-        if planned.arm:  # no arm may inherit what a scenario before it has set
-            wanted = self._profile.settings | wanted
+        if planned.arm or self._profile.configure:  # nothing is inherited from an earlier scenario
+            wanted = declared | wanted
         changed = {
             key: value
             for key, value in wanted.items()
@@ -188,5 +189,6 @@ class ScenarioSetup:
             return
         self._settings |= wanted
         self._may_have_lost_settings = False
-        if not planned.arm and changed:
-            self._record.note_settings(planned.scenario, changed)
+        own = {key: value for key, value in changed.items() if declared.get(key) != value}
+        if own and not planned.arm:
+            self._record.note_settings(planned.scenario, own)

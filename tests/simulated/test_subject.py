@@ -84,7 +84,7 @@ def test_hooks_run_between_scenarios_and_a_changed_signature_invalidates_the_run
     )
     made = session(tmp_path, rig, "mine", profile=profile)
     run = made.run()
-    assert (tmp_path / "log").read_text() == '{}{"mode": "On", "pause": "300"}'
+    assert (tmp_path / "log").read_text() == '{}{"mode": "on"}{"mode": "On", "pause": "300"}'
     assert [(reset.scenario, reset.by) for reset in run.resets] == [("n0", "command")]
     assert (run.subject.state, run.settings_set, run.signature) == (
         "warm",

@@ -2,6 +2,7 @@
 
 import shutil
 from concurrent.futures import ThreadPoolExecutor
+from unittest.mock import Mock
 from xml.etree import ElementTree
 
 import numpy as np
@@ -12,6 +13,7 @@ from records import record, result
 
 from prober.config.home import Home
 from prober.config.settings import Checklist, Targets
+from prober.config.subject import Profile
 from prober.errors import InputError
 from prober.outcomes import Outcome
 from prober.pipeline.open_record import concluded
@@ -28,6 +30,7 @@ from prober.results.record import EXIT_CODES
 from prober.results.step_result import StepResult, SubjectFigures
 from prober.results.store import Store
 from prober.results.targets import target_statuses
+from prober.run.scenario_setup import ScenarioSetup
 
 
 @pytest.fixture
@@ -297,3 +300,28 @@ def test_targets_and_experiments_count_the_same_trials(name, n, of):
     amounts = [one.amount for one in map(figure_named(name).observe, steps) if one]
     assert (sum(amounts), len(amounts)) == (100 * n, of)
     assert target_statuses(steps, Targets())[name].seen == f"{n} of {of}"
+
+
+@pytest.mark.parametrize(
+    ("declared", "reset", "given"),
+    [
+        ({"pause": "300"}, None, ["300", "900", "300"]),
+        ({"pause": "300"}, ["reset"], ["300", "300", "900", "300"]),
+        ({}, None, ["900"]),
+    ],
+)
+def test_the_hook_gets_the_declared_settings_first_and_wherever_they_may_be_lost(
+    suite, declared, reset, given
+):
+    own = [{}, {}, {"pause": "900"}, {}]
+    suite.written["scenarios"] = [
+        {"id": f"n{n}", "steps": suite.steps, "settings": one} for n, one in enumerate(own)
+    ]
+    hooks = Mock(profile=Profile(configure=["configure"], reset=reset, settings=declared))
+    plan, noted = suite.plan(), Mock()
+    setup = ScenarioSetup(plan, hooks, Mock(), noted)
+    for planned in plan.steps:
+        setup.prepare(planned, Mock(played_s=0))
+    calls = [call.args for call in hooks.run.call_args_list if call.args[0] == "configure"]
+    assert [settings for *_, settings in calls] == [{"pause": value} for value in given]
+    noted.note_settings.assert_called_once_with("n2", {"pause": "900"})
