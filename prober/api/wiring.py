@@ -79,7 +79,7 @@ def session(home: Home, request: RunRequest, progress: Progress, dry: bool = Fal
     plan, loaded = _plan(home, request, asked, dry)
     earlier = None
     if request.continues:
-        plan, earlier = continued(request.continues, plan)
+        plan, earlier = continued(request.continues, plan, profile.declared())
     hooks = Hooks(profile, home.root)
     operator = RealOperator(hooks, progress.tell, progress.wait_for if progress.attended else None)
     device = device_for(site, store)

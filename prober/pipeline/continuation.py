@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from prober.config.step import step_key
+from prober.config.subject import Declared
 from prober.errors import InputError
 from prober.outcomes import Outcome, Reason
 from prober.pipeline.open_record import RecordFields
@@ -19,6 +20,8 @@ from prober.results.record import Continuation, RunRecord
 from prober.results.step_result import StepResult
 
 _NEW_RUN = "Begin a new run, with --only if you like."
+_OF_THE_WHOLE_PLAN = {"simulated", "language", "aliases", "fillers", "failures", "scenarios"}
+_OF_A_STEP = {"step", "timing", "words", "channel", "cue_channel", "talker_db_spl"}
 
 
 class Continued(NamedTuple):
@@ -95,15 +98,25 @@ def _as_new_attempts(
     ]
 
 
-def _check_plays_the_same(run: RunRecord, stored: Plan, fresh: Plan) -> None:
-    def outputs(plan: Plan) -> dict[str, tuple[float, ...]]:
-        return {one.key: (one.channel, one.cue_channel, one.talker_db_spl) for one in plan.steps}
+def _test_in(plan: Plan) -> dict[str, object]:
+    """Returns all that a plan plays and asks, by the name of each part, whatever its attempts."""
+    parts: dict[str, object] = {
+        "The suite's audio": plan.fixtures_sha256,
+        "The suite or the room": plan.model_dump(mode="json", include=_OF_THE_WHOLE_PLAN),
+    }
+    for one in sorted(plan.steps, key=lambda one: one.attempt):  # later ones put their cue later
+        asked = one.model_dump(mode="json", include=_OF_A_STEP, exclude={"step": {"note"}})
+        parts.setdefault(f"Step '{one.key}', or its channel or level,", asked)
+    return parts
 
-    if stored.fixtures_sha256 != fresh.fixtures_sha256:
-        raise InputError(f"The suite's audio has changed since run {run.id}. {_NEW_RUN}")
-    if outputs(stored) != outputs(fresh) or stored.simulated != fresh.simulated:
-        changed = "The suite's steps, or the room's channels or level,"
-        raise InputError(f"{changed} have changed since run {run.id}. {_NEW_RUN}")
+
+def _check_is_the_same(run: RunRecord, stored: Plan, fresh: Plan, subject: Declared) -> None:
+    """The stored plan is what gets played, so an edit would else be ignored without a word."""
+    then = _test_in(stored) | {"The declared subject": run.subject.model_dump()}
+    now = _test_in(fresh) | {"The declared subject": subject.model_dump()}
+    for part in then | now:
+        if then.get(part) != now.get(part):
+            raise InputError(f"{part} has changed since run {run.id}. {_NEW_RUN}")
 
 
 def check_same_subject(run: RunRecord, signature: dict[str, str] | None) -> None:
@@ -118,18 +131,19 @@ def _carried(run: RunRecord, step: StepResult, played_again: bool) -> StepResult
     return step.model_copy(update=changes)
 
 
-def continued(before: Continued, fresh: Plan) -> tuple[Plan, Earlier]:
+def continued(before: Continued, fresh: Plan, subject: Declared) -> tuple[Plan, Earlier]:
     """Returns the plan of the run that goes on from a stored one, and what it takes over.
 
     Args:
         fresh: The plan that the same request gives today.
+        subject: What is declared of the subject today.
 
     Raises:
         InputError: If nothing is left to play, or it would not be the same test.
     """
     run, stored, how = before
     wanted = _wanted(run, how)
-    _check_plays_the_same(run, stored, fresh)
+    _check_is_the_same(run, stored, fresh, subject)
     played = [index for index, step in enumerate(run.steps) if not _is_unplayed(step)]
     chosen = _with_needs(stored.steps, wanted)
     steps = [stored.steps[index] for index in played]

@@ -13,12 +13,13 @@ from records import record, result
 
 from prober.config.home import Home
 from prober.config.settings import Checklist, Targets
-from prober.config.subject import Profile
+from prober.config.subject import Declared, Profile
 from prober.errors import InputError
-from prober.outcomes import Outcome
+from prober.outcomes import Outcome, Reason
+from prober.pipeline.continuation import Continued, continued
 from prober.pipeline.open_record import concluded
 from prober.pipeline.preflight import prepare
-from prober.plan.plan import make_plan
+from prober.plan.plan import Plan, make_plan
 from prober.plan.selection import Selection
 from prober.report.exports import junit
 from prober.report.rollup import rollup
@@ -27,7 +28,7 @@ from prober.results.baseline import compare
 from prober.results.coverage import coverage
 from prober.results.promotion import promote
 from prober.results.record import EXIT_CODES
-from prober.results.step_result import StepResult, SubjectFigures
+from prober.results.step_result import StepResult, SubjectFigures, blocked
 from prober.results.store import Store
 from prober.results.targets import target_statuses
 from prober.run.scenario_setup import ScenarioSetup
@@ -325,3 +326,39 @@ def test_the_hook_gets_the_declared_settings_first_and_wherever_they_may_be_lost
     calls = [call.args for call in hooks.run.call_args_list if call.args[0] == "configure"]
     assert [settings for *_, settings in calls] == [{"pause": value} for value in given]
     noted.note_settings.assert_called_once_with("n2", {"pause": "900"})
+
+
+ROBBY = Declared(name="Robby")
+
+
+def unplayed(plan, how):
+    """A run of that plan that was interrupted at once, with the plan as it is read back."""
+    run = record(*(blocked(one, Reason.NOT_RUN, "") for one in plan.steps), subject=ROBBY)
+    return Continued(run, Plan.model_validate_json(plan.model_dump_json()), how)
+
+
+@pytest.mark.parametrize("how", ["resume", "retry"])
+@pytest.mark.parametrize(
+    ("part", "edit"),
+    [
+        ("stop", {"expect": {"contains": "Rome"}}),
+        ("stop", {"say": ["story", "0.9s", "r0"]}),
+        ("stop", {"id": "renamed"}),
+        ("scenario", {"settings": {"pause": "900"}}),
+        ("written", {"timing": {"cue_after_s": 3}}),
+        ("written", {"failures": "is not exposed"}),
+    ],
+)
+def test_a_run_does_not_go_on_after_an_edit_to_its_suite(suite, how, part, edit):
+    suite.stop["say"] = ["story", "0.3s", "r0"]
+    before = unplayed(suite.plan(repeat=2), how)
+    suite.stop["note"] = "A note changes nothing."
+    assert len(continued(before, suite.plan(repeat=2), ROBBY)[0].steps) == 10
+    getattr(suite, part).update(edit)
+    with pytest.raises(InputError, match="has changed since run"):
+        continued(before, suite.plan(repeat=2), ROBBY)
+
+
+def test_a_run_does_not_go_on_with_another_subject(suite):
+    with pytest.raises(InputError, match="The declared subject has changed"):
+        continued(unplayed(suite.plan(), "resume"), suite.plan(), Declared(name="Alexa"))
