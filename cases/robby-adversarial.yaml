@@ -60,6 +60,7 @@ scenarios:
       - id: another
         <<: *noisy
         say: task-another
+        needs: joke
         expect: {<<: *fips, differs_from_previous: true}
         simulated_reply: Am nächsten Tag wartet der Roboter Fips schon wieder am Bahnhof auf den Zug.
       - id: wikipedia
@@ -70,6 +71,7 @@ scenarios:
       - id: recall_after_tool
         <<: *noisy
         say: task-recall
+        needs: [joke, wikipedia]
         expect: {answer: [Fips, Bahnhof]}
         simulated_reply: Der Roboter hieß Fips, und er suchte am Bahnhof seinen Zug.
 
@@ -131,7 +133,7 @@ scenarios:
       - {for_each: *cues, <<: *stops, id: "${cue}_phase_80", timing: {cue_after_s: 2.08}}
       - {for_each: *cues, <<: *stops, id: "${cue}_phase_160", timing: {cue_after_s: 2.16}}
       - {for_each: *cues, <<: *stops, id: "${cue}_phase_240", timing: {cue_after_s: 2.24}}
-      - {<<: *milder, id: resume_after_stops, say: task-continue, expect: *a_story}
+      - {<<: *milder, id: resume_after_stops, say: task-continue, needs: christoph-wait_phase_240, expect: *a_story}
 
   - id: background_only
     settings: *robby

@@ -77,7 +77,7 @@ scenarios:
         simulated_reply: Die Farbe einer reifen Banane ist gelb.
 
       - {id: stop, kind: stop, say: story, cue: stop, note: Timing only}
-      - {id: resume, kind: reply, say: resume, expect: {min_words: 8, does_task: true, story: true}}
+      - {id: resume, kind: reply, say: resume, needs: stop, expect: {min_words: 8, does_task: true, story: true}}
       - {id: stop-wait, kind: stop, say: rivers, cue: wait, any_order: true, note: Timing only}
       - {id: stop-enough, kind: stop, say: story, cue: enough, timing: {cue_after_s: 3.5}, any_order: true, note: Timing only}
       - {id: stop-under-tv, kind: stop, say: rivers, cue: stop, background: tv, snr_db: 12, any_order: true, note: Timing only}

@@ -2,6 +2,7 @@
 
 import shutil
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 from unittest.mock import Mock
 from xml.etree import ElementTree
 
@@ -11,7 +12,7 @@ import soundfile
 from homes import write
 from records import record, result
 
-from prober.config.home import Home
+from prober.config.home import Home, read_suite
 from prober.config.settings import Checklist, Targets
 from prober.config.subject import Declared, Profile
 from prober.errors import InputError
@@ -19,6 +20,7 @@ from prober.outcomes import Outcome, Reason
 from prober.pipeline.continuation import Continued, continued
 from prober.pipeline.open_record import concluded
 from prober.pipeline.preflight import prepare
+from prober.plan.arrange import arrange
 from prober.plan.plan import Plan, make_plan
 from prober.plan.selection import Selection
 from prober.report.exports import junit
@@ -362,3 +364,26 @@ def test_a_run_does_not_go_on_after_an_edit_to_its_suite(suite, how, part, edit)
 def test_a_run_does_not_go_on_with_another_subject(suite):
     with pytest.raises(InputError, match="The declared subject has changed"):
         continued(unplayed(suite.plan(), "resume"), suite.plan(), Declared(name="Alexa"))
+
+
+@pytest.mark.parametrize(
+    ("name", "step", "played_first"),
+    [
+        ("room-checklist", "resume", ["stop"]),
+        ("room-checklist-en", "resume", ["stop"]),
+        ("robby-adversarial", "another", ["intro", "joke"]),
+        ("robby-adversarial", "recall_after_tool", ["intro", "joke", "wikipedia"]),
+        ("robby-adversarial", "resume_after_stops", ["intro", "christoph-wait_phase_240"]),
+    ],
+)
+def test_a_shipped_step_that_refers_back_is_never_played_alone(name, step, played_first):
+    written = read_suite(Path(__file__).parents[2] / "cases" / f"{name}.yaml")
+    chosen = arrange(written, Selection(only=[step]), None)
+    assert [one.id for _, one in chosen.steps()] == [*played_first, step]
+
+
+def test_playing_again_plays_what_the_failed_step_needs_first(suite):
+    suite.stop["needs"] = "r1"
+    before = Continued(suite.run(stop=Outcome.FAIL), suite.plan(), "retry")
+    plan, earlier = continued(before, suite.plan(), Declared())
+    assert [one.key for one in plan.steps[len(earlier.steps) :]] == ["test/r1", "test/s"]

@@ -33,6 +33,7 @@ from prober.plan.plan import Plan
 from prober.report.picture import picture
 from prober.results.labels import Labels
 from prober.results.record import Change, RunRecord
+from prober.results.step_result import StepResult
 from prober.results.store import Baseline, Store
 from prober.stimulus.packs import Pack
 from prober.stimulus.pins import Pins
@@ -122,6 +123,21 @@ def test_runs_with_fillers_and_a_baseline_are_shown_reported_and_compared_as_the
     }.items():
         done = CliRunner().invoke(cli, ["--home", tmp_path, *command.split()])
         assert (done.exit_code, words in done.stdout, done.stderr) == (0, True, ""), command
+
+
+@pytest.mark.parametrize(("name", "not_compared"), [("1-conversation", []), ("1", ["test/s1"])])
+def test_a_run_of_today_is_paired_with_an_old_baseline_if_that_knows_its_cue(
+    tmp_path, name, not_compared
+):
+    home = copied(name, tmp_path)
+    run = home.record()
+    plan = read_stored(tmp_path / "results" / run.id / "plan.json", Plan, "")
+    steps = []
+    for planned, step in zip(plan.steps, run.steps, strict=True):
+        today = StepResult.of(planned, step.outcome)
+        known = {key: getattr(today, key) for key in ("clips", "cue_after_s", "cue_level_db")}
+        steps.append(step.model_copy(update=known | {"conditions": {"prompt": "a"}}))
+    assert home.compare(run.model_copy(update={"steps": steps})).not_compared == not_compared
 
 
 def test_a_first_record_and_its_baseline_are_read_in_todays_form(tmp_path):
