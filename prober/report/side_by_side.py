@@ -48,7 +48,7 @@ def _against(run: RunRecord, first: RunRecord, min_shift_ms: float) -> str:
         return f"not comparable: they differ in {difference}"
     comparison = compare(run, [first], min_shift_ms)
     if comparison.status != "compared":
-        return "not comparable"
+        return f"not comparable. {' '.join(comparison.notes)}".strip()
     parts = [f"{len(comparison.newly_failing)} newly failing, {len(comparison.fixed)} fixed"]
     for shift in comparison.shifts:
         parts.append(f"{change_seen(shift)}, {'too few' if shift.undecided else shift.finding}")

@@ -142,3 +142,14 @@ def test_playing_again_plays_only_the_failure_and_a_log_explains_it(home):
     assert library.record(before.id) == before
     assert "PRIVATE" in invoke(home, "report", before.id, "-o", "-").stdout
     assert "PRIVATE" not in invoke(home, "report", before.id, "--shareable", "-o", "-").stdout
+
+
+def test_the_exit_code_follows_a_set_target_and_a_baseline_that_no_longer_fits(home):
+    def code(*more):
+        return invoke(home, "run", *SITE, "--simulate", "--only", "first", *more).exit_code
+
+    assert (code(), invoke(home, "baseline", "promote").exit_code, code()) == (0, 0, 0)
+    write(home / "cases/mine.yaml", SUITE | {"clips": SUITE["clips"] | {"ask": {"text": "Hello?"}}})
+    assert code() == 3
+    write(home / "prober.yaml", {"targets": {"onset_p95_ms": 100}})
+    assert code() == 1
