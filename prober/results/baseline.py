@@ -1,46 +1,43 @@
 """Comparing a run with its baseline."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 from prober.config.settings import MIN_SHIFT_MS
 from prober.results import changes, expectations
 from prober.results.changes import Pair, n_failed
+from prober.results.pairing import paired
 from prober.results.record import MIN_COMPARED_SHARE, Comparison, RunRecord, Shift
 from prober.results.step_result import StepResult
-from prober.results.summary import grouped
 from prober.results.timings import TIMINGS, named
+
+_MOST_NAMED = 3
 
 
 def unlike(one: RunRecord, other: RunRecord) -> str | None:
     """Name the first difference that keeps two runs from being compared, if there is one."""
-    hashes = one.fixtures_sha256
-    audio = [name for name, old in other.fixtures_sha256.items() if hashes.get(name, old) != old]
     differences = {
         "the suite": (one.suite, one.selection.variant) != (other.suite, other.selection.variant),
         "the room": one.room != other.room,
         "the distance": one.distance_m != other.distance_m,
         "being simulated": one.simulated != other.simulated,
-        f"the audio of {', '.join(audio[:3])}": bool(audio),
     }
     return next((what for what, differs in differences.items() if differs), None)
 
 
-def _conditions(step: StepResult) -> tuple[object, ...] | None:
-    """Return what two steps must share to be paired, or None for a step that was not judged."""
-    if not step.judged:
-        return None
-    levels = (step.snr_db, step.talker_db_spl, step.background_db_spl)
-    return (step.key, step.kind, step.prompt, *(level.asked if level else None for level in levels))
+def listed(keys: Collection[str]) -> str:
+    """Name the first few steps, and count the rest."""
+    more = f" and {len(keys) - _MOST_NAMED} more" if len(keys) > _MOST_NAMED else ""
+    return ", ".join(sorted(keys)[:_MOST_NAMED]) + more
 
 
-def paired(run: RunRecord, bases: list[RunRecord]) -> list[Pair]:
-    """Pair the steps that were judged under the same conditions here and in a baseline run."""
-    before = [grouped(base.steps, _conditions) for base in bases]
-    pairs = [
-        Pair([steps.get(conditions, []) for steps in before], now)
-        for conditions, now in grouped(run.steps, _conditions).items()
+def _of_changed_steps(changed: dict[str, set[str]]) -> list[str]:
+    if not changed:
+        return []
+    what = ", ".join(sorted(set().union(*changed.values())))
+    return [
+        f"These steps differ from the baseline's in their {what}, so they are not compared: "
+        f"{listed(changed)}. Promote a new baseline."
     ]
-    return [pair for pair in pairs if pair.before]
 
 
 def _notes(run: RunRecord, bases: list[RunRecord]) -> Iterator[str]:
@@ -148,6 +145,22 @@ def _shifts(
     return shifts, untimed
 
 
+def _is_incomplete(
+    run: RunRecord, bases: list[RunRecord], n_paired: int, shifts: list[Shift], untimed: list[str]
+) -> bool:
+    """Whether the required steps that could not be paired may hide a regression.
+
+    They may if they are the most, if they held all the timings, or if the rest look slower.
+    Steps that were only added to the suite, or only removed from it, were not due.
+    """
+    n_now = len({step.key for step in run.steps if step.required})
+    n_before = len({one.key for base in bases for one in base.steps if one.required and one.judged})
+    n_due = min(n_now, n_before)
+    looks_slower = any(shift.undecided and shift.looks_slower for shift in shifts)
+    lost_all_timings = bool(untimed) and not shifts
+    return n_paired < n_due and (2 * n_paired < n_due or lost_all_timings or looks_slower)
+
+
 def compare(
     run: RunRecord, bases: list[RunRecord], min_shift_ms: float = MIN_SHIFT_MS
 ) -> Comparison:
@@ -163,16 +176,20 @@ def compare(
     ids = [base.id for base in bases]
 
     def not_comparable(*notes: str) -> Comparison:
-        return Comparison(status="not_comparable", baseline_runs=ids, notes=list(notes))
+        return Comparison(
+            status="not_comparable", baseline_runs=ids, notes=list(notes), incomplete=True
+        )
 
     if any(one.invalid for one in (run, *bases)):
         return not_comparable()
     for base in bases:
         if difference := unlike(run, base):
             return not_comparable(f"They differ in {difference}. Promote a new baseline.")
-    pairs = paired(run, bases)
+    pairs, changed_steps = paired(run, bases)
     if not pairs:
-        return not_comparable("No step was judged alike in both.")
+        return not_comparable(
+            "No step was judged alike in both.", *_of_changed_steps(changed_steps)
+        )
 
     changed = [pair.step.key for pair in pairs if expectations.have_changed(pair)]
     changed_keys = set(changed)
@@ -187,7 +204,7 @@ def compare(
     compared = {pair.step.key for pair in pairs}
     not_compared = dict.fromkeys(step.key for step in run.steps if step.key not in compared)
 
-    notes = list(_notes(run, bases))
+    notes = [*_notes(run, bases), *_of_changed_steps(changed_steps)]
     if changed:
         notes.append(
             f"What {len(changed)} of the steps expect has changed since the baseline, so their "
@@ -210,5 +227,6 @@ def compare(
         more_failures=more_failures,
         shifts=shifts,
         untimed=untimed,
+        incomplete=_is_incomplete(run, bases, len(required), shifts, untimed),
         regressed=more_failures or any(shift.finding == "slower" for shift in shifts),
     )

@@ -15,6 +15,7 @@ from prober.plan.selection import Selection
 from prober.results.experiment import Experiment
 from prober.results.step_result import StepResult
 from prober.results.summary import Summary, grouped, verdict_of
+from prober.results.targets import TargetStatus
 from prober.results.timings import TimingName
 
 Verdict = Literal["passed", "failed", "regressed", "inconclusive"]
@@ -99,7 +100,7 @@ class Comparison(Stored):
     """How a run differs from its baseline. Steps are listed by their keys.
 
     Attributes:
-        status: Whether there was a baseline with the same audio.
+        status: Whether there was a baseline with steps like these.
         baseline_runs: The ids of its runs.
         notes: What else differs, such as the rig or the recogniser.
         newly_failing: Steps that fail now, and never or clearly less often in the baseline.
@@ -113,6 +114,8 @@ class Comparison(Stored):
         never_passed: Steps that never passed in the baseline, and so cannot show a regression.
         shifts: How each timing moved.
         untimed: Timings that the baseline has for these steps, and this run lacks.
+        incomplete: The comparison was due, and could not be made, or only in too small a part. The
+            run is then at best inconclusive.
         baseline_unreadable: There is a baseline, but it is damaged.
         regressed: More steps fail, or a timing is slower.
     """
@@ -131,6 +134,7 @@ class Comparison(Stored):
     never_passed: list[str] = Field(default_factory=list)
     shifts: list[Shift] = Field(default_factory=list)
     untimed: list[str] = Field(default_factory=list)
+    incomplete: bool = False
     baseline_unreadable: bool = False
     regressed: bool = False
 
@@ -172,6 +176,7 @@ class Heading(Stored):
         suite, room: Their names.
         distance_m: From the loudspeaker to the subject.
         selection: What was played of the suite.
+        analysis_of: The run whose stored audio this one measured again.
     """
 
     schema_version: int = 1
@@ -182,6 +187,7 @@ class Heading(Stored):
     room: str
     distance_m: float
     selection: Selection = Selection()
+    analysis_of: str | None = None
 
     @property
     def title(self) -> str:
@@ -199,7 +205,6 @@ class RunRecord(Heading):
 
     Attributes:
         started, finished: When it began and ended.
-        analysis_of: The run whose stored audio this one measured again.
         continues: The runs whose steps this one holds too, the earliest first.
         continued_by: How it goes on from the last of them.
         invocation: The other options that it was started with.
@@ -222,12 +227,12 @@ class RunRecord(Heading):
         steps: Each attempt at each step, in the order of playing.
         summary: The figures over all steps.
         comparison: How it differs from its baseline.
+        targets: The release targets that the settings name, by their keys.
         experiment: The result of `--vary`.
     """
 
     started: datetime
     finished: datetime | None = None
-    analysis_of: str | None = None
     continues: list[str] = Field(default_factory=list)
     continued_by: Continuation | None = None
     invocation: Invocation | None = None
@@ -249,23 +254,28 @@ class RunRecord(Heading):
     steps: list[StepResult]
     summary: Summary | None = None
     comparison: Comparison | None = None
+    targets: dict[str, TargetStatus] = Field(default_factory=dict)
     experiment: Experiment | None = None
 
     @computed_field  # type: ignore[prop-decorator]
     @property
     def verdict(self) -> Verdict:
-        """That of its required steps. An experiment passes if one arm does, and fails if all do."""
+        """That of its required steps, baseline and targets. An experiment passes if an arm does."""
         if self.invalid:
             return "inconclusive"
         if self.comparison and self.comparison.regressed:
             return "regressed"
         arms = grouped(self.steps, lambda step: step.arm or "")
         verdicts = {verdict_of(steps) for steps in arms.values()}
-        if verdicts == {"failed"}:
+        if verdicts == {"failed"} or self.missed_targets:
             return "failed"
-        if self.comparison and self.comparison.baseline_unreadable:
+        if self.comparison and self.comparison.incomplete:
             return "inconclusive"
         return "passed" if "passed" in verdicts else "inconclusive"
+
+    @property
+    def missed_targets(self) -> list[TargetStatus]:
+        return [target for target in self.targets.values() if target.state == "missed"]
 
     @property
     def has_rival_arms(self) -> bool:
@@ -312,7 +322,7 @@ class RunRecord(Heading):
         """Whether there is evidence against a regression, and not merely none for one."""
         if not self.comparison or self.comparison.regressed or not self.has_enough_steps_compared:
             return False
-        if self.comparison.seems_to_fail_more:
+        if self.comparison.seems_to_fail_more or self.comparison.incomplete:
             return False
         shifts = self.comparison.shifts
         undecided = [shift for shift in shifts if shift.undecided]

@@ -142,6 +142,9 @@ class _Verdict(Stored):
             talker.
         rubric, expect: What the suite expects of the words. Records of the first release lack
             `expect`.
+        clips: The names of the clips of its prompt and its cue.
+        conditions: A hash of each thing that it played and asked, by which it is paired with a
+            baseline. Records of 0.1.0 lack these and `clips`.
         outcome: How the step ended.
         reason, detail: Why it did not pass, as a name and as a sentence with any remedy.
     """
@@ -164,6 +167,8 @@ class _Verdict(Stored):
     background: str | None = None
     turn: Turn | None = None
     live: bool = False
+    clips: list[str] | None = None
+    conditions: dict[str, str] = Field(default_factory=dict)
     outcome: Outcome
     reason: Reason | None = None
     detail: str = ""
@@ -294,6 +299,11 @@ class StepResult(RigFigures, SubjectFigures, _Verdict):
         return ScenarioRun(self.scenario, self.attempt, self.arm)
 
     @property
+    def length_s(self) -> float:
+        """From the start of its take to the end of listening. It is 0 if nothing was measured."""
+        return (self.prompt_end_s or 0) + (self.listened_ms or 0) / 1000
+
+    @property
     def counts(self) -> bool:
         """False only where it showed nothing and was played again. A failure always counts."""
         return self.judged or not self.played_again
@@ -334,9 +344,17 @@ class StepResult(RigFigures, SubjectFigures, _Verdict):
 
     @property
     def stop_ms(self) -> float | None:
-        """The `cancel_ms` of a Stop whose cut was heard. Only those count in statistics."""
+        """The `cancel_ms` of a Stop whose cut was heard. Only those enter roll-ups."""
         was_cut = self.kind is Kind.STOP and not self.cancel_is_bound
         return _if_bounded(self.cancel_ms, self.uncertainty_ms) if was_cut else None
+
+    @property
+    def stop_at_least_ms(self) -> float | None:
+        """How long a Stop whose cut was not heard has surely taken."""
+        if self.cancel_ms is None or self.uncertainty_ms is None:
+            return None
+        is_bound = self.kind is Kind.STOP and self.cancel_is_bound
+        return self.cancel_ms - self.uncertainty_ms if is_bound else None
 
     @property
     def bounded_cue_answer_ms(self) -> float | None:
@@ -405,6 +423,8 @@ def _description(planned: PlannedStep) -> dict[str, Any]:
         "cue_level_db": step.cue_level_db if step.cue else None,
         "rubric": step.expect.rubric if step.expect else None,
         "expect": expect,
+        "clips": [*step.said, *filter(None, [step.cue])],
+        "conditions": planned.conditions,
     }
 
 
