@@ -5,13 +5,17 @@ from collections import Counter
 
 from prober.config.schedule import site_title
 from prober.config.settings import Telegram
-from prober.notify.outbox import DigestEntry, Message, Outbox, cause_of, texts
+from prober.errors import InputError
+from prober.notify.outbox import DigestEntry, Message, Outbox, Told, cause_of, texts
 from prober.notify.rig_watch import RigWatch
 from prober.outcomes import Outcome, Reason
 from prober.report.headline import headline, qualifiers, silence
 from prober.report.rollup import counts, rollup
+from prober.results.baseline import compare
 from prober.results.record import RunRecord
 from prober.results.store import Store
+
+_PLAIN_SHIFT_MS = 1000.0  # is a change even where the timings are too few or too scattered to test
 
 
 def rig_fault(run: RunRecord) -> str | None:
@@ -35,6 +39,21 @@ def _gist(run: RunRecord) -> list[str]:
     """Return what must differ from the last report for a run to count as a change."""
     steps = {f"{step.key} {step.outcome}" for step in run.steps if step.outcome is not Outcome.PASS}
     return [run.verdict, *sorted(steps), *map(cause_of, [*qualifiers(run), *run.warnings])]
+
+
+def _timings_moved(store: Store, run: RunRecord, told_id: str | None) -> bool:
+    """Return whether a timing differs from that in the run of which the owner last heard."""
+    try:
+        told = [store.read(told_id)] if told_id else []
+    except InputError:
+        told = []
+    if not told:  # nothing shows that they are the same
+        return any(step.onset_ms is not None or step.cancel_ms is not None for step in run.steps)
+    min_ms = store.home.settings().min_shift_ms
+    return any(
+        shift.finding in ("slower", "faster") or abs(shift.change_ms) > max(min_ms, _PLAIN_SHIFT_MS)
+        for shift in compare(run, told, min_ms).shifts
+    )
 
 
 def _attachments(store: Store, run: RunRecord, settings: Telegram) -> list[Message]:
@@ -112,12 +131,13 @@ def dispatch(store: Store, run: RunRecord, asked: bool) -> None:
 
     label = ["simulated"] if run.simulated else []
     name = " ".join([run.title, *label, *run.selection.only])
-    is_change = outbox.last_told(name) != _gist(run)
+    last = outbox.last_told(name)
+    is_change = not last or last.gist != _gist(run) or _timings_moved(store, run, last.run_id)
     # A failure that was measured before the rig broke is still one.
     has_result = not fault or any(step.outcome.failed for step in run.steps)
     if asked or (has_result and _is_wanted(run, settings, is_change)):
         _queue_report(store, run, settings, outbox)
-    elif fault:
+    elif fault or not is_change:  # small shifts add up against the run that was told
         return
     with contextlib.suppress(OSError):  # the next run then counts as a change
-        outbox.note_told(name, _gist(run))
+        outbox.note_told(name, Told(gist=_gist(run), run_id=run.id))

@@ -81,6 +81,7 @@ class Told(Stored):
 
     schema_version: int = 1
     gist: list[str]
+    run_id: str | None = None  # of the run whose timings later ones are held against
 
 
 def cause_of(text: str) -> str:
@@ -193,13 +194,11 @@ class Outbox:
             read_before_replacing(self._chats_file, Chats)
             write_stored(self._chats_file, Chats(moved=self._moved_chats()))
 
-    def last_told(self, title: str) -> list[str] | None:
-        """Return the gist that `note_told` last stored for this title."""
-        told = read_before_replacing(self.folder / "told" / file_name(title), Told)
-        return told.gist if told else None
+    def last_told(self, title: str) -> Told | None:
+        return read_before_replacing(self.folder / "told" / file_name(title), Told)
 
-    def note_told(self, title: str, gist: list[str]) -> None:
-        write_stored(self.folder / "told" / file_name(title), Told(gist=gist))
+    def note_told(self, title: str, told: Told) -> None:
+        write_stored(self.folder / "told" / file_name(title), told)
 
     def mark_report_pending(self, run_id: str, asked: bool) -> None:
         """Leave a marker before a run begins, so that it is reported even if it is killed."""

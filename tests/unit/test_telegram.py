@@ -7,6 +7,7 @@ import re
 import stat
 import subprocess
 
+import numpy as np
 import pytest
 from fake_telegram import TOKEN, FakeTelegram, plain_text
 from homes import command, write
@@ -23,6 +24,7 @@ from prober.notify.dispatch import dispatch
 from prober.notify.outbox import Message, Outbox, texts
 from prober.notify.telegram import Sender, connected, deliver, read_token
 from prober.notify.telegram_setup import Place, add_chat, greet
+from prober.results.baseline import compare
 from prober.results.store import Store
 from prober.secret import take_token_from_environment
 
@@ -238,6 +240,45 @@ def test_a_change_is_one_against_what_the_owner_last_heard(tmp_path, outbox):
             dispatch(store, run, asked=False)
     messages = [read_stored(path, Message, "") for path in outbox.waiting()]
     assert [one.lines[0][:6] for one in messages if one.kind == "text"] == ["PASSED", "FAILED"]
+
+
+def timed(onsets_ms, **more):
+    return record(*(result(f"r{n}", onset_ms=ms) for n, ms in enumerate(onsets_ms)), **more)
+
+
+def reported(home, runs, baseline=None):
+    """Which of these scheduled runs get a message under `reports: changes`."""
+    dispatched(home, "changes")
+    store, outbox, found = Store(Home(home)), Outbox(home), []
+    for number, run in enumerate(runs):
+        comparison = compare(run, [baseline] if baseline else [])
+        store.save_run(run := run.model_copy(update={"id": f"{number}", "comparison": comparison}))
+        n_before = len(outbox.waiting())
+        dispatch(store, run, asked=False)
+        if len(outbox.waiting()) > n_before:
+            found.append(number)
+    return found
+
+
+@pytest.mark.parametrize("has_baseline", [True, False])
+@pytest.mark.parametrize(
+    ("n_steps", "shifts_ms", "heard"),
+    [
+        pytest.param(2, [-5, 4000, 4040, 10], [0, 1, 3], id="too few to test"),
+        pytest.param(2, [-5, 120, -90, 400, 0], [0], id="scatter"),
+        pytest.param(2, [0, 400, 800, 1200, 1600], [0, 3], id="a creep"),
+        pytest.param(8, [600, 630, 1100, 600], [0, 2, 3], id="a regression that grows"),
+    ],
+)
+def test_a_timing_that_moves_is_a_change(tmp_path, n_steps, shifts_ms, heard, has_baseline):
+    runs = [timed([900 + ms] * n_steps) for ms in shifts_ms]
+    assert reported(tmp_path, runs, timed([900] * n_steps) if has_baseline else None) == heard
+
+
+@pytest.mark.parametrize("n_steps", [1, 2, 5, 20])
+def test_ordinary_scatter_is_no_change(tmp_path, n_steps):
+    onsets_ms = np.random.default_rng(0).normal(1200, 150, (20, n_steps))
+    assert reported(tmp_path, map(timed, onsets_ms)) == [0]
 
 
 def test_a_broken_rig_that_cannot_be_noted_is_still_told_and_leaves_no_report_owed(tmp_path):
