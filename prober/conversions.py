@@ -63,9 +63,39 @@ def _digest_entry(entry: Json) -> None:
         entry["verdict"] = "passed"
 
 
+_NAMED_KINDS = {
+    *("missed", "unchecked", "home", "settings", "schedule", "clock", "token", "sending"),
+    *("commands", "report", "notes", "tick", "task", "chats", "heartbeat"),
+}
+
+
+def _told_row(name: str, text: str, kind_of_check: str) -> Json:
+    """The row for one of the daemon's problems or remarks. Its reason was not stored."""
+    kind, _, about = name.partition(" ")
+    if kind not in _NAMED_KINDS:
+        kind, about = kind_of_check, name  # the next check of the files replaces it
+    return {"cause": {"kind": kind, "about": about}, "text": text}
+
+
 def _daemon_state(state: Json) -> None:
-    if "settle" in state.get("problems", {}):
-        state["problems"]["report"] = state["problems"].pop("settle")
+    problems, remarks = state.get("problems", {}), state.get("remarks", {})
+    if "settle" in problems:
+        problems["report"] = problems.pop("settle")
+    state["told"] = [
+        *(_told_row(name, text, "files") for name, text in problems.items()),
+        *(_told_row(name, text, "file_remark") for name, text in remarks.items()),
+    ]
+
+
+def _told_table(table: Json) -> None:
+    """A breakdown or a report's gist, each once a file of its own. Its name says of which run."""
+    if "finding" in table:
+        kind = "rig" if table.get("of_rig", True) else "start"
+        earlier = dict(enumerate(table.get("earlier_findings", []), 1))
+        row = {"cause": {"kind": kind}, "text": table["finding"]}
+        table["rows"] = [row | {"earlier": {f"earlier {n}": text for n, text in earlier.items()}}]
+    elif "gist" in table:
+        table["rows"] = [{"cause": {"kind": "result"}, "text": "; ".join(table["gist"])}]
 
 
 BY_MODEL: dict[str, Callable[[Json], None]] = {
@@ -73,6 +103,7 @@ BY_MODEL: dict[str, Callable[[Json], None]] = {
     "Baseline": _baseline,
     "DigestEntry": _digest_entry,
     "DaemonState": _daemon_state,
+    "Table": _told_table,
 }
 
 

@@ -36,9 +36,11 @@ class Configuration:
         self.token: str | None = None
         self.token_trouble: str | None = None
         self.mistake: str | None = None  # in the settings, once two reads in a row have found it
+        self.mistake_sha256 = ""  # of the file that has it
         self._last_mistake: str | None = None  # what the last read found
+        self._last_sha256 = ""
         self.refresh()
-        self.mistake = self._last_mistake
+        self.mistake, self.mistake_sha256 = self._last_mistake, self._last_sha256
         if self.token_trouble:
             raise InputError(self.token_trouble)
         if self.mistake and not self.settings.telegram.chat_ids:
@@ -65,7 +67,7 @@ class Configuration:
         return self._last_mistake is None
 
     def _read_settings(self, home: Home) -> None:
-        file_sha256 = settings_sha256(home)
+        file_sha256 = self._last_sha256 = settings_sha256(home)
         is_unchanged = file_sha256 != "" and file_sha256 == self.sha256
         if is_unchanged and self.is_usable and not self.token_trouble:
             return
@@ -86,7 +88,7 @@ class Configuration:
             mistake = str(error)
         # A mistake that is seen only once may be a file that an editor is still writing.
         if mistake in (None, self._last_mistake):
-            self.mistake = mistake
+            self.mistake, self.mistake_sha256 = mistake, self._last_sha256
         self._last_mistake = mistake
 
         self.token_trouble = None

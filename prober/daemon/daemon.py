@@ -6,6 +6,7 @@ import errno
 import logging
 import signal
 import time
+from datetime import date
 from functools import partial
 
 import tzlocal
@@ -16,16 +17,15 @@ from prober.daemon import status
 from prober.daemon.bot_commands import handle_command
 from prober.daemon.configuration import Configuration
 from prober.daemon.job import Job, Request
-from prober.daemon.job_runner import MISSED, SHORT_JOB_S, JobRunner
+from prober.daemon.job_runner import SHORT_JOB_S, JobRunner
 from prober.daemon.link import TelegramLink
 from prober.daemon.notifier import Notifier
 from prober.daemon.polling import BotCommand
-from prober.daemon.problems import Problems
 from prober.daemon.scheduler import Scheduler
 from prober.daemon.self_check import SelfCheck
-from prober.daemon.state_file import StateFile
 from prober.errors import InputError, warnings_to
-from prober.files import remove_drafts
+from prober.files import read_before_replacing, remove_drafts, write_stored
+from prober.notify.told import PROBLEMS, Cause, Kind, reason_of
 
 TICK_S = 0.5
 AWAY_S = 900.0  # the owner hears of a gap this long between two daemons
@@ -45,24 +45,21 @@ class Daemon:
     def __init__(self, home: Home) -> None:
         self.home = home
         self._zone = tzlocal.get_localzone()
-        self._state = StateFile(home)
-        last = self._state.current
-        self.configuration = Configuration(home.root, last.contact)
+        self._state = status.read_state(home) or status.DaemonState()
+        self.configuration = Configuration(home.root, self._state.contact)
         self._settings = self.configuration.settings
         self.notifier = Notifier(home, self._settings.telegram)
         self._link = TelegramLink(self.notifier, partial(handle_command, self))
-        self.problems = Problems(last.problems, self.notifier.tell, self.notifier.breakdowns)
-        self.remarks = Problems(last.remarks, self.notifier.tell)
-        self._check = SelfCheck(
-            home, self.configuration, self._link, self.notifier, self.problems, self.remarks
-        )
-        since_s = min(last.done_until_s or time.time(), time.time())
+        self._told = self.notifier.told
+        self._told.put(*self._state.told)
+        self._state.problems, self._state.remarks, self._state.told = {}, {}, []
+        self._check = SelfCheck(home, self.configuration, self._link, self.notifier)
+        since_s = min(self._state.done_until_s or time.time(), time.time())
         self.scheduler = Scheduler(self._settings, since_s, self._zone)
         self._jobs = JobRunner(
             home,
             self.configuration,
             self.notifier,
-            self.problems,
             self._check,
             self._state,
             lambda: self.scheduler,
@@ -97,10 +94,11 @@ class Daemon:
             while not ended.is_set():
                 try:
                     self._tick()
-                    self.problems.clear("tick", over="The daemon works again.")
+                    self._told.clear(Kind.TICK, over="The daemon works again.")
                 except Exception as error:  # whatever it is, the owner must hear of it
                     stuck = "The daemon is stuck, and tests nothing."
-                    self.problems.note("tick", f"{type(error).__name__}: {error}", stuck)
+                    cause = Cause(Kind.TICK, reason=reason_of(error))
+                    self._told.note(cause, f"{type(error).__name__}: {error}", stuck)
                 self._save_state()
                 with contextlib.suppress(TimeoutError):
                     await asyncio.wait_for(ended.wait(), TICK_S)
@@ -121,17 +119,18 @@ class Daemon:
                 remove_drafts(self.home.root / folder)
         if last_seen_s:
             self._tell_of_the_gap(last_seen_s)
-        self._state.update(started_s=time.time(), stopped=False)
+        self._state.started_s = time.time()
+        self._state.stopped = False
         self._awake_since_s = time.monotonic()
 
     def _tell_of_the_gap(self, last_seen_s: float) -> None:
         """Say that we are back: after a stop, a long gap, or a killed run that has no report."""
-        last = self._state.current
-        lost_a_run = bool(last.running) and not self.notifier.outbox.pending_reports()
-        if last.stopped or lost_a_run or time.time() - last_seen_s > AWAY_S:
+        running = self._state.running
+        lost_a_run = bool(running) and not self.notifier.outbox.pending_reports()
+        if self._state.stopped or lost_a_run or time.time() - last_seen_s > AWAY_S:
             lines = ["The prober is running again."]
-            if last.running:
-                lines.append(f"It had ended without warning, during {last.running}.")
+            if running:
+                lines.append(f"It had ended without warning, during {running}.")
             lines.append(f"Nothing was tested since {status.time_label(last_seen_s)}.")
             self.notifier.tell(lines)
 
@@ -140,13 +139,14 @@ class Daemon:
         await self._jobs.join()
         outlook = "Nothing is tested until it is started again."
         self.notifier.tell(["The prober was stopped.", outlook])
-        self._state.update(stopped=True)
+        self._state.stopped = True
         self._save_state()
         await self._link.close()
 
     # One turn of the loop
 
     def _tick(self) -> None:
+        self._told.read()
         clock = self._check.check_clock()
         if clock.slept:
             # The poll that was under way is dead, and would hide a /pause until it timed out.
@@ -161,7 +161,7 @@ class Daemon:
         paused = self._follow_the_pause_file()
         if self.running and (paused or self.scheduler.is_quiet(clock.now_s)):
             self.running.stop()
-        self.notifier.catch_up()
+        self.notifier.store()
         self._send_digest_if_due(clock.now_s)
         if not self.configuration.is_usable:
             self._gap_cause = "The settings had a mistake."
@@ -187,18 +187,18 @@ class Daemon:
             self.scheduler = self.scheduler.changed(new, self.scheduler.advanced_s)
             self.notifier.settings = new.telegram
             if old.schedule and old.telegram.digest_at != new.telegram.digest_at:
-                self._state.update(next_digest_s=None)
+                self._state.next_digest_s = None
         self._link.follow(self.configuration.token)
 
     def _follow_the_pause_file(self) -> bool:
         """Return whether we are paused, and tell the owner if that changed on the laptop."""
         paused = self.home.pause_file.exists()
-        if paused != self._state.current.paused:
+        if paused != self._state.paused:
             if paused:
                 self.notifier.tell(["Paused on the laptop. Nothing is tested until /resume."])
             else:
                 self.notifier.tell(["Resumed."])
-            self._state.update(paused=paused)
+            self._state.paused = paused
         return paused
 
     def _advance_the_schedule(self, now_s: float, paused: bool, gap_cause: str | None) -> None:
@@ -208,35 +208,30 @@ class Daemon:
             gap_cause: Why it did not advance for a while. The owner has heard of that already,
                 so the runs that it cost get no message.
         """
-        titles = [entry.title for entry in self._settings.schedule]
-        self.notifier.watch.keep_only(titles)
-        for name in self.problems.names(MISSED):
-            if name.removeprefix(MISSED) not in titles:
-                self.problems.clear(name)
-
+        self._told.keep_only(entry.title for entry in self._settings.schedule)
         heading = None if gap_cause else "A run was missed."
         for due in self.scheduler.advance(now_s, paused):
             why = gap_cause or due.held_up_by
             text = f"{due.entry.title} was due on {status.time_label(due.since_s)}. {why}"
-            self.problems.note(MISSED + due.entry.title, text, heading)
+            reason = "gap" if gap_cause else str(date.fromtimestamp(due.since_s))  # once a day
+            self._told.note(Cause(Kind.MISSED, due.entry.title, reason), text, heading)
         self._gap_cause = None
 
         if self.scheduler.upcoming():
-            self.problems.clear("schedule", over="Runs are scheduled again.")
+            self._told.clear(Kind.SCHEDULE, over="Runs are scheduled again.")
         else:
             text = "Nothing is scheduled. See `schedule` in prober.yaml."
-            self.problems.note("schedule", text, "Nothing will be tested by itself.")
+            self._told.note(Cause(Kind.SCHEDULE), text, "Nothing will be tested by itself.")
 
     def _send_digest_if_due(self, now_s: float) -> None:
         telegram = self._settings.telegram
-        due_s = self._state.current.next_digest_s
+        due_s = self._state.next_digest_s
         is_due = due_s is not None and due_s <= now_s
         if is_due and self._check.is_starting:
             return
         # A time more than a day ahead was set under a wrong clock.
         if due_s is None or is_due or due_s > now_s + _LONGEST_DAY_S:
-            next_s = next_time([daily(telegram.digest_at)], now_s, self._zone)
-            self._state.update(next_digest_s=next_s)
+            self._state.next_digest_s = next_time([daily(telegram.digest_at)], now_s, self._zone)
         if is_due and telegram.reports != "every_run":
             self.notifier.digest(self._status_lines())
 
@@ -246,24 +241,22 @@ class Daemon:
         """Write the state if it or its file has changed. The passing of time alone is no change."""
         if not self.notifier.may_store or self._check.is_starting:
             return
-        self._state.update(
-            doing=self._doing(),
-            running=self._jobs.running_title,
-            problems=dict(self.problems.by_name),
-            remarks=dict(self.remarks.by_name),
-            contact=self.configuration.contact,
-        )
-        if self._state.is_saved():
-            return
-        self._state.update(done_until_s=self.scheduler.done_until_s(self.scheduler.advanced_s))
+        self._state.doing = self._doing()
+        self._state.running = self._jobs.running_title
+        self._state.contact = self.configuration.contact
         try:
-            self._state.save()
+            self._told.save()  # first, since it takes over what an earlier release had in the state
+            if self._state != status.read_state(self.home):
+                self._state.done_until_s = self.scheduler.done_until_s(self.scheduler.advanced_s)
+                read_before_replacing(self.home.daemon_notes, status.DaemonState)
+                write_stored(self.home.daemon_notes, self._state)
         except OSError as error:
             if error.errno != errno.ENOSPC:  # a full disk is found and told by the next run
                 text = f"{self.home.state}: {error.strerror}."
-                self.problems.note("notes", text, "The daemon cannot write.")
+                cause = Cause(Kind.NOTES, reason=reason_of(error))
+                self._told.note(cause, text, "The daemon cannot write.")
         else:
-            self.problems.clear("notes")
+            self._told.clear(Kind.NOTES)
 
     def _doing(self) -> str:
         if title := self._jobs.running_title:
@@ -272,16 +265,16 @@ class Daemon:
             why = due.held_up_by if due.not_before_s else ""
             return f"Waiting to run {due.entry.title}. {why}".strip()
         upcoming = self.scheduler.upcoming()
-        if self._state.current.paused or not upcoming:
+        if self._state.paused or not upcoming:
             return ""
         at_s, entry = upcoming
         return f"Next: {entry.title}, on {status.time_label(at_s)}."
 
     def _status_lines(self) -> list[str]:
         if not self.notifier.may_store:
-            return ["DEGRADED", *self.problems.by_name.values()]
+            return ["DEGRADED", *(row.text for row in self._told.rows(*PROBLEMS))]
         self._save_state()
-        return status.status(self.home, daemon_state=self._state.current).lines()
+        return status.status(self.home, daemon_state=self._state, told=self._told).lines()
 
     # What the owner's commands reach: see `bot_commands.DaemonControl`
 
@@ -292,11 +285,12 @@ class Daemon:
     @property
     def trouble_with_files(self) -> str | None:
         """Why no job can work: the home is gone, or the settings have a mistake."""
-        return self.problems.by_name.get("home") or self.configuration.mistake
+        gone = self._told.row(Kind.HOME)
+        return gone.text if gone else self.configuration.mistake
 
     def pause(self, paused: bool) -> None:
         self.home.pause(paused)
-        self._state.update(paused=paused)
+        self._state.paused = paused
 
     def answer_with(self, request: Request, command: BotCommand) -> None:
         """Start a job beside any that is under way, and answer the command with its lines."""

@@ -34,12 +34,13 @@ class Answer(Stored):
     state: Literal["done", "deferred", "failed"]
     lines: list[str] = Field(default_factory=list)
     of_rig: bool = True  # a failure lies in the rig, and not in a file
+    reason: str = ""  # the code of a failure
     has_tested: bool = False
     findings: Findings | None = None  # for "check"
 
 
-def _failure(why: str) -> Answer:
-    return Answer(state="failed", lines=[why])
+def _failure(reason: str, why: str) -> Answer:
+    return Answer(state="failed", lines=[why], reason=reason)
 
 
 class Job:
@@ -62,7 +63,7 @@ class Job:
         try:
             return await self._run(deadline_s)
         except OSError as error:
-            return _failure(f"The prober cannot be started ({error.strerror}).")
+            return _failure("not_started", f"The prober cannot be started ({error.strerror}).")
 
     async def _run(self, deadline_s: float) -> Answer:
         pipe = asyncio.subprocess.PIPE
@@ -90,10 +91,10 @@ class Job:
         code = await process.wait()
         if overdue:
             output.cancel()
-            return _failure("The run hung, and was ended at its deadline.")
+            return _failure("hung", "The run hung, and was ended at its deadline.")
         try:
             return Answer.model_validate_json(await output)
         except ValidationError:
             if self._stopped.is_set():
                 return Answer(state="done")
-            return _failure(f"The prober crashed (code {code}). See the daemon's log.")
+            return _failure("crashed", f"The prober crashed (code {code}). See the daemon's log.")

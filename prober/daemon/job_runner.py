@@ -12,15 +12,12 @@ from prober.daemon import status
 from prober.daemon.configuration import Configuration
 from prober.daemon.job import Answer, Job, Request
 from prober.daemon.notifier import Notifier
-from prober.daemon.problems import Problems
 from prober.daemon.scheduler import Due, Scheduler
 from prober.daemon.self_check import SelfCheck
-from prober.daemon.state_file import StateFile
+from prober.notify.told import Cause, Kind, reason_of
 
-MISSED = "missed "  # begins the name of the problem that a run was missed; its title follows
 SHORT_JOB_S = 600.0  # the deadline of a job that is neither a run nor a check
 _RETRY_REPORTS_S = 60.0  # at most, between two tries at the pending reports
-_REPORT_PROBLEM = "report"  # the name of the problem that a report failed
 
 log = logging.getLogger(__name__)
 
@@ -37,15 +34,14 @@ class JobRunner:
         home: Home,
         configuration: Configuration,
         notifier: Notifier,
-        problems: Problems,
         check: SelfCheck,
-        state: StateFile,
+        state: status.DaemonState,
         scheduler: Callable[[], Scheduler],
     ) -> None:
         self._home = home
         self._configuration = configuration
         self._notifier = notifier
-        self._problems = problems
+        self._told = notifier.told
         self._check = check
         self._state = state
         self._scheduler = scheduler
@@ -73,7 +69,9 @@ class JobRunner:
         self._tasks.discard(task)
         if not task.cancelled() and (error := task.exception()):
             text = f"{type(error).__name__}: {error}"
-            self._problems.note("task", text, "The daemon met an error.")
+            self._told.note(
+                Cause(Kind.TASK, reason=reason_of(error)), text, "The daemon met an error."
+            )
 
     def stop(self, at_once: bool = False) -> None:
         for job in (self._job, self._check.job):
@@ -90,7 +88,7 @@ class JobRunner:
             return
         pending_reports = self._notifier.outbox.pending_reports()
         if not pending_reports:
-            self._problems.clear(_REPORT_PROBLEM)
+            self._told.clear(Kind.REPORT)
         if self._check.files_are_due():
             self.spawn(self._check.check_files())
         elif pending_reports and self._may_try_reports():
@@ -108,26 +106,27 @@ class JobRunner:
     def _new_job(self, due: Due | None) -> Job:
         """Return the job for a run that is due, or else the one for the pending reports."""
         request = Request(
-            action="report",
+            action="run" if due else "report",
+            entry=due.entry if due else None,
+            asked=bool(due and due.asked),
             settings_sha256=self._configuration.sha256,
             clock_ahead_s=self._check.clock_ahead_s,
         )
-        if due:
-            run = {"action": "run", "entry": due.entry, "asked": due.asked}
-            request = request.model_copy(update=run)
         return Job(self._home.root, request)
 
     async def _finish(self, job: Job, deadline_s: float) -> Answer:
         try:
             return await job.run(deadline_s)
         finally:
+            self._told.read()  # the job may have told the owner something
             if self._job is job:
                 self._job = None
 
     async def _send_pending_reports(self, job: Job) -> None:
         answer = await self._finish(job, SHORT_JOB_S)
         if answer.state == "failed":
-            self._problems.note(_REPORT_PROBLEM, " ".join(answer.lines), "A report cannot be made.")
+            cause = Cause(Kind.REPORT, reason=answer.reason)
+            self._told.note(cause, " ".join(answer.lines), "A report cannot be made.")
 
     async def _run(self, job: Job, due: Due) -> None:
         title = due.entry.title
@@ -144,11 +143,12 @@ class JobRunner:
 
         if answer.state == "failed" and self._notifier.may_store:
             # What the check of the files has found is told already, and is not noted twice.
-            if not self._problems.has_noted(status.CHECKED, text):
-                self._notifier.broken(title, text, answer.of_rig, told=due.asked)
+            if not any(row.text.endswith(text) for row in self._told.rows(Kind.FILES)):
+                cause = Cause(Kind.RIG if answer.of_rig else Kind.START, title, answer.reason)
+                self._told.broken(cause, text, is_told=due.asked)
         elif answer.state == "done" and text:
-            self._state.update(last_run=f"{status.time_label(time.time())}, {text}")
-            self._problems.clear(MISSED + title)
-            self._problems.clear("task")
+            self._state.last_run = f"{status.time_label(time.time())}, {text}"
+            self._told.clear(Kind.MISSED, title)
+            self._told.clear(Kind.TASK)
         if answer.has_tested:
-            self._notifier.watch.note(title, None, self._notifier.tell)
+            self._told.works(title)

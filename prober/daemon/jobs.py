@@ -12,6 +12,7 @@ from prober.daemon.job import Answer, Request
 from prober.daemon.status import lacks_space
 from prober.errors import InputError, ProberError
 from prober.notify.dispatch import has_tested
+from prober.notify.told import reason_of
 from prober.report.headline import headline
 from prober.report.rollup import rollup
 from prober.report.terminal import Terminal
@@ -30,7 +31,7 @@ def _run(home: Home, entry: ScheduleEntry, request: Request, library: Prober) ->
     # Under a clock that is ahead, audio would seem older than it is.
     prune(Store(home), home.settings().retention, time.time() - max(request.clock_ahead_s, 0))
     if full := lacks_space(home):
-        return Answer(state="failed", lines=[full])
+        return Answer(state="failed", lines=[full], reason="ENOSPC")
     result = library.run_scheduled(entry, asked=request.asked)
     if isinstance(result, str):
         return _deferred(result)
@@ -75,4 +76,5 @@ def do(home: Home, request: Request) -> Answer:
     except (ProberError, OSError) as error:
         is_full = isinstance(error, OSError) and error.errno == errno.ENOSPC
         why = (lacks_space(home) if is_full else None) or str(error)
-        return Answer(state="failed", lines=[why], of_rig=not isinstance(error, InputError))
+        of_rig = not isinstance(error, InputError)
+        return Answer(state="failed", lines=[why], of_rig=of_rig, reason=reason_of(error))

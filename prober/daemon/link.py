@@ -98,7 +98,7 @@ class TelegramLink:
             return
         with contextlib.suppress(TimeoutError):
             async with asyncio.timeout(_FAREWELL_S):
-                while self._notifier.outbox.waiting() or self._notifier.n_unstored:
+                while self._notifier.outbox.waiting() or self._notifier.unstored:
                     await asyncio.sleep(0.1)
         self._task.cancel()
         await asyncio.wait([self._task])

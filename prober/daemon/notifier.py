@@ -20,8 +20,8 @@ from prober.notify.outbox import (
     queued_s,
     texts,
 )
-from prober.notify.rig_watch import RigWatch
 from prober.notify.telegram import RefusedError, Sender
+from prober.notify.told import Told
 
 _MAX_UNSTORED = 100
 _MAX_DIGEST_LINES = 20
@@ -76,10 +76,9 @@ class Notifier:
     def __init__(self, home: Home, settings: Telegram) -> None:
         self.settings = settings
         self.outbox = Outbox(home.root)
-        self.watch = RigWatch(home.state)
+        self.told = Told(home, self.tell)
         self.may_store = True  # not while the home is gone, since storing would make a new one
-        self._unstored: deque[tuple[int, Message]] = deque(maxlen=_MAX_UNSTORED)  # with the chat
-        self._unstored_breakdowns: dict[str, tuple[str, bool]] = {}  # finding and of_rig, by title
+        self.unstored: deque[tuple[int, Message]] = deque(maxlen=_MAX_UNSTORED)  # with the chat
         self._repeat_at_s = 0.0  # on the monotonic clock
         self._repeat_pause_s = _FIRST_PAUSE_S
         self._repeated: set[Path] = set()  # and not yet archived
@@ -92,43 +91,16 @@ class Notifier:
         """Queue a message for one chat, or else for all. Its first line is its heading."""
         log.info("%s", " ".join(lines[:2]))
         chats = self.settings.chat_ids if chat_id is None else (chat_id,)
-        self._unstored.extend((chat, message) for chat in chats for message in texts(lines, topic))
-        self._store()
+        self.unstored.extend((chat, message) for chat in chats for message in texts(lines, topic))
+        self.store()
 
-    def _store(self) -> None:
+    def store(self) -> None:
+        """Move the messages in memory to the outbox, as far as the disk takes them."""
         with contextlib.suppress(OSError):
-            while self._unstored and self.may_store:
-                chat_id, message = self._unstored[0]
+            while self.unstored and self.may_store:
+                chat_id, message = self.unstored[0]
                 self.outbox.put((chat_id,), [message])
-                self._unstored.popleft()
-
-    @property
-    def n_unstored(self) -> int:
-        return len(self._unstored)
-
-    def broken(self, title: str, finding: str, of_rig: bool = True, told: bool = False) -> None:
-        """Note a breakdown as `RigWatch.note` does, and keep it in memory if the disk is full.
-
-        Args:
-            told: The owner has heard of it in another message, so it is only stored.
-        """
-        if self._unstored_breakdowns.pop(title, None):
-            told = True
-        try:
-            self.watch.note(title, finding, log.debug if told else self.tell, of_rig)
-        except OSError:
-            self._unstored_breakdowns[title] = (finding, of_rig)
-
-    def breakdowns(self) -> list[str]:
-        """Return the finding of each breakdown that the owner has been told of."""
-        unstored = [finding for finding, _ in self._unstored_breakdowns.values()]
-        return [*self.watch.findings().values(), *unstored]
-
-    def catch_up(self) -> None:
-        """Store what a full disk kept out, so that the owner hears when the rig is back."""
-        self._store()
-        for title, (finding, of_rig) in list(self._unstored_breakdowns.items()):
-            self.broken(title, finding, of_rig)
+                self.unstored.popleft()
 
     async def send(self, sender: Sender) -> None:
         """Send one round of texts: the stored ones, those in memory, and the rejected ones."""
@@ -139,9 +111,9 @@ class Notifier:
         await self._repeat_rejected(sender)
 
     async def _send_unstored(self, sender: Sender) -> None:
-        # During any send, `_store` may move messages from memory to the disk.
-        for waiting in list(self._unstored):
-            if waiting not in self._unstored:
+        # During any send, `store` may move messages from memory to the disk.
+        for waiting in list(self.unstored):
+            if waiting not in self.unstored:
                 continue
             chat_id, message = waiting
             try:
@@ -149,8 +121,8 @@ class Notifier:
             except RefusedError as error:  # it cannot be set aside, so it is offered again
                 sender.delay_texts(chat_id, str(error))
                 continue
-            if is_sent and waiting in self._unstored:
-                self._unstored.remove(waiting)
+            if is_sent and waiting in self.unstored:
+                self.unstored.remove(waiting)
 
     async def _repeat_rejected(self, sender: Sender) -> None:
         """Quote the rejected messages in a new one, which may be taken where they were not."""

@@ -8,10 +8,10 @@ from prober import Prober, Progress, Stage, stages
 from prober.asr import recogniser
 from prober.config.home import Home
 from prober.daemon.status import Findings
-from prober.errors import InputError, ProberError, skipping_damaged, warnings_to
+from prober.errors import InputError, ProberError, warnings_to
 from prober.files import read_stored
 from prober.measure.calibration import Calibration
-from prober.notify.rig_watch import Breakdown, RigWatch
+from prober.notify.told import reason_of
 from prober.report.terminal import Terminal
 from prober.results.labels import read_labels
 from prober.results.store import Store, read_baseline
@@ -33,7 +33,7 @@ class _Remarks(Progress):
 
 
 def _check_folders(home: Home) -> None:
-    for name in ("", "results", "outbox", "outbox/digest", "state", "state/broken"):
+    for name in ("", "results", "outbox", "outbox/digest", "state"):
         folder = home.root / name
         is_writable = folder.is_dir() and os.access(folder, os.W_OK | os.X_OK)
         if os.path.lexists(folder) and not is_writable:
@@ -44,48 +44,50 @@ def _check_folders(home: Home) -> None:
 
 def _checks(
     home: Home, remarks: _Remarks, may_download: bool
-) -> Iterator[tuple[str, Callable[[], object]]]:
-    """Yields each check, after the words with which its message begins."""
+) -> Iterator[tuple[str, str, Callable[[], object]]]:
+    """Yields each check, after its name and the words with which its message begins."""
     settings = home.settings()
-    yield "", partial(_check_folders, home)
-    for entry in settings.schedule:
-        yield f"{entry.title}: ", partial(Prober(home, remarks).check_scheduled, entry)
+    yield "folders", "", partial(_check_folders, home)
+    for number, entry in enumerate(settings.schedule, 1):
+        prepare = partial(Prober(home, remarks).check_scheduled, entry)
+        yield f"entry {number}", f"{entry.title}: ", prepare
     announce = Terminal().note if may_download else None
     name, model = settings.recogniser, settings.whisper_model
-    yield "", lambda: recogniser.named(name).find_weights(model, home.root, announce)
+    yield "model", "", lambda: recogniser.named(name).find_weights(model, home.root, announce)
     for path in Store(home).baseline_files():
-        yield "", partial(read_baseline, path)
+        yield str(path), "", partial(read_baseline, path)
     remedy = (
         "The next run there takes the last run's copy, if there is one. "
         "Else run `prober calibrate`."
     )
     for path in sorted(home.root.glob("calibration/*/[!.]*.json")):
-        yield "", partial(read_stored, path, Calibration, remedy)
-    yield "", partial(_look_at_the_rest, home)
+        yield str(path), "", partial(read_stored, path, Calibration, remedy)
+    yield "last run", "", partial(_look_at_the_last_run, home)
 
 
-def _look_at_the_rest(home: Home) -> None:
+def _look_at_the_last_run(home: Home) -> None:
     """Warns of damage that stops nothing."""
     store = Store(home)
     if latest := next(store.runs(), None):
         read_labels(store.run_folder(latest.id))
-    for path in RigWatch(home.state).files():
-        with skipping_damaged():
-            read_stored(path, Breakdown, "The next run shows whether the rig works.")
 
 
 def check(home: Home, may_download: bool) -> Findings:
     """With `may_download`, a missing model is fetched and is no problem."""
-    problems: list[str] = []
+    found = Findings()
     remarks = _Remarks()
     with warnings_to(remarks.warn):
         try:
             checks = list(_checks(home, remarks, may_download))
         except InputError as error:
-            return Findings(problems=[str(error)])
-        for opening, one in checks:
+            return Findings(problems={"settings": str(error)})
+        for name, opening, one in checks:
             try:
                 one()
             except (ProberError, OSError) as error:
-                problems.append(f"{opening}{error}")
-    return Findings(problems=list(dict.fromkeys(problems)), remarks=remarks.texts)
+                found.problems[f"{name}: {reason_of(error)}"] = f"{opening}{error}"
+            # A warning has no code. With one more or less, each of them is looked at anew.
+            new = remarks.texts[len(found.remarks) :]
+            for number, text in enumerate(new, 1):
+                found.remarks[f"{name}: {number} of {len(new)}"] = text
+    return found

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import hashlib
 import os
 import time
 
@@ -14,8 +15,9 @@ from prober.daemon.configuration import Configuration
 from prober.daemon.job import Job, Request
 from prober.daemon.link import TelegramLink
 from prober.daemon.notifier import Notifier
-from prober.daemon.problems import Problems
 from prober.errors import InputError
+from prober.notify.telegram import REFUSED_TOKEN
+from prober.notify.told import PROBLEMS, Cause, Kind, Row
 
 # A change to one of these starts a check. Clips may lie anywhere, so there is also one each hour.
 _WATCHED = (
@@ -35,37 +37,25 @@ _FAILED_CALLS = 3  # of the monitor, in a row, before the owner hears of them
 
 
 class SelfCheck:
-    """Holds the daemon's lock, and notes what each check finds.
-
-    Args:
-        problems: Takes what makes the daemon degraded.
-        remarks: Takes what the owner should know, though the daemon is healthy.
-    """
+    """Holds the daemon's lock, and notes what each check finds."""
 
     def __init__(
-        self,
-        home: Home,
-        configuration: Configuration,
-        link: TelegramLink,
-        notifier: Notifier,
-        problems: Problems,
-        remarks: Problems,
+        self, home: Home, configuration: Configuration, link: TelegramLink, notifier: Notifier
     ) -> None:
         self._home = home
         self._configuration = configuration
         self._link = link
         self._notifier = notifier
-        self._problems = problems
-        self._remarks = remarks
+        self._told = notifier.told
         self._clock = ClockWatch()
         self._home_stat = home.root.stat()
         self._daemon_lock = contextlib.ExitStack()
         self._lock_touched_s = 0.0
         self._started_s = self._check_at_s = time.monotonic()
-        self._checked_fingerprint: object = None
+        self._checked_fingerprint = ""
         self._checking_files = asyncio.Lock()
         self.job: Job | None = None  # the check of the files that is under way
-        problems.by_name["unchecked"] = _UNCHECKED
+        self._told.put(Row(cause=Cause(Kind.UNCHECKED), text=_UNCHECKED))
 
     def take_lock(self) -> bool:
         """Take the daemon's lock anew, and return whether it was free."""
@@ -80,7 +70,7 @@ class SelfCheck:
     @property
     def is_starting(self) -> bool:
         """Whether the first check of the files is still worth waiting for."""
-        unchecked = "unchecked" in self._problems.by_name and self._configuration.is_usable
+        unchecked = bool(self._told.row(Kind.UNCHECKED)) and self._configuration.is_usable
         return unchecked and time.monotonic() - self._started_s < _STARTING_S
 
     def _home_exists(self) -> bool:
@@ -112,7 +102,8 @@ class SelfCheck:
             advice = "Move it back, or run `prober service install` where it is now."
         text = None if is_ours else f"{home.root} was moved, renamed or deleted. {advice}"
         heading = "The prober's home is gone, and nothing can be tested."
-        self._problems.note("home", text, heading, over="The home is back.")
+        cause = Cause(Kind.HOME, reason="taken" if exists else "gone")
+        self._told.note(cause, text, heading, over="The home is back.")
         return is_ours
 
     def check_settings(self) -> None:
@@ -120,22 +111,24 @@ class SelfCheck:
         self._configuration.refresh()
         mistake = self._configuration.mistake
         heading = "The settings have a mistake, and nothing can be tested."
-        self._problems.note("settings", mistake, heading, over="The settings can be read again.")
+        cause = Cause(Kind.SETTINGS, reason=self._configuration.mistake_sha256)
+        self._told.note(cause, mistake, heading, over="The settings can be read again.")
 
         trouble = self._configuration.token_trouble
         heading = "The bot's token is lost, and nothing will be sent after a restart."
-        self._problems.note("token", trouble, heading, over="The bot's token can be read again.")
+        over = "The bot's token can be read again."
+        self._told.note(Cause(Kind.TOKEN), trouble, heading, over)
 
-        if self._configuration.settings.telegram.chat_ids or mistake:
-            self._remarks.clear("chats")
-        else:
-            self._remarks.note("chats", "No chat is set, so reports stay on the laptop.")
+        lacks_chats = not (self._configuration.settings.telegram.chat_ids or mistake)
+        text = "No chat is set, so reports stay on the laptop." if lacks_chats else None
+        self._told.note(Cause(Kind.CHATS), text)
 
     def check_telegram(self) -> None:
-        self._problems.note("sending", self._link.trouble)
+        self._told.note(Cause(Kind.SENDING), self._link.trouble)
         refusal = self._link.commands.refusal
         if refusal or not self._link.is_catching_up:
-            self._problems.note("commands", refusal, "The prober gets no commands.")
+            cause = Cause(Kind.COMMANDS, reason="token" if refusal == REFUSED_TOKEN else "conflict")
+            self._told.note(cause, refusal, "The prober gets no commands.")
 
     @property
     def clock_ahead_s(self) -> float:
@@ -157,18 +150,19 @@ class SelfCheck:
             offset = f"{duration_label(abs(ahead_s))} {direction} Telegram's"
             text = f"The laptop's clock is {offset}, so runs come at the wrong time. Set it."
             heading = None if self._clock.was_set else "The laptop's clock is wrong."
-            self._problems.note("clock", text if abs(ahead_s) > WRONG_S else None, heading)
+            self._told.note(Cause(Kind.CLOCK), text if abs(ahead_s) > WRONG_S else None, heading)
         return reading
 
-    def _fingerprint(self) -> object:
-        """Return a value that changes with the settings, the watched files and the breakdowns."""
+    def _fingerprint(self) -> str:
+        """Return a hash that changes with the settings and the watched files."""
         stats = {}
         for pattern in _WATCHED:
             for path in self._home.root.glob(pattern):
                 with contextlib.suppress(OSError):
                     stat = path.stat()
                     stats[path] = (stat.st_ctime_ns, stat.st_size)
-        return self._configuration.sha256, stats, self._notifier.watch.findings()
+        state = self._configuration.sha256, sorted(stats.items())
+        return hashlib.sha256(repr(state).encode()).hexdigest()
 
     def files_are_due(self) -> bool:
         """Return whether it is time for `check_files`."""
@@ -190,19 +184,21 @@ class SelfCheck:
         found = answer.findings
         if answer.state == "failed":
             why = " ".join(answer.lines)
-            found = status.Findings(problems=[f"The files cannot be checked. {why}"])
+            found = status.Findings(problems={answer.reason: f"The files cannot be checked. {why}"})
         if not found:  # it was stopped, or the settings changed meanwhile
             self._check_at_s = time.monotonic() + status.HEARTBEAT_S
             return
         self._check_at_s = time.monotonic() + (_RECHECK_S if found.problems else _CHECK_EVERY_S)
         heading = "The next runs cannot start, or cannot be compared."
         over = "The files are in order again."
-        self._problems.note_all(status.CHECKED, found.problems, heading, over)
-        self._remarks.note_all(status.CHECKED, found.remarks, "A file needs a look.")
-        self._problems.clear("unchecked")
+        # One mistake in a file may hide the next, so a finding counts for the files as they were.
+        reason = " ".join(sorted({self._checked_fingerprint, self._fingerprint()}))
+        self._told.note_all(Kind.FILES, found.problems, reason, heading, over)
+        self._told.note_all(Kind.FILE_REMARK, found.remarks, reason, "A file needs a look.")
+        self._told.clear(Kind.UNCHECKED)
 
     def _is_healthy(self) -> bool:
-        if self._problems.by_name or self._link.is_catching_up:
+        if self._told.rows(*PROBLEMS) or self._link.is_catching_up:
             return False
         try:
             return status.status(self._home).state == "healthy"
@@ -219,7 +215,7 @@ class SelfCheck:
             await asyncio.sleep(min(every_s, status.HEARTBEAT_S) if has_tried else 1)
             is_due = called_s is None or time.monotonic() - called_s >= every_s
             if not self._home.heartbeat_file.exists():
-                self._remarks.clear("heartbeat")
+                self._told.clear(Kind.HEARTBEAT)
             elif is_due and self._is_healthy():
                 try:
                     await heartbeat.call(heartbeat.stored_url(self._home.heartbeat_file))
@@ -227,8 +223,8 @@ class SelfCheck:
                     n_failed += 1
                     if n_failed >= _FAILED_CALLS:
                         heading = "The heartbeat does not get through."
-                        self._remarks.note("heartbeat", str(error), heading)
+                        self._told.note(Cause(Kind.HEARTBEAT), str(error), heading)
                 else:
                     n_failed = 0
                     called_s = time.monotonic()
-                    self._remarks.clear("heartbeat")
+                    self._told.clear(Kind.HEARTBEAT)

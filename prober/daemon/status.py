@@ -7,7 +7,7 @@ from datetime import datetime
 from pathlib import Path
 from typing import Literal
 
-from pydantic import Field
+from pydantic import ConfigDict, Field
 
 from prober import locks
 from prober.config.home import Home
@@ -15,13 +15,12 @@ from prober.config.values import duration_label
 from prober.errors import InputError
 from prober.files import Stored, read_stored
 from prober.notify.outbox import Outbox, queued_s
-from prober.notify.rig_watch import RigWatch
+from prober.notify.told import BREAKDOWNS, PROBLEMS, REMARKS, Row, Told
 
 HEARTBEAT_S = 20.0  # how often the daemon touches its lock file
 SILENT_S = 120.0  # without a heartbeat, a daemon that still holds its lock has hung
 LATE_S = 300.0  # for a message to have left the outbox
 MIN_FREE_BYTES = 200_000_000  # the audio of half an hour
-CHECKED = "check "  # begins the names of what a check of the files found
 
 Health = Literal["healthy", "paused", "degraded", "down"]
 
@@ -36,24 +35,27 @@ class Contact(Stored):
 
 
 class Findings(Stored):
-    """What a check of the files found."""
+    """What a check of the files found, by what was checked."""
 
     # Problems keep a run from starting, or from being compared. Remarks do not.
-    problems: list[str] = Field(default_factory=list)
-    remarks: list[str] = Field(default_factory=list)
+    problems: dict[str, str] = Field(default_factory=dict)
+    remarks: dict[str, str] = Field(default_factory=dict)
 
 
 class DaemonState(Stored):
     """What the daemon writes down for `prober status`, and for its own next start."""
+
+    model_config = ConfigDict(frozen=False)
 
     schema_version: int = 1
     doing: str = ""
     last_run: str | None = None
     done_until_s: float | None = None  # all runs due before were started, or given up
     next_digest_s: float | None = None
+    # Only earlier releases stored these two. Reading turns them into `told`, for the table.
     problems: dict[str, str] = Field(default_factory=dict)
-    # The owner hears of remarks too, but the daemon is still healthy.
     remarks: dict[str, str] = Field(default_factory=dict)
+    told: list[Row] = Field(default_factory=list, exclude=True)
     contact: Contact | None = None
     started_s: float | None = None
     running: str | None = None  # the title of the run under way
@@ -134,14 +136,17 @@ def _why_down(home: Home) -> str:
 
 
 def status(
-    home: Home, fresh: Findings | None = None, daemon_state: DaemonState | None = None
+    home: Home,
+    fresh: Findings | None = None,
+    daemon_state: DaemonState | None = None,
+    told: Told | None = None,
 ) -> Status:
-    """Gather the status from the daemon's state, the breakdowns, the disk and the outbox.
+    """Gather the status from the daemon's state, what was told, the disk and the outbox.
 
     Args:
         fresh: The caller's own check of the files. It adds to the daemon's, whose environment
             may be another.
-        daemon_state: Given by the daemon itself. For any other caller it is read from its file.
+        daemon_state, told: Given by the daemon itself. For any other caller they are read.
     """
     outbox = Outbox(home.root)
     fresh = fresh or Findings()
@@ -151,12 +156,16 @@ def status(
         daemon_state = DaemonState()
         if is_alive(home):
             problems.append(f"The daemon is starting, or cannot write {home.daemon_notes}.")
-    problems += [*daemon_state.problems.values(), *fresh.problems]
+    told = told or Told(home)
+    told.put(*daemon_state.told)
+    problems += [row.text for row in told.rows(*PROBLEMS) if row.cause.kind not in BREAKDOWNS]
+    problems += fresh.problems.values()
     problems += [
-        f"{title}: {finding}"
-        for title, finding in RigWatch(home.state).findings().items()
-        if not any(finding in problem for problem in problems)
+        f"{row.cause.about}: {row.text}"
+        for row in told.rows(*BREAKDOWNS)
+        if not any(row.text in problem for problem in problems)
     ]
+    remarks = [*(row.text for row in told.rows(*REMARKS)), *fresh.remarks.values()]
     if disk_full := lacks_space(home):
         problems.append(disk_full)
     problems += _delivery_problems(outbox)
@@ -174,5 +183,5 @@ def status(
         doing=_why_down(home) if state == "down" else daemon_state.doing,
         last_run=daemon_state.last_run,
         n_waiting_messages=len(outbox.waiting()),
-        remarks=list(dict.fromkeys([*daemon_state.remarks.values(), *fresh.remarks])),
+        remarks=list(dict.fromkeys(remarks)),
     )

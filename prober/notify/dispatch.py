@@ -6,27 +6,28 @@ from collections import Counter
 from prober.config.schedule import site_title
 from prober.config.settings import Telegram
 from prober.errors import InputError
-from prober.notify.outbox import DigestEntry, Message, Outbox, Told, cause_of, texts
-from prober.notify.rig_watch import RigWatch
+from prober.notify.outbox import DigestEntry, Message, Outbox, texts
+from prober.notify.told import Cause, Kind, Row, Told
 from prober.outcomes import Outcome, Reason
-from prober.report.headline import headline, qualifiers, silence
+from prober.report.headline import headline, silence
 from prober.report.rollup import counts, rollup
 from prober.results.baseline import compare
 from prober.results.record import RunRecord
+from prober.results.step_result import StepResult
 from prober.results.store import Store
 
 _PLAIN_SHIFT_MS = 1000.0  # is a change even where the timings are too few or too scattered to test
 
 
-def rig_fault(run: RunRecord) -> str | None:
-    """Describe the commonest fault, if faults blocked half or more of the steps tried."""
+def rig_fault(run: RunRecord) -> StepResult | None:
+    """Return a step with the commonest fault, if faults blocked half or more of the steps tried."""
     untried = (Reason.NOT_RUN, Reason.NEEDS_NOT_MET)
     tried = [step for step in run.steps if step.reason not in untried and not step.from_run]
     faults = [step for step in tried if step.reason and step.reason.category.is_fault]
     if not faults or 2 * len(faults) < len(tried):
         return None
     commonest = Counter(step.reason for step in faults).most_common(1)[0][0]
-    return next(step.detail for step in faults if step.reason is commonest)
+    return next(step for step in faults if step.reason is commonest)
 
 
 def has_tested(run: RunRecord) -> bool:
@@ -35,24 +36,32 @@ def has_tested(run: RunRecord) -> bool:
     return not rig_fault(run) and run.status == "complete" and any_judged
 
 
-def _gist(run: RunRecord) -> list[str]:
-    """Return what must differ from the last report for a run to count as a change."""
-    steps = {f"{step.key} {step.outcome}" for step in run.steps if step.outcome is not Outcome.PASS}
-    return [run.verdict, *sorted(steps), *map(cause_of, [*qualifiers(run), *run.warnings])]
+def _gist(run: RunRecord) -> str:
+    """Return the codes for all that makes a run a change if it differs, but for its timings."""
+    codes = {run.verdict, run.status, f"warnings={len(run.warnings)}"}
+    for step in run.steps:
+        if step.outcome is not Outcome.PASS:
+            codes.add(f"{step.key}={step.reason if step.outcome.failed else step.outcome}")
+    if silence(run):
+        codes.add("silent")
+    if run.experiment:
+        choice = run.experiment.choice if run.experiment.finding == "better" else ""
+        codes.add(f"{run.experiment.finding}={choice}")
+    if found := run.comparison:
+        codes |= {"no_regression" if run.no_regression else found.status, *found.untimed}
+    return " ".join(sorted(codes))
 
 
-def _timings_moved(store: Store, run: RunRecord, told_id: str | None) -> bool:
+def _timings_moved(store: Store, run: RunRecord, told_id: str) -> bool:
     """Return whether a timing differs from that in the run of which the owner last heard."""
     try:
-        told = [store.read(told_id)] if told_id else []
-    except InputError:
-        told = []
-    if not told:  # nothing shows that they are the same
+        told = store.read(told_id)
+    except InputError:  # nothing shows that they are the same
         return any(step.onset_ms is not None or step.cancel_ms is not None for step in run.steps)
     min_ms = store.home.settings().min_shift_ms
     return any(
         shift.finding in ("slower", "faster") or abs(shift.change_ms) > max(min_ms, _PLAIN_SHIFT_MS)
-        for shift in compare(run, told, min_ms).shifts
+        for shift in compare(run, [told], min_ms).shifts
     )
 
 
@@ -84,24 +93,6 @@ def _queue_report(store: Store, run: RunRecord, settings: Telegram, outbox: Outb
         outbox.put(settings.chat_ids, files)
 
 
-def _watch_the_rig(store: Store, run: RunRecord, outbox: Outbox, chat_ids: tuple[int, ...]) -> None:
-    """Note whether the rig worked in this run, and tell the chats if that is news."""
-    is_queued = False
-
-    def tell(lines: list[str]) -> None:
-        nonlocal is_queued
-        outbox.put(chat_ids, texts(lines))
-        is_queued = True
-
-    title = site_title(run.suite, run.room, run.distance_m, run.simulated)
-    try:
-        RigWatch(store.home.state).note(title, rig_fault(run), tell)
-    except OSError:
-        # An error leaves the report pending, and each new try would tell the owner again.
-        if not is_queued:
-            raise
-
-
 def _is_wanted(run: RunRecord, settings: Telegram, is_change: bool) -> bool:
     """Return whether `telegram.reports` asks for a report of this run now."""
     if settings.reports == "every_run":
@@ -118,10 +109,16 @@ def dispatch(store: Store, run: RunRecord, asked: bool) -> None:
     """
     settings = store.home.settings().telegram
     outbox = Outbox(store.home.root)
-    fault = rig_fault(run)
-    if fault or has_tested(run):
+    told = Told(store.home, lambda lines: outbox.put(settings.chat_ids, texts(lines)))
+    title = site_title(run.suite, run.room, run.distance_m, run.simulated)
+    if fault := rig_fault(run):
         # The report of a run that was asked for tells of its fault.
-        _watch_the_rig(store, run, outbox, () if fault and asked else settings.chat_ids)
+        reason = str(fault.reason)
+        told.broken(Cause(Kind.RIG, title, reason), fault.detail or reason, is_told=asked)
+    elif has_tested(run):
+        told.works(title)
+    with contextlib.suppress(OSError):  # or the report stays owed, and each try tells this again
+        told.save()
     if not settings.chat_ids:
         return
     if settings.reports != "every_run":
@@ -131,13 +128,16 @@ def dispatch(store: Store, run: RunRecord, asked: bool) -> None:
 
     label = ["simulated"] if run.simulated else []
     name = " ".join([run.title, *label, *run.selection.only])
-    last = outbox.last_told(name)
-    is_change = not last or last.gist != _gist(run) or _timings_moved(store, run, last.run_id)
+    cause, last = Cause(Kind.RESULT, name, _gist(run)), told.row(Kind.RESULT, name)
+    is_change = (
+        not last or last.cause.reason != cause.reason or _timings_moved(store, run, last.run_id)
+    )
     # A failure that was measured before the rig broke is still one.
     has_result = not fault or any(step.outcome.failed for step in run.steps)
     if asked or (has_result and _is_wanted(run, settings, is_change)):
         _queue_report(store, run, settings, outbox)
     elif fault or not is_change:  # small shifts add up against the run that was told
         return
+    told.put(Row(cause=cause, text=headline(run), run_id=run.id))
     with contextlib.suppress(OSError):  # the next run then counts as a change
-        outbox.note_told(name, Told(gist=_gist(run), run_id=run.id))
+        told.save()

@@ -7,7 +7,6 @@ In the home's `outbox/`:
     chats.json           the new ids of groups that have become supergroups
     digest/RUN.json      a run's entry in the next digest
     owed/RUN.*           marks a run whose report is pending
-    told/TITLE.json      the gist of the last report on a suite at a site
 """
 
 import base64
@@ -35,7 +34,6 @@ from prober.secret import printable
 MAX_UTF16_UNITS = 4096  # Telegram's limit for one text
 GENERAL_TOPIC = 0
 _MAX_CHARACTERS = MAX_UTF16_UNITS // 2  # a character may take two units
-_MAX_STEM_BYTES = 200
 _QUEUED_STEM = re.compile(r"\d{20}_-?\d+")
 
 
@@ -74,25 +72,6 @@ class DigestEntry(Stored):
     schema_version: int = 1
     line: str
     verdict: str | None = None  # the run's, if it is known
-
-
-class Told(Stored):
-    """What the owner last heard of a suite at a site."""
-
-    schema_version: int = 1
-    gist: list[str]
-    run_id: str | None = None  # of the run whose timings later ones are held against
-
-
-def cause_of(text: str) -> str:
-    """Mask the numbers in a message, so that two messages with the same cause are equal."""
-    return re.sub(r"[-+]?[\d.]*\d", "#", text)
-
-
-def file_name(title: str) -> str:
-    """Return the name of the JSON file that is kept for a run's title."""
-    stem = title.replace("/", "-").lower().encode()[:_MAX_STEM_BYTES]
-    return f"{stem.decode(errors='ignore')}.json"
 
 
 def texts(lines: list[str], topic: int | None = None) -> list[Message]:
@@ -193,12 +172,6 @@ class Outbox:
         with contextlib.suppress(OSError):
             read_before_replacing(self._chats_file, Chats)
             write_stored(self._chats_file, Chats(moved=self._moved_chats()))
-
-    def last_told(self, title: str) -> Told | None:
-        return read_before_replacing(self.folder / "told" / file_name(title), Told)
-
-    def note_told(self, title: str, told: Told) -> None:
-        write_stored(self.folder / "told" / file_name(title), told)
 
     def mark_report_pending(self, run_id: str, asked: bool) -> None:
         """Leave a marker before a run begins, so that it is reported even if it is killed."""

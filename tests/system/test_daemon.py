@@ -24,6 +24,7 @@ from prober.daemon.notifier import Notifier
 from prober.daemon.status import status
 from prober.notify.outbox import Outbox
 from prober.notify.telegram import Sender, connected
+from prober.notify.told import Cause, Kind, Told
 
 pytestmark = pytest.mark.slow
 
@@ -209,13 +210,16 @@ def test_the_owner_hears_once_of_a_disk_too_full_for_the_outbox(tmp_path, server
     with monkeypatch.context() as disk:
         disk.setattr(os, "fsync", full)
         for _ in range(2):
-            notifier.broken("test", "The disk is full.")
+            notifier.told.broken(Cause(Kind.RIG, "test", "ENOSPC"), "The disk is full.")
+            with pytest.raises(OSError, match="No space"):
+                notifier.told.save()
         asyncio.run(send())
-    notifier.catch_up()
+    notifier.store()
+    notifier.told.save()
     assert (
         len(server.texts("disk is full")),
         notifier.outbox.waiting(),
-        list(notifier.watch.findings()),
+        [row.cause.about for row in Told(Home(tmp_path)).rows(Kind.RIG)],
     ) == (
         1,
         [],

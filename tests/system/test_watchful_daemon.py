@@ -5,6 +5,7 @@ The daemon runs in this process, and its runs play no sound.
 
 import asyncio
 import contextlib
+import json
 import logging
 import threading
 import time
@@ -143,6 +144,56 @@ def test_with_nobody_to_tell_a_typo_ends_the_daemon(site):
     assert site.command("daemon").exit_code == 2
 
 
+def test_a_mistake_that_the_last_one_hid_is_told_too(site):
+    with site.serving():
+        site.configure({"room": "quite"})
+        site.hears("no room 'quite'")
+        site.configure({"room": "quit"})
+        site.hears("no room 'quit'")
+        for key in ("shedule", "scedule"):
+            (site.home / "prober.yaml").write_text(f"{key}: []")
+            site.hears(f"unknown key '{key}'")
+
+
+def test_alarms_that_were_worded_otherwise_before_a_restart_are_not_repeated(site):
+    site.answer = Answer(state="failed", lines=["No microphone."], reason="microphone_dead")
+    site.configure({"room": "quite", "cron": ALWAYS})
+    with site.serving():
+        site.hears("no room 'quite'")
+        site.hears("No microphone.")
+    table = json.loads((path := site.home / "state/told.json").read_text())
+    for row in table["rows"]:
+        row["text"] = "In other words."
+    path.write_text(json.dumps(table))
+    with site.serving():
+        until(lambda: "In other words." not in site.status().problems[0] and site.runs, 60)
+        n_runs = len(site.runs)
+        until(lambda: len(site.runs) > n_runs + 1)
+    assert [len(site.server.texts(one)) for one in ("no room 'quite'", "No microphone.")] == [1, 1]
+
+
+def test_the_alarms_of_an_earlier_release_stand_until_a_run_ends_them(site):
+    title = "test in quiet at 2m"
+    breakdown = {"since": "2026-12-25T12:00:00Z", "finding": "No microphone."}
+    (site.home / "state/broken").mkdir()
+    (site.home / f"state/broken/{title}.json").write_text(json.dumps(breakdown))
+    Home(site.home).daemon_notes.write_text(
+        json.dumps({"problems": {f"missed {title}": "Missed."}})
+    )
+    standing = {f"{title}: No microphone.", "Missed."}
+    assert set(site.status().problems) == standing
+    for _ in range(2):
+        with site.serving():
+            site.ask("/help")
+            until(lambda: "Next:" in site.status().doing and not list(site.home.glob("*/broken/*")))
+            assert set(site.status().problems) == standing
+    with site.serving():
+        site.server.write("/run")
+        site.hears("The rig works again")
+        site.becomes("healthy")
+    assert not site.server.texts("No microphone.")
+
+
 def test_a_chat_that_is_removed_is_told_so(site):
     with site.serving():
         site.with_telegram(chat_ids=[8])
@@ -165,7 +216,7 @@ def test_a_renamed_home_is_told_and_not_made_anew_and_its_return_is_noticed(site
 
 def test_an_alarm_that_is_refused_once_is_said_again(site):
     site.answer, site.server.troubles = (
-        Answer(state="failed", lines=["No microphone."]),
+        Answer(state="failed", lines=["No microphone."], reason="microphone_dead"),
         [FORBIDDEN] * 2,
     )
     site.configure({"cron": ALWAYS})
@@ -175,7 +226,9 @@ def test_an_alarm_that_is_refused_once_is_said_again(site):
         assert "No microphone." in again
         assert "blocked by the user" in again
         assert site.server.texts() == [again]
-        site.answer = Answer(state="failed", lines=["No loudspeaker."])
+        site.answer = Answer(
+            state="failed", lines=["No loudspeaker."], reason="loudspeaker_unheard"
+        )
         site.hears("No loudspeaker.")
     assert len(list(site.home.rglob("*.rejected"))) == 1
 
@@ -242,6 +295,10 @@ def damaged_breakdown(site):
     write(site.home / "state/broken/test in quiet at 2m.json", "{")
 
 
+def damaged_table(site):
+    (site.home / "state/told.json").write_text("{")
+
+
 def lost_token(site):
     Home(site.home).token_file.unlink()
 
@@ -255,6 +312,7 @@ def lost_token(site):
         (damaged_baseline, "quiet-2m.json"),
         (damaged_calibration, "quiet-2m.json"),
         (damaged_breakdown, "at 2m.json"),
+        (damaged_table, "told.json"),
         (lost_token, "needs the bot's token"),
     ],
 )

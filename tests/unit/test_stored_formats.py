@@ -23,8 +23,8 @@ from prober.judge.step_words import Observed
 from prober.measure.calibration import Calibration
 from prober.measure.stored_places import StoredPlaces
 from prober.measure.take import TakeMetadata
-from prober.notify.outbox import Chats, DigestEntry, Message, Told
-from prober.notify.rig_watch import Breakdown
+from prober.notify.outbox import Chats, DigestEntry, Message
+from prober.notify.told import Table
 from prober.pipeline.analysis import analyze
 from prober.pipeline.progress import Progress
 from prober.pipeline.transcription import Transcription
@@ -54,12 +54,13 @@ MODELS = {
     "fixtures/packs/*/pack.json": Pack,
     "outbox/0*.json": Message,
     "outbox/*.rejected": Message,
-    "outbox/told/*.json": Told,
+    "outbox/told/*.json": Table,
     "results/*/journal.jsonl": Change,
     "outbox/chats.json": Chats,
     "outbox/digest/*.json": DigestEntry,
     "state/daemon.json": DaemonState,
-    "state/broken/*.json": Breakdown,
+    "state/broken/*.json": Table,
+    "state/told.json": Table,
 }
 
 

@@ -281,8 +281,24 @@ def test_ordinary_scatter_is_no_change(tmp_path, n_steps):
     assert reported(tmp_path, map(timed, onsets_ms)) == [0]
 
 
+def test_a_reworded_fault_or_warning_is_no_news_and_another_fault_is(tmp_path):
+    def faulty(reason, detail):
+        return record(result("a", "blocked", reason=reason, detail=detail))
+
+    runs = [
+        timed([900], warnings=["A clip is old."]),
+        timed([900], warnings=["One of the clips has aged."]),
+        timed([900], warnings=["A clip is old.", "The rig is old."]),
+        faulty("microphone_dead", "Dead."),
+        faulty("microphone_dead", "It gave digital silence."),
+        faulty("lost_samples", "Samples were lost."),
+        faulty("microphone_dead", "Dead again."),
+    ]
+    assert reported(tmp_path, runs) == [0, 2, 3, 5]
+
+
 def test_a_broken_rig_that_cannot_be_noted_is_still_told_and_leaves_no_report_owed(tmp_path):
-    write(tmp_path / "state/broken", "a file in place of the folder")
+    write(tmp_path / "state", "a file in place of the folder")
     assert [one.lines[0][:17] for one in dispatched(tmp_path, "every_run", "blocked")] == [
         "THE RIG IS BROKEN"
     ]
