@@ -67,6 +67,7 @@ def _must_answer_cue(wanted: CueAnswer, talk: Conversation, cue: Span) -> Verdic
 
 
 def _abruptest(talk: Conversation, others: OtherSteps) -> float:
+    """The most that an ending of this voice has seemed forced, where no cue had caused it."""
     return max(others.abruptest, abruptest_before_the_cue(talk.seen)) or _USUALLY_ABRUPTEST
 
 

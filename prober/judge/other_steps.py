@@ -4,8 +4,6 @@ import itertools
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
-import numpy as np
-
 from prober.config.step import Kind, step_key
 from prober.judge.step_words import Observed
 from prober.measure.observation import Observation
@@ -27,7 +25,7 @@ class OtherSteps:
     unanswered: PlannedStep | None = None  # the step before, if its answer may still come
     # How other answers fell silent after the same cue. Their times count from its end.
     endings: tuple[SpeechOffset, ...] = ()
-    abruptest: float = 0.0  # see `abruptest_before_the_cue`
+    abruptest: float = 0.0  # the most that their endings before any cue have seemed forced
 
 
 def _is_met(planned: PlannedStep, result: StepResult) -> bool:
@@ -50,11 +48,9 @@ def _ending(result: StepResult, seen: Observation) -> SpeechOffset | None:
     return replace(end, time_s=end.time_s - seen.cue.end_s)
 
 
-def abruptest_before_the_cue(*takes: Observation) -> float:
-    """Returns how forced those endings seem that no cue has caused, the abruptest tenth aside."""
-    ends = ((part.end, seen.cue) for seen in takes for part in seen.parts)
-    forced = [end.forced_probability for end, cue in ends if not cue or end.time_s < cue.start_s]
-    return float(np.quantile(forced or [0.0], 0.9))
+def abruptest_before_the_cue(seen: Observation) -> float:
+    ends = (part.end for part in seen.parts if not seen.cue or part.end.time_s < seen.cue.start_s)
+    return max((end.forced_probability for end in ends), default=0.0)
 
 
 def _words(result: StepResult, seen: Observed | None) -> str:
@@ -99,5 +95,5 @@ def other_steps(
         transcripts=tuple(filter(None, reversed(transcripts))),
         unanswered=steps[index - 1] if owes else None,
         endings=tuple(filter(None, endings)),
-        abruptest=abruptest_before_the_cue(*(observed[n] for n in rest)),
+        abruptest=max((abruptest_before_the_cue(observed[n]) for n in rest), default=0.0),
     )
