@@ -39,6 +39,7 @@ def has_tested(run: RunRecord) -> bool:
 def _gist(run: RunRecord) -> str:
     """Return the codes for all that makes a run a change if it differs, but for its timings."""
     codes = {run.verdict, run.status, f"warnings={len(run.warnings)}"}
+    codes |= {f"{key}=missed" for key, one in run.targets.items() if one.state == "missed"}
     for step in run.steps:
         if step.outcome is not Outcome.PASS:
             codes.add(f"{step.key}={step.reason if step.outcome.failed else step.outcome}")
