@@ -66,9 +66,6 @@ def _make_sure_of(site, pattern):
         Outbox(site.home).put((7,), texts(["An earlier message."]))
     elif pattern == "outbox/chats.json":
         Outbox(site.home).note_move(1, 2)
-    elif pattern == "state/broken/*.json":
-        (site.home / "state/broken").mkdir(exist_ok=True)
-        (site.home / "state/broken/test in test at 2m.json").write_text("{")
 
 
 def stored_file(site, random):
