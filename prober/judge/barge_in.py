@@ -74,10 +74,10 @@ def _abruptest(talk: Conversation, others: OtherSteps) -> float:
 def _show_a_cut(endings: list[SpeechOffset], talk: Conversation, others: OtherSteps) -> bool:
     """Whether one of these endings is forced clearly enough, or all of them together are.
 
-    A likely cut has to do if this voice's sentences end less abruptly, and from across the room,
+    A likely cut has to do if this voice's sentences end less abruptly, and in reverberation,
     where few true cuts are clearer.
     """
-    usual = 0.0 if talk.seen.from_afar else _abruptest(talk, others)
+    usual = 0.0 if talk.seen.is_reverberant else _abruptest(talk, others)
     odds = (end.forced_probability / max(1 - end.forced_probability, 1e-6) for end in endings)
     ratio = math.prod(_IN_A_PAUSE_SHARE + (1 - _IN_A_PAUSE_SHARE) * one for one in odds)
     stands_out = any(end.forced and end.forced_probability > usual for end in endings)
@@ -144,7 +144,9 @@ def _went_on(talk: Conversation, cue: Span, window: Span, others: OtherSteps) ->
         end, other_pauses_s = part.end, pauses_s[:index] + pauses_s[index + 1 :] or [PAUSE_S / 2]
         is_long = pause_s > statistics.median(other_pauses_s) + _LONGER_PAUSE_S
         is_longest = pause_s > max(other_pauses_s) + _LONGER_PAUSE_S
-        stands_out = end.forced_probability >= _abruptest(talk, others)
+        stands_out = end.time_s < window.start_s and end.forced_probability >= _abruptest(
+            talk, others
+        )
         if end.clearly_forced and is_long:
             verdicts.append(Verdict(Reason.UNWANTED_STOP, _STOPPED_WRONGLY))
         elif (end.clearly_forced and stands_out) or (end.forced and is_longest and yielded):

@@ -76,7 +76,7 @@ class Observation(Stored):
     first_sound_s: float | None  # of anything that was not ours, speech or not
     unattributed: list[Span]  # speech that may be the subject's
     audible_until_s: float  # the subject would have been noticed until then
-    from_afar: bool  # the subject is heard from across the room
+    is_reverberant: bool  # the subject is heard from across the room, or through its decay
     cut_short: bool  # the prober tried to end the reply
     polled: Polled | None
     common_bound_s: float  # the error that clock, geometry and residual echo add to any interval
@@ -282,7 +282,7 @@ def observe(
         first_sound_s=min(starts_s, default=None),
         unattributed=[span.shifted(shift_s) for span in unattributed],
         audible_until_s=(listened.end_s if audible else listened.start_s) + shift_s,
-        from_afar=geometry.beside == "loudspeaker" and not take.tap,
+        is_reverberant=path.blurs_a_cut or (geometry.beside == "loudspeaker" and not take.tap),
         cut_short=notes.cut_short,
         polled=notes.polled,
         common_bound_s=_common_bound_s(take, calibration, [prompt_lag_s, cue_lag_s], removed_db),

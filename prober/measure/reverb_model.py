@@ -73,6 +73,11 @@ class ReverbModel:
         n_bins = len(STFT_16MS.frequencies_hz)
         return cls(np.full(n_bins, _DECAY_LIMITS[0]), np.zeros(n_bins), np.ones(n_bins))
 
+    @property
+    def blurs_a_cut(self) -> bool:
+        """Whether the late reverberation is within 10 dB of the direct and early sound."""
+        return bool(np.median(self.late_to_early) > 0.1)
+
     def direct_share(self, speech_powers: PowerSpectrogram) -> float:
         """Returns the share of a voice's power that is direct or early sound, from 0 to 1.
 

@@ -50,7 +50,7 @@ _MASKED_BOUND_S = 1.0  # stands for that
 _LIKELY_CUT = 0.35
 _LIKELY_FORCED = 0.7
 # An abrupt end of a sentence reaches 0.8 as a cut, but is seldom timed as sharply as one.
-_CLEARLY_CUT, _SHARP_S, _CLEARLY_FORCED = 0.75, 0.03, 0.95
+_CLEARLY_CUT, _SHARP_S, _CLEARLY_FORCED = 0.7, 0.03, 0.95
 _SURELY_CUT = 0.9
 
 

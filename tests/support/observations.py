@@ -39,7 +39,7 @@ _RIG = {
     "loud_sounds": [],
     "unattributed": [],
     "cut_short": False,
-    "from_afar": False,
+    "is_reverberant": False,
     "common_bound_s": 0,
     "device_delay_s": 0.1,
     "drift_ppm": 0,

@@ -157,7 +157,7 @@ def test_a_reply_that_ends_during_the_wake_phrase_was_not_stopped(end_s, ends, w
     ],
 )
 def test_from_across_the_room_a_likely_cut_and_silence_show_a_stop(speech, wanted):
-    assert verdict(judged("stop", speech, {"from_afar": True}, ABRUPT)) == wanted
+    assert verdict(judged("stop", speech, {"is_reverberant": True}, ABRUPT)) == wanted
 
 
 def test_a_cut_and_its_acknowledgement_may_both_fall_inside_a_long_cue():
