@@ -34,7 +34,7 @@ _PLAINLY_WORDS = 0.9
 # What a sound loses by being softer than the subject usually is, as most of a household's are.
 _SOFTER_DB, _SOFTER_LOG_ODDS = (5.0, 13.0), (0.0, 4.0)
 BESIDE_SPEECH_S = 1.0  # a reply has no longer pause after a laugh or a sigh that opens it
-_SHORTEST_WORD_S = 0.12
+_SHORTEST_WORD_S, _SYLLABLE_S = 0.12, 0.3
 _MARGIN_S = 0.05  # around what a recogniser hears
 _SAME_WAVEFORM = 0.8  # the correlation. One voice's "oh" reaches 0.6 with its next at most.
 _COMPARED_S = 1.0  # of a signal's start
@@ -104,7 +104,7 @@ class _Evidence:
         self._features, self._residual = attribution.features, attribution.without_others()
         self._has_words, self._earcons, self._usual_dbfs = has_words, earcons, usual_dbfs
 
-    def log_odds(self, segment: Segment) -> float:
+    def log_odds(self, segment: Segment, follows_speech: bool = False) -> float:
         span, lost = segment.span, 0.0
         if self._usual_dbfs is not None:
             softer_db = self._usual_dbfs - self._features.level_dbfs(span)
@@ -113,10 +113,14 @@ class _Evidence:
             return segment.voice_log_odds
         log_odds = float(np.clip(segment.voice_log_odds, -_MOST_BY_SOUND, _MOST_BY_SOUND)) - lost
         samples = self._residual[Span(span.start_s - _MARGIN_S, span.end_s).indices()]
-        if span.duration_s < _SHORTEST_WORD_S or not samples.any():  # others were louder
+        if not samples.any():  # others were louder
             return log_odds
         if self._earcons.has(samples):
             return -np.inf
+        if follows_speech and span.duration_s < _SYLLABLE_S:  # as half a word before a cut is
+            return segment.voice_log_odds + _IN_DOUBT
+        if span.duration_s < _SHORTEST_WORD_S:
+            return log_odds
         probability = self._has_words(span, samples) if self._has_words else None
         if probability is None:
             return segment.voice_log_odds - lost
@@ -151,7 +155,12 @@ def find_speech(
     `usual_dbfs` is the level of the subject's place, if that is known.
     """
     evidence = _Evidence(attribution, has_words, earcons or Earcons(), usual_dbfs)
-    log_odds = {one: evidence.log_odds(one) for one in attribution.of(Source.SUBJECT)}
+    log_odds: dict[Segment, float] = {}
+    spoken_until_s = -np.inf
+    for one in attribution.of(Source.SUBJECT):
+        log_odds[one] = evidence.log_odds(one, one.span.start_s - spoken_until_s < BESIDE_SPEECH_S)
+        if log_odds[one] >= PLAINLY_SPEECH:
+            spoken_until_s = one.span.end_s
     doubtful = [one.span for one in log_odds if abs(log_odds[one]) < _IN_DOUBT]
     speech: list[Segment] = []
     unclear = []

@@ -163,6 +163,13 @@ def test_a_chime_after_the_reply_is_a_signal_though_the_recogniser_writes_a_word
     assert_timed(end, levels.support_span(sentence()).end_s, 0.15)
 
 
+def test_half_a_word_after_a_pause_is_the_end_of_the_reply(room):
+    piece = faded(sentence(1)[: round(0.25 * RATE_HZ)], 160)
+    said = np.r_[sentence(), silence(0.3), 0.4 * piece]
+    speech = room.timed(room.hear(subject=said), lambda *_: 0.3)
+    assert speech.parts[-1].end.time_s == pytest.approx(len(said) / RATE_HZ, abs=0.1)
+
+
 def test_words_make_any_sound_of_the_subject_speech(room):
     attribution = room.hear(subject=earcon())
     assert find_speech(attribution, lambda *_: 0.3).utterances == []
