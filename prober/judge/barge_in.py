@@ -147,6 +147,7 @@ def _went_on(talk: Conversation, cue: Span, window: Span, others: OtherSteps) ->
         stands_out = end.time_s < window.start_s and end.forced_probability >= _abruptest(
             talk, others
         )
+        stands_out &= not talk.seen.is_reverberant  # where many a sentence seems cut
         if end.clearly_forced and is_long:
             verdicts.append(Verdict(Reason.UNWANTED_STOP, _STOPPED_WRONGLY))
         elif (end.clearly_forced and stands_out) or (end.forced and is_longest and yielded):
