@@ -135,6 +135,8 @@ def _went_on(talk: Conversation, cue: Span, window: Span, others: OtherSteps) ->
     parts = [part for event in speech for part in event.parts]
     pauses_s = [after.onset.time_s - part.end.time_s for part, after in itertools.pairwise(parts)]
     verdicts = [Verdict()]
+    # In reverberation, many a sentence seems to be cut.
+    usual = math.inf if talk.seen.is_reverberant else _abruptest(talk, others)
     for index, (part, pause_s) in enumerate(zip(parts, [*pauses_s, math.inf], strict=True)):
         yielded = len(speech) > 1 and part is speech[0].parts[-1]
         # Speech that is turned down loses its softer syllables, and seems cut before each.
@@ -144,10 +146,7 @@ def _went_on(talk: Conversation, cue: Span, window: Span, others: OtherSteps) ->
         end, other_pauses_s = part.end, pauses_s[:index] + pauses_s[index + 1 :] or [PAUSE_S / 2]
         is_long = pause_s > statistics.median(other_pauses_s) + _LONGER_PAUSE_S
         is_longest = pause_s > max(other_pauses_s) + _LONGER_PAUSE_S
-        stands_out = end.time_s < window.start_s and end.forced_probability >= _abruptest(
-            talk, others
-        )
-        stands_out &= not talk.seen.is_reverberant  # where many a sentence seems cut
+        stands_out = end.time_s < window.start_s and end.forced_probability >= usual
         if end.clearly_forced and is_long:
             verdicts.append(Verdict(Reason.UNWANTED_STOP, _STOPPED_WRONGLY))
         elif (end.clearly_forced and stands_out) or (end.forced and is_longest and yielded):
