@@ -33,7 +33,7 @@ def is_plainly_complete(text: str, plan: Plan, planned: PlannedStep) -> bool:
     That takes a request with a named answer, which no further words could fail.
     """
     step, expect = planned.step, planned.step.expect
-    if step.effect or step.turn or not (expect and expect.names_an_answer):
+    if step.cue or step.effect or step.turn or not (expect and expect.names_an_answer):
         return False
     if expect.forbids or expect.max_words or expect.no_repeats or expect.rubric:
         return False
