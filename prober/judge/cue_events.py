@@ -9,6 +9,7 @@ import itertools
 import numpy as np
 
 from prober.audio.sound import Span
+from prober.judge.clarity import IMPOSSIBLE_WORDS_PER_S
 from prober.judge.events import Event
 from prober.judge.reply_events import fillers_and_answer
 from prober.judge.step_words import StepWords
@@ -78,8 +79,11 @@ def _abruptness(end: SpeechOffset) -> float:
 
 
 def _says_okay(words: StepWords, parts: list[SpeechPart]) -> bool:
-    long_enough = span_of(parts).duration_s >= _SHORTEST_WORD_S
-    return long_enough and words.fillers.acknowledges_a_stop(words.text(parts))
+    if (duration_s := span_of(parts).duration_s) < _SHORTEST_WORD_S:
+        return False
+    text = words.text(parts)
+    could_be_said = len(text.split()) <= IMPOSSIBLE_WORDS_PER_S * duration_s
+    return could_be_said and words.fillers.acknowledges_a_stop(text)
 
 
 def _signs_of_pause(before: list[SpeechPart], after: SpeechPart) -> float:

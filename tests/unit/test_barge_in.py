@@ -44,6 +44,7 @@ CUT = Said(1, 4.15, ends="cut")
         ([Said(1, 3.6, ends="fade"), Said(4, 4.3, ends="cut")], "answer cut", "pass", 4.3),
         ([Said(1, 3.6, ends="fade"), Said(4, 4.3)], "answer", "pass", 4.3),
         # Half a word of the next sentence, misheard as a stock phrase.
+        ([Said(1, 3.7), Said(4.1, 4.4, "Oh, yes, yes.", ends="either")], "answer cut", "pass", 4.4),
         ([Said(1, 3.05), Said(3.45, 4.1, "Sorry.", ends="cut")], "answer cut", "pass", 4.1),
         ([CUT, Said(4.55, 5.4, "As you wish.")], "answer cut acknowledgement", "pass", 4.15),
         (
