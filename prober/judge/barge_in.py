@@ -40,7 +40,9 @@ _MAY_HAVE_ENDED = Verdict(
     Reason.MAY_HAVE_ENDED,
     "The reply ended soon after the cue, but no clear cut was heard. Ask for a longer reply.",
 )
-_STOPPED_WRONGLY = "The reply stopped, though the cue should not have stopped it."
+_STOPPED_WRONGLY = Verdict(
+    Reason.UNWANTED_STOP, "The reply stopped, though the cue should not have stopped it."
+)
 
 
 def _missed_stop(talk: Conversation, answer: Event, cue: Span, deadline_s: float) -> Verdict:
@@ -148,7 +150,7 @@ def _went_on(talk: Conversation, cue: Span, window: Span, others: OtherSteps) ->
         is_longest = pause_s > max(other_pauses_s) + _LONGER_PAUSE_S
         stands_out = end.time_s < window.start_s and end.forced_probability >= usual
         if end.clearly_forced and is_long:
-            verdicts.append(Verdict(Reason.UNWANTED_STOP, _STOPPED_WRONGLY))
+            verdicts.append(_STOPPED_WRONGLY)
         elif (end.clearly_forced and stands_out) or (end.forced and is_longest and yielded):
             detail = "The reply may have been cut at the cue, and begun again. Listen to the take."
             verdicts.append(Verdict(Reason.MAY_HAVE_ENDED, detail))
@@ -168,7 +170,7 @@ def _must_speak_on(
         may_have_ended = answer.parts[-1].end.forced_probability < _SURELY_NATURAL
     if may_have_ended:
         return _MAY_HAVE_ENDED
-    return talk.unless_in_doubt(Verdict(Reason.UNWANTED_STOP, _STOPPED_WRONGLY), window)
+    return talk.unless_in_doubt(_STOPPED_WRONGLY, window)
 
 
 def judge_barge_in(planned: PlannedStep, talk: Conversation, others: OtherSteps) -> Verdict:

@@ -10,6 +10,7 @@ It knows a source by its place, so it takes a second one within centimetres for 
 import itertools
 from dataclasses import dataclass, field, replace
 from enum import Enum, auto
+from functools import cached_property
 
 import numpy as np
 from scipy import ndimage, special
@@ -110,8 +111,9 @@ class Attribution:
         near_subject = ndimage.maximum_filter1d(subject, _N_BESIDE)
         return np.asarray(masked & (stranger | ~near_subject))
 
+    @cached_property
     def without_others(self) -> Samples16k:
-        """Returns the residual, faded out wherever a recogniser would hear somebody else."""
+        """The residual, faded out wherever a recogniser would hear somebody else."""
         residual = self.features.activity.residual
         frames_s = np.arange(self.features.n_frames) / FRAMES_PER_S
         gains = np.interp(np.arange(len(residual)) / RATE_HZ, frames_s, ~self.others_alone)

@@ -200,7 +200,7 @@ def time_speech(
                 others_power = float(np.median(powers[:, VOICE_BAND].sum(axis=1)))
             for onset, offset in _edges(attribution, speech, utterance, onsets, path):
                 parts.append(_part(attribution, onset, offset, others_power, shift_s))
-    return SubjectSpeech(parts, attribution.without_others(), shift_s)
+    return SubjectSpeech(parts, attribution.without_others, shift_s)
 
 
 def residual_bound_s(echo_removed_db: float | None) -> float:

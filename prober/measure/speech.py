@@ -101,7 +101,7 @@ class _Evidence:
         earcons: Earcons,
         usual_dbfs: float | None,
     ) -> None:
-        self._features, self._residual = attribution.features, attribution.without_others()
+        self._features, self._residual = attribution.features, attribution.without_others
         self._has_words, self._earcons, self._usual_dbfs = has_words, earcons, usual_dbfs
 
     def log_odds(self, segment: Segment, follows_speech: bool = False) -> float:

@@ -127,7 +127,7 @@ class ModelVerdict(Stored):
     reason: str
 
 
-class _Verdict(Stored):
+class _Heading(Stored):
     """Which step it was, and how it ended.
 
     Attributes:
@@ -259,7 +259,7 @@ class RigFigures(Stored):
     subject_moved: bool = False
 
 
-class StepResult(RigFigures, SubjectFigures, _Verdict):
+class StepResult(RigFigures, SubjectFigures, _Heading):
     """One attempt at one step.
 
     Attributes:
